@@ -1,0 +1,22 @@
+"""Exact shape formulas, accepted input sizes and blame for ONNX and TensorFlow graphs."""
+
+from shapeinfer.api import infer_shapes
+from shapeinfer.dims import Cond, Dim
+from shapeinfer.errors import ShapeInferError
+from shapeinfer.graph import Fact, Graph, Op
+from shapeinfer.report.result import Result
+from shapeinfer.solver import Rules, Solver, Tensor
+
+__all__ = [
+    "Cond",
+    "Dim",
+    "Fact",
+    "Graph",
+    "Op",
+    "Result",
+    "Rules",
+    "ShapeInferError",
+    "Solver",
+    "Tensor",
+    "infer_shapes",
+]

@@ -1,0 +1,201 @@
+"""Comparisons, their `and`, `or` and `not`, and the conditional formula."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+
+from shapeinfer.dims import extrema
+from shapeinfer.dims.expr import (
+    Choice,
+    Compare,
+    Cond,
+    Dim,
+    Extremum,
+    Junction,
+    Quotient,
+    Size,
+    Test,
+    by_serial,
+    lone_atom,
+    product,
+    same,
+    total,
+)
+from shapeinfer.dims.factoring import divide_exactly, factorize
+from shapeinfer.dims.intervals import bounds
+
+_CASE_SPLIT_WEIGHT = 60
+_CASE_SPLIT_CHOICES = 3
+
+
+def not_negative(size: Size) -> Test:
+    return _cached(_not_negative, size) if isinstance(size, Dim) else bool(size >= 0)
+
+
+def is_zero(size: Size) -> Test:
+    return _cached(_is_zero, size) if isinstance(size, Dim) else bool(size == 0)
+
+
+def compare(relation: str, size: Size) -> Test:
+    """`size >= 0`, `size == 0` or `size != 0`."""
+    if relation == ">=":
+        return not_negative(size)
+    return is_zero(size) if relation == "==" else negate(is_zero(size))
+
+
+def all_of(*tests: Test) -> Test:
+    return junction(True, tests)
+
+
+def any_of(*tests: Test) -> Test:
+    return junction(False, tests)
+
+
+def implies(premise: Test, conclusion: Test) -> Test:
+    return any_of(negate(premise), conclusion)
+
+
+def negate(test: Test) -> Test:
+    if isinstance(test, Junction):
+        return junction(not test.is_and, map(negate, test.parts))
+    if not isinstance(test, Compare):
+        return not test
+    if test.relation == ">=":
+        return not_negative(-test.dim - 1)
+    opposite: Compare = test.table.intern(
+        Compare, "!=" if test.relation == "==" else "==", test.dim
+    )
+    return opposite
+
+
+def junction(is_and: bool, tests: Iterable[Test]) -> Test:
+    parts: dict[Cond, None] = {}
+    for test in tests:
+        if isinstance(test, Junction) and test.is_and == is_and:
+            parts.update(dict.fromkeys(test.parts))
+        elif isinstance(test, Cond):
+            parts[test] = None
+        elif bool(test) != is_and:
+            return not is_and
+    if len(parts) <= 1:
+        return next(iter(parts), is_and)
+    if any(isinstance(part, Compare) and negate(part) in parts for part in parts):
+        return not is_and
+    kept = [
+        part
+        for part in parts
+        if not (isinstance(part, Junction) and any(inner in parts for inner in part.parts))
+    ]
+    if len(kept) == 1:
+        return kept[0]
+    joined: Junction = kept[0].table.intern(Junction, is_and, tuple(sorted(kept, key=by_serial)))
+    return joined
+
+
+def conjuncts(test: Test) -> tuple[Test, ...]:
+    return test.parts if isinstance(test, Junction) and test.is_and else (test,)
+
+
+def choose(test: Test, yes: Size, no: Size) -> Size:
+    """`yes if test else no`."""
+    if not isinstance(test, Cond):
+        return yes if test else no
+    if isinstance(test, Compare) and test.relation == "!=":
+        return choose(negate(test), no, yes)
+    if isinstance(yes, Dim) and isinstance(yes.atom, Choice) and yes.atom.test is test:
+        yes = yes.atom.yes
+    if isinstance(no, Dim) and isinstance(no.atom, Choice) and no.atom.test is test:
+        no = no.atom.no
+    if same(yes, no):
+        return yes
+    if isinstance(test, Compare):
+        gap = yes - no
+        if test.relation == "==":
+            if divide_exactly(gap, test.dim) is not None:
+                return no
+        elif test is not_negative(gap) or test is not_negative(gap - 1):
+            return extrema.maximum(yes, no)
+        elif test is not_negative(-gap) or test is not_negative(-gap - 1):
+            return extrema.minimum(yes, no)
+    atom: Choice = test.table.intern(Choice, test, yes, no)
+    return atom.dim
+
+
+def _cached(build: Callable[[Dim], Test], dim: Dim) -> Test:
+    found: Test | None = dim.table.cache.get((build, dim))
+    if found is None:
+        found = dim.table.cache[build, dim] = build(dim)
+    return found
+
+
+def _not_negative(dim: Dim) -> Test:
+    low, high = bounds(dim)
+    if low >= 0 or high < 0:
+        return low >= 0
+    if (shared := math.gcd(*dim.terms.values())) > 1:
+        smaller = {m: c // shared for m, c in dim.terms.items()}
+        return not_negative(dim.table.polynomial(smaller, dim.const // shared))
+    atom, sign = lone_atom(dim)
+    if isinstance(atom, Quotient) and isinstance(atom.bottom, int):
+        if sign > 0:
+            return not_negative(atom.top + dim.const * atom.bottom)
+        return not_negative((dim.const + 1) * atom.bottom - 1 - atom.top)
+    if isinstance(atom, Extremum):
+        each = (not_negative(sign * arg + dim.const) for arg in atom.args)
+        return junction(atom.is_max != (sign > 0), each)
+    if (cases := _by_cases(dim, not_negative)) is not None:
+        return cases
+    if low == -1 and len(dim.terms) == 1 and not atom:
+        return negate(is_zero(dim + 1))
+    if high == 0 and len(dim.terms) == 1 and not atom:
+        return is_zero(dim)
+    leaf: Compare = dim.table.intern(Compare, ">=", dim)
+    return leaf
+
+
+def _is_zero(dim: Dim) -> Test:
+    low, high = bounds(dim)
+    if low > 0 or high < 0 or low == high:
+        return low == 0
+    if dim.const % math.gcd(*dim.terms.values()):
+        return False
+    factors = factorize(dim)[1]
+    if len(factors) > 1 or factors[0] is not dim:
+        return any_of(*map(is_zero, factors))
+    atom = lone_atom(dim)[0]
+    if isinstance(atom, Quotient) and isinstance(atom.bottom, int):
+        return all_of(not_negative(dim), not_negative(-dim))
+    if isinstance(atom, Extremum):
+        reached = any_of(*(is_zero(arg + dim.const) for arg in atom.args))
+        return all_of(reached, not_negative(-dim if atom.is_max else dim))
+    if (cases := _by_cases(dim, is_zero)) is not None:
+        return cases
+    if len(dim.terms) == 1 and dim.const == -1 and not atom:
+        (monomial,) = dim.terms
+        if all(bounds(factor.dim)[0] >= 0 for factor in monomial):
+            return all_of(*(is_zero(factor.dim - 1) for factor in monomial))
+    leaf: Compare = dim.table.intern(Compare, "==", dim)
+    return leaf
+
+
+def _by_cases(dim: Dim, relation: Callable[[Size], Test]) -> Test | None:
+    """Split a comparison on a conditional inside it."""
+    found = list(dict.fromkeys(a for m in dim.terms for a in m if isinstance(a, Choice)))
+    if not 0 < len(found) <= _CASE_SPLIT_CHOICES or dim.weight > _CASE_SPLIT_WEIGHT:
+        return None
+    choice = found[0]
+
+    def taking(branch: Size) -> Test:
+        terms = (
+            coefficient * product(branch if atom is choice else atom.dim for atom in monomial)
+            for monomial, coefficient in dim.terms.items()
+        )
+        return relation(total(terms) + dim.const)
+
+    yes, no = taking(choice.yes), taking(choice.no)
+    if same(yes, no):
+        return yes
+    if yes is True or no is True:
+        return any_of(choice.test, no) if yes is True else implies(choice.test, yes)
+    return any_of(all_of(choice.test, yes), all_of(negate(choice.test), no))

@@ -1,0 +1,323 @@
+"""Exact sets of sizes for conditions on one symbol.
+
+A formula made of sums, divisions by constants, `min` and `max` is, from some size on, a line plus
+a periodic part. A condition on it is then decided by trying the sizes up to one period past that.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shapeinfer import limits
+from shapeinfer.dims.expr import (
+    Choice,
+    Compare,
+    Cond,
+    Dim,
+    Extremum,
+    Junction,
+    Quotient,
+    Size,
+    Symbol,
+    Term,
+    Test,
+    lone_atom,
+)
+from shapeinfer.dims.logic import all_of, any_of
+from shapeinfer.dims.rewrite import evaluate
+
+_INT64_SAFE = 1 << 40
+Number = int | Fraction
+
+
+class _Profile(NamedTuple):
+    """From `start` on, `f(x) - slope*x` has this period and lies in `[below, above]`."""
+
+    start: int
+    period: int
+    slope: Number = 0
+    below: Number = 0
+    above: Number = 0
+
+
+class _NotPeriodic(Exception):
+    pass
+
+
+def _profile(term: Term | int) -> _Profile:
+    if not isinstance(term, Term):
+        return _Profile(0, 1, 0, term, term)
+    found: _Profile | None = term.table.cache.get((_profile, term))
+    if found is None:
+        found = _new_profile(term)
+        if max(found.period, found.slope, -found.slope, -found.below, found.above) > _INT64_SAFE:
+            raise _NotPeriodic
+        term.table.cache[_profile, term] = found
+    return found
+
+
+def _new_profile(term: Term) -> _Profile:
+    if isinstance(term, Symbol):
+        return _Profile(0, 1, 1)
+    if isinstance(term, Dim):
+        if any(len(m) > 1 or abs(c) > _INT64_SAFE for m, c in term.terms.items()):
+            raise _NotPeriodic
+        scaled = [(c, _profile(m[0])) for m, c in term.terms.items()]
+        return _Profile(
+            *_together([p for _, p in scaled]),
+            sum(c * p.slope for c, p in scaled),
+            sum(c * (p.below if c > 0 else p.above) for c, p in scaled) + term.const,
+            sum(c * (p.above if c > 0 else p.below) for c, p in scaled) + term.const,
+        )
+    if isinstance(term, Quotient):
+        if not isinstance(term.bottom, int):
+            raise _NotPeriodic
+        top, by = _profile(term.top), term.bottom
+        period = top.period * by // math.gcd(int(top.slope * top.period), by)
+        below, above = Fraction(top.below - by + 1, by), Fraction(top.above, by)
+        return _Profile(top.start, period, Fraction(top.slope, by), below, above)
+    if isinstance(term, Extremum):
+        args = [_profile(arg) for arg in term.args]
+        slope = (max if term.is_max else min)(p.slope for p in args)
+        winners = [p for p in args if p.slope == slope]
+        crossings = [_crossing(winners[0], p) for p in args if p.slope != slope]
+        return _either(winners, max([0, *crossings, *(p.start for p in args)]), 1)
+    if isinstance(term, Choice):
+        test, yes, no = _profile(term.test), _profile(term.yes), _profile(term.no)
+        if test.period == 1:
+            holds = evaluate(term.test, dict.fromkeys(term.symbols, test.start))
+            return _either([yes if holds else no], test.start, 1)
+        if yes.slope != no.slope:
+            raise _NotPeriodic
+        return _either([yes, no], test.start, test.period)
+    if isinstance(term, Compare):
+        dim = _profile(term.dim)
+        if dim.slope:
+            return _Profile(max(dim.start, _crossing(dim, _profile(0))), 1)
+        return _Profile(dim.start, dim.period)
+    assert isinstance(term, Junction)
+    return _Profile(*_together([_profile(part) for part in term.parts]))
+
+
+def _together(profiles: list[_Profile]) -> tuple[int, int]:
+    return max(p.start for p in profiles), math.lcm(*(p.period for p in profiles))
+
+
+def _either(profiles: list[_Profile], start: int, period: int) -> _Profile:
+    below, above = min(p.below for p in profiles), max(p.above for p in profiles)
+    return _Profile(
+        *_together([*profiles, _Profile(start, period)]), profiles[0].slope, below, above
+    )
+
+
+def _crossing(a: _Profile, b: _Profile) -> int:
+    """A size from which the steeper of the two stays strictly above the other."""
+    steep, flat = (a, b) if a.slope > b.slope else (b, a)
+    return int((flat.above - steep.below) // (steep.slope - flat.slope)) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """A set of integers: those in `[low, high]` that `table` marks. `low` is a member.
+
+    `table[i]` tells of `low + i`, and its last `period` entries repeat. None marks them all.
+    """
+
+    low: float
+    high: float
+    table: NDArray[np.bool_] | None = None
+    period: int = 1
+
+    @property
+    def is_empty(self) -> bool:
+        return self.low > self.high
+
+    def has(self, sizes: Any) -> Any:
+        """Whether a size, or each of an array of sizes, is a member."""
+        inside = (sizes >= self.low) & (sizes <= self.high)
+        if self.table is None:
+            return inside
+        head = len(self.table) - self.period
+        index = sizes - int(self.low)
+        repeats = (index >= head) | (index < 0)
+        return inside & self.table[index + repeats * (head + (index - head) % self.period - index)]
+
+    def above(self, size: int) -> int | None:
+        """The least member from `size` on."""
+        size = int(max(size, self.low))
+        reach = 1 if self.table is None else len(self.table)
+        return next((n for n in range(size, size + reach) if self.has(n)), None)
+
+    def below(self, size: int) -> int | None:
+        """The greatest member up to `size`."""
+        size = int(min(size, self.high))
+        if self.table is None or size < self.low:
+            return size if size >= self.low else None
+        if not self.table[-self.period :].any():
+            size = min(size, int(self.low) + len(self.table))
+        return next(n for n in range(size, int(self.low) - 1, -1) if self.has(n))
+
+    def where(self, cond: Cond) -> Domain | None:
+        """The members that meet a condition on one symbol; None where that is out of reach."""
+        if isinstance(cond, Compare) and isinstance((lone := lone_atom(cond.dim))[0], Symbol):
+            edge = -cond.dim.const * lone[1]
+            if cond.relation == "==":
+                return self.between(edge, edge)
+            if cond.relation == ">=" and lone[1] > 0:
+                return self.between(edge, math.inf)
+            if cond.relation == ">=":
+                return self.between(-math.inf, edge)
+        if not -_INT64_SAFE < self.low < _INT64_SAFE:
+            return None
+        try:
+            profile = _profile(cond)
+        except _NotPeriodic:
+            return None
+        low = int(self.low)
+        period = math.lcm(self.period, profile.period)
+        end = max(profile.start, low + (0 if self.table is None else len(self.table))) + period
+        if end > self.high:
+            end, period = int(self.high) + 2, 1
+        if end - low > limits.PERIODIC_TABLE:
+            return None
+        sizes = np.arange(low, end)
+        table = self.has(sizes) & evaluate(cond, {cond.symbols[0]: sizes})
+        return _normalized(low, self.high, table, period)
+
+    def between(self, low: float, high: float) -> Domain:
+        low, high = max(low, self.low), min(high, self.high)
+        if self.table is None or low > high:
+            return Domain(low, high)
+        head = max(int(self.low) + len(self.table) - self.period - int(low), 0)
+        table = np.array([self.has(int(low) + i) for i in range(head + self.period)], bool)
+        return _normalized(int(low), high, table, self.period)
+
+    def same_as(self, other: Domain) -> bool:
+        """Whether this subset of `other` is all of it."""
+        if (self.low, self.high) != (other.low, other.high):
+            return False
+        if self.table is None:
+            return True
+        reach = max(len(self.table), 0 if other.table is None else len(other.table))
+        reach += math.lcm(self.period, other.period)
+        sizes = np.arange(int(self.low), int(min(self.low + reach, self.high + 1)))
+        return bool((self.has(sizes) == other.has(sizes)).all())
+
+    @cached_property
+    def congruence(self) -> tuple[int, int]:
+        """The largest modulus under which all members agree, and their residue."""
+        if self.table is None:
+            return 1, 0
+        offsets = np.flatnonzero(self.table).tolist()
+        modulus = math.gcd(*offsets, self.period if self.table[-self.period :].any() else 0) or 1
+        return modulus, int(self.low) % modulus
+
+    def conditions(self, size: Size) -> list[Test]:
+        """Tests that together say that `size` is a member."""
+        tests: list[Test] = [size >= int(self.low)] if self.low > -math.inf else []
+        if self.high < math.inf:
+            tests.append(size <= int(self.high))
+        return tests if self.table is None else [*tests, self._pattern(size, self.table)]
+
+    def _pattern(self, size: Size, table: NDArray[np.bool_]) -> Test:
+        low, period = int(self.low), self.period
+        if self.high < low + len(table):
+            table = table[: int(self.high) - low + 1]
+            period = _visible_period(table)
+        if period:
+            head = len(table) - period
+            residues = np.roll(table[head:], (low + head) % period)
+            regular = residues[np.arange(low, low + len(table)) % period]
+            rule = _residue_test(size, residues)
+        else:
+            regular, rule = np.zeros_like(table), False
+
+        def among(marked: NDArray[np.bool_], optional: NDArray[np.bool_]) -> list[tuple[int, int]]:
+            return [
+                (low + a, low + b) for a, b in _runs(marked | optional) if marked[a : b + 1].any()
+            ]
+
+        def within(first: int, last: int) -> Test:
+            if first == last:
+                return size == first
+            return all_of(first == low or size >= first, last == self.high or size <= last)
+
+        extra = [within(*run) for run in among(table & ~regular, table)]
+        gaps = [
+            size != first if first == last else any_of(size < first, size > last)
+            for first, last in among(regular & ~table, ~table)
+        ]
+        return all_of(any_of(rule, *extra), *gaps)
+
+
+def _normalized(low: int, high: float, table: NDArray[np.bool_], period: int) -> Domain:
+    tail = table[-period:]
+    period = next(
+        p
+        for p in range(1, period + 1)
+        if not period % p and (p == period or (tail[p:] == tail[:-p]).all())
+    )
+    irregular = np.flatnonzero(table[period:] != table[:-period])
+    table = table[: (int(irregular[-1]) + 1 if len(irregular) else 0) + period]
+    if not table.any():
+        return Domain(1, 0)
+    first = int(table.argmax())
+    if first > len(table) - period:
+        table = np.concatenate([table, table[-period:]])[: first + period]
+    domain = Domain(low + first, high, table[first:], period)
+    if high < math.inf or not tail.any():
+        last = domain.below(int(min(high, 1 << 64)))
+        high = domain.low - 1 if last is None else last
+    whole = table[first : int(min(high - low + 1, len(table)))].all()
+    return Domain(domain.low, high) if whole else Domain(domain.low, high, domain.table, period)
+
+
+def _visible_period(table: NDArray[np.bool_]) -> int:
+    """The shortest period that the upper two thirds of a finite set show thrice, or 0."""
+    upper = table[len(table) // 3 :]
+    starts = np.flatnonzero(upper[1:] & ~upper[:-1])
+    for period in (starts[1:9] - starts[:1]).tolist():
+        if 3 * period <= len(upper) and (upper[period:] == upper[:-period]).all():
+            return int(period)
+    return 0
+
+
+def _runs(marks: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    edges = np.flatnonzero(np.diff(marks, prepend=False, append=False)).tolist()
+    return [(first, after - 1) for first, after in zip(edges[::2], edges[1::2])]
+
+
+def _residue_test(size: Size, residues: NDArray[np.bool_]) -> Test:
+    period = len(residues)
+    if residues.all() or not residues.any():
+        return bool(residues[0])
+    if len(_runs(residues)) > 2 and (parts := _independent_parts(residues)):
+        return all_of(*(_residue_test(size, part) for part in parts))
+    residue = size % period
+    if residues.sum() == period - 1 and period > 2:
+        return residue != int(residues.argmin())
+    return any_of(
+        *(
+            residue == first if first == last else all_of(residue >= first, residue <= last)
+            for first, last in _runs(residues)
+        )
+    )
+
+
+def _independent_parts(residues: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+    """Residue sets of shorter periods whose intersection is this one, if there are any."""
+    period = len(residues)
+    parts, met = [], np.ones(period, bool)
+    for modulus in (m for m in range(2, period) if not period % m):
+        part = np.asarray(residues.reshape(-1, modulus).any(axis=0))
+        if (met & ~np.tile(part, period // modulus)).any():
+            parts.append(part)
+            met &= np.tile(part, period // modulus)
+    return parts if (met == residues).all() else []

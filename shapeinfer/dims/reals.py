@@ -1,0 +1,125 @@
+"""Floats in shape arithmetic, as fractions of formulas that are exact up to known sizes."""
+
+from __future__ import annotations
+
+import enum
+import math
+from dataclasses import dataclass, replace
+
+from shapeinfer.dims.division import floor_div
+from shapeinfer.dims.expr import Dim, Size, Test, same
+from shapeinfer.dims.factoring import divide_exactly
+from shapeinfer.dims.intervals import bounds
+
+FLOAT32_EXACT = 1 << 24  # every integer up to here is a float32
+FLOAT64_EXACT = 1 << 53
+_LEAST_USEFUL_SIZE = 1 << 14  # exactness only below this is not worth assuming
+
+
+class InexactError(ArithmeticError):
+    """The float's value cannot be written as a formula."""
+
+
+class Precision(enum.IntEnum):
+    EXACT = 0
+    ROUNDED = 1  # one rounded division, which cannot cross an integer
+    APPROXIMATE = 2  # a rounded product, which can
+
+
+@dataclass(frozen=True, eq=False)
+class Real:
+    """The float `top / bottom`, with `bottom > 0`, wherever all of `provisos` hold."""
+
+    top: Size
+    bottom: Size = 1
+    limit: int = FLOAT64_EXACT
+    precision: Precision = Precision.EXACT
+    provisos: tuple[Test, ...] = ()
+
+    @staticmethod
+    def of(number: Real | float | Dim) -> Real:
+        if isinstance(number, Real):
+            return number
+        if isinstance(number, Dim | int):
+            return Real(number)
+        if not math.isfinite(number):
+            raise InexactError
+        return Real(*float(number).as_integer_ratio())
+
+    def stored_in(self, limit: int) -> Real:
+        """This number after a cast to the float type that is exact up to `limit`."""
+        if not self.precision:
+            return _exact(self.top, self.bottom, limit, self.provisos)
+        if limit < self.limit:
+            raise InexactError
+        return self
+
+    def __neg__(self) -> Real:
+        return replace(self, top=-self.top)
+
+    def __add__(self, other: Real | float) -> Real:
+        a, b, limit, provisos = self._operands(other)
+        assert isinstance(a.bottom, int) and isinstance(b.bottom, int)
+        bottom = max(a.bottom, b.bottom)
+        top = a.top * (bottom // a.bottom) + b.top * (bottom // b.bottom)
+        return _exact(top, bottom, limit, provisos)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Real | float) -> Real:
+        return self + -other
+
+    def __rsub__(self, other: float) -> Real:
+        return -self + other
+
+    def __mul__(self, other: Real | float) -> Real:
+        a, b, limit, provisos = self._operands(other)
+        return _exact(a.top * b.top, a.bottom * b.bottom, limit, provisos)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Real | float) -> Real:
+        a, b, limit, provisos = self._operands(other)
+        if bounds(b.top)[1] < 0:
+            a, b = -a, -b
+        if bounds(b.top)[0] <= 0:
+            raise InexactError
+        top, bottom = a.top * b.bottom, a.bottom * b.top
+        if (whole := divide_exactly(top, bottom)) is not None:
+            return _exact(whole, 1, limit, provisos)
+        quotient = _exact(top, bottom, limit, provisos)
+        if isinstance(quotient.bottom, int) and quotient.bottom.bit_count() == 1:
+            return quotient
+        return replace(quotient, precision=max(quotient.precision, Precision.ROUNDED))
+
+    def __rtruediv__(self, other: float) -> Real:
+        return Real.of(other) / self
+
+    def floor(self) -> Size:
+        """Of the true fraction; the float's own may be 1 off where it is approximate."""
+        return floor_div(self.top, self.bottom)
+
+    def _operands(self, other: Real | float) -> tuple[Real, Real, int, tuple[Test, ...]]:
+        other = Real.of(other)
+        if self.precision or other.precision:
+            raise InexactError
+        provisos = tuple(dict.fromkeys(self.provisos + other.provisos))
+        return self, other, min(self.limit, other.limit), provisos
+
+
+def _exact(top: Size, bottom: Size, limit: int, provisos: tuple[Test, ...]) -> Real:
+    """A fraction whose numerator must fit the float's mantissa."""
+    parts = [top.const, *top.terms.values()] if isinstance(top, Dim) else [top]
+    if isinstance(bottom, int) and (shared := math.gcd(bottom, *parts)) > 1:
+        return _exact(floor_div(top, shared), bottom // shared, limit, provisos)
+    steep = max(map(abs, parts[1:]), default=0) * _LEAST_USEFUL_SIZE > limit
+    if steep or abs(parts[0]) * 2 > limit:
+        # Relative error is 1/limit, so below this the result is off by less than 1.
+        size = floor_div(top, bottom)
+        return Real(top, bottom, limit, Precision.APPROXIMATE, _fits(size, limit // 4, provisos))
+    return Real(top, bottom, limit, Precision.EXACT, _fits(top, limit - 1, provisos))
+
+
+def _fits(size: Size, limit: int, provisos: tuple[Test, ...]) -> tuple[Test, ...]:
+    tests = (*provisos, size <= limit, size >= -limit)
+    return tuple(test for test in dict.fromkeys(tests) if not same(test, True))

@@ -1,0 +1,1 @@
+"""Readers and writers. Only this package knows protobuf, opsets and attribute names."""

@@ -1,0 +1,279 @@
+"""From a ModelProto to a Graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
+from onnx.defs import OpSchema
+
+import shapeinfer.formats.onnx.adapters  # noqa: F401  (fills the op table)
+from shapeinfer import limits
+from shapeinfer.errors import ModelError, ShapeInferError
+from shapeinfer.formats.onnx import schemas
+from shapeinfer.formats.onnx.node import OnnxNode
+from shapeinfer.formats.onnx.reference import WithReferenceKernel
+from shapeinfer.formats.onnx.table import Wired, find_adapter
+from shapeinfer.formats.onnx.tensors import constant_of, declared_type, sparse_constant_of
+from shapeinfer.graph import Constant, Declared, Graph, Node, Op, Signature
+from shapeinfer.ops.calls import Call
+from shapeinfer.ops.sources import Unknown
+
+_FIRST_IR_WITH_DEFAULTS = 4
+_SHARED_CONSTANT_ELEMENTS = 64
+
+
+class OnnxSource(NamedTuple):
+    """`Graph.source` of a graph or subgraph that was read from ONNX."""
+
+    model: ModelProto
+    graph: GraphProto
+    folder: Path | None
+
+
+class _Translation(NamedTuple):
+    op: Op
+    kind: str
+    signature: Signature | None
+    wiring: tuple[int | Constant | None, ...] | None
+    captures: list[str]
+
+
+def read_model(model: ModelProto, folder: Path | None = None) -> Graph:
+    """`folder` is where external data lies."""
+    if not model.HasField("graph"):
+        raise ModelError("the model has no graph")
+    functions = {(_domain(f.domain), f.name, f.overload): f for f in model.functions}
+    reader = Reader(model, folder, _opsets(model.opset_import), functions)
+    if model.ir_version < 3:
+        reader.opsets.setdefault("", 1)
+    graph = reader.graph(model.graph, model.ir_version >= _FIRST_IR_WITH_DEFAULTS)
+    for domain, opset in reader.opsets.items():
+        if opset > (newest := schemas.newest_opsets().get(domain, opset)):
+            graph.notes.append(
+                f"the model imports opset {opset} of {domain or 'ai.onnx'}, and the newest one "
+                f"known is {newest}: its ops are read as in that one"
+            )
+    return graph
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _opsets(imports: Iterable[Any]) -> dict[str, int]:
+    return {_domain(entry.domain): entry.version for entry in imports}
+
+
+@dataclass
+class Reader:
+    """Reads the graphs of one model, or the body of one function call."""
+
+    model: ModelProto
+    folder: Path | None
+    opsets: dict[str, int]
+    functions: Mapping[tuple[str, str, str], FunctionProto]
+    arguments: Mapping[str, AttributeProto] = field(default_factory=dict)
+    absent: frozenset[str] = frozenset()  # the function's inputs that the call leaves out
+    callers: tuple[FunctionProto, ...] = ()
+    depth: int = 0
+    translations: dict[tuple[Any, ...], _Translation] = field(default_factory=dict)
+    calls: dict[tuple[Any, ...], Call] = field(default_factory=dict)
+
+    def graph(self, proto: GraphProto, has_defaults: bool = False) -> Graph:
+        graph = Graph(proto.name, source=OnnxSource(self.model, proto, self.folder))
+        stored = [(t.name, constant_of(t, self.folder)) for t in proto.initializer]
+        stored += [
+            (t.values.name, sparse_constant_of(t, self.folder)) for t in proto.sparse_initializer
+        ]
+        graph.constants = _unique(stored, "initializer")
+        for name, declared in _unique([(i.name, i.type) for i in proto.input], "input").items():
+            if name not in graph.constants or has_defaults:
+                graph.inputs[name] = declared_type(declared)
+                if name in graph.constants:
+                    graph.defaults[name] = graph.constants.pop(name)
+        graph.outputs = [output.name for output in proto.output]
+        graph.stored = {i.name: declared_type(i.type) for i in (*proto.value_info, *proto.output)}
+        self._add_nodes(graph, proto.node)
+        return graph
+
+    def subgraphs(self, protos: list[GraphProto]) -> tuple[list[Graph], list[str]]:
+        graphs = [self._deeper().graph(proto) for proto in protos]
+        owned = [{*g.inputs, *g.constants, *g.computed(), ""} for g in graphs]
+        captures = list(
+            dict.fromkeys(
+                name
+                for graph, own in zip(graphs, owned)
+                for names in (*(node.inputs for node in graph.nodes), graph.outputs)
+                for name in names
+                if name not in own
+            )
+        )
+        for graph, own in zip(graphs, owned):
+            graph.stored |= graph.inputs
+            graph.inputs |= {f"{n} (outer)" if n in own else n: Declared() for n in captures}
+        return graphs, captures
+
+    def call(self, node: OnnxNode, function: FunctionProto, hidden: bool = False) -> Call:
+        """A function's body, with the node's attributes in place of the references to them."""
+        if any(function is caller for caller in self.callers):
+            raise ModelError(f"function {function.name!r} calls itself, at {node}")
+        if any(node.inputs[len(function.input) :]) or len(node.outputs) > len(function.output):
+            raise ModelError(f"{node} has more inputs or outputs than its function")
+        arguments = {attribute.name: attribute for attribute in function.attribute_proto}
+        if node.schema:
+            defaults = ((name, a.default_value) for name, a in node.schema.attributes.items())
+            arguments |= {name: value for name, value in defaults if value.type}
+        reader = replace(
+            self._deeper(),
+            opsets=self.opsets | _opsets(function.opset_import),
+            arguments=arguments | node.attributes,
+            absent=frozenset(n for i, n in enumerate(function.input) if not node.has_input(i)),
+            callers=(*self.callers, function),
+            translations={},
+        )
+        body = Graph(function.name, dict.fromkeys(function.input, Declared()))
+        body.outputs = list(function.output)
+        reader._add_nodes(body, function.node)
+        return Call(body, hidden)
+
+    def _deeper(self) -> Reader:
+        if self.depth >= limits.NESTING:
+            raise ModelError(f"subgraphs and functions nest more than {limits.NESTING} deep")
+        return replace(self, depth=self.depth + 1)
+
+    def _add_nodes(self, graph: Graph, protos: Iterable[NodeProto]) -> None:
+        translations, add = self.translations, graph.nodes.append
+        for proto in protos:
+            inputs, outputs = proto.input[:], proto.output[:]
+            if self.absent:
+                inputs = ["" if name in self.absent else name for name in inputs]
+            attributes = self._resolved(proto.attribute) if self.callers else proto.attribute[:]
+            key = (
+                proto.op_type,
+                proto.domain,
+                proto.overload,
+                tuple(map(bool, inputs)) if "" in inputs else len(inputs),
+                tuple(map(bool, outputs)) if "" in outputs else len(outputs),
+                *map(_fingerprint, attributes),
+            )
+            found = translations.get(key)
+            if found is None:
+                found = self._translate(proto, inputs, attributes, key)
+                if None not in key:
+                    translations[key] = found
+            op, kind, signature, wiring, captures = found
+            if wiring is not None:
+                inputs = [_wire(graph, inputs, source) for source in wiring]
+            add(
+                Node(
+                    op,
+                    inputs + captures if captures else inputs,
+                    outputs,
+                    proto.name,
+                    kind,
+                    signature,
+                )
+            )
+
+    def _resolved(self, attributes: Iterable[AttributeProto]) -> list[AttributeProto]:
+        resolved = []
+        for attribute in attributes:
+            if not attribute.ref_attr_name:
+                resolved.append(attribute)
+            elif attribute.ref_attr_name in self.arguments:
+                resolved.append(bound := AttributeProto())
+                bound.CopyFrom(self.arguments[attribute.ref_attr_name])
+                bound.name = attribute.name
+        return resolved
+
+    def _translate(
+        self, proto: NodeProto, inputs: list[str], given: list[AttributeProto], key: tuple[Any, ...]
+    ) -> _Translation:
+        domain, op_type = _domain(proto.domain), proto.op_type
+        if not all(isinstance(text, str) for text in (domain, op_type, proto.name)):
+            raise ModelError("a node's name or type is not UTF-8 text")
+        function = self.functions.get((domain, op_type, proto.overload))
+        opset = self.opsets.get(domain, 0)
+        schema = None if function else schemas.find_schema(domain, op_type, opset)
+        node = OnnxNode(self, proto, inputs, {a.name: a for a in given}, opset, schema)
+        kind = f"{domain}.{op_type}" if domain else op_type
+        if function is not None:
+            if None in key or key not in self.calls:
+                self.calls[key] = self.call(node, function)
+            return _Translation(self.calls[key], kind, None, None, [])
+        if domain not in self.opsets:
+            raise ModelError(
+                f"{node} is of domain {domain or 'ai.onnx'!r}, for which the model imports no opset"
+            )
+        op = self._adapt(node, domain, schema) or Unknown(kind)
+        wiring = None
+        if isinstance(op, Wired):
+            wiring = tuple(
+                source
+                if source is None or isinstance(source, int | Constant)
+                else Constant.of(source)
+                for source in op.inputs
+            )
+            op = op.op
+        elif schema and not op.has_kernel:
+            op = WithReferenceKernel(op, node)
+        typed = schema is not None and not self._is_too_new(domain)
+        signature = schemas.signature_of(node, schema, wiring) if schema and typed else None
+        return _Translation(op, kind, signature, wiring, node.captures)
+
+    def _is_too_new(self, domain: str) -> bool:
+        return self.opsets[domain] > schemas.newest_opsets().get(domain, self.opsets[domain])
+
+    def _adapt(self, node: OnnxNode, domain: str, schema: OpSchema | None) -> Op | Wired | None:
+        if schema and self._is_too_new(domain) and set(node.attributes) - set(schema.attributes):
+            return None  # a newer opset changed the op
+        if schema and (problem := schemas.complaint(node, schema)):
+            if self._is_too_new(domain):
+                return None
+            raise ModelError(f"{node} is malformed: {problem}")
+        if adapter := find_adapter(domain, node.op_type, node.opset):
+            try:
+                return adapter(node)
+            except ShapeInferError:
+                raise
+            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+                raise ModelError(f"{node} has attributes that do not fit it: {error}") from error
+        if schema and schema.has_function:  # type: ignore[attr-defined]
+            return self.call(node, schema.function_body, hidden=True)
+        graphs = [name for name, attribute in node.attributes.items() if attribute.HasField("g")]
+        node.graphs(*graphs)  # an op without a rule still waits for what its subgraphs read
+        return None
+
+
+def _unique(pairs: list[tuple[str, Any]], what: str) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        names = sorted(name for name, _ in pairs)
+        twice = next(a for a, b in pairwise(names) if a == b)
+        raise ModelError(f"{what} {twice!r} is defined twice")
+    return found
+
+
+def _fingerprint(attribute: AttributeProto) -> bytes | None:
+    """What two nodes must agree in to share an op; None for what is too large to compare."""
+    kind = attribute.type
+    if kind == AttributeProto.TENSOR:
+        size = 1
+        for dim in attribute.t.dims:
+            size *= dim
+        if size > _SHARED_CONSTANT_ELEMENTS:
+            return None
+    elif kind in (AttributeProto.GRAPH, AttributeProto.SPARSE_TENSOR, AttributeProto.UNDEFINED):
+        return None
+    return attribute.SerializeToString()
+
+
+def _wire(graph: Graph, inputs: list[str], source: int | Constant | None) -> str:
+    if isinstance(source, Constant):
+        return graph.intern_constant(source)
+    return inputs[source] if source is not None and source < len(inputs) else ""

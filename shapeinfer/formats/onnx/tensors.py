@@ -1,0 +1,115 @@
+"""ONNX's dtypes, types and stored tensors."""
+
+from __future__ import annotations
+
+import functools
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import SparseTensorProto, TensorProto, TypeProto
+
+from shapeinfer import limits
+from shapeinfer.errors import ModelError
+from shapeinfer.graph import Array, Constant, Declared, DType, Label
+
+
+@functools.cache
+def dtype_of(code: int) -> DType:
+    try:
+        return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    except KeyError:
+        raise ModelError(f"{code} is no ONNX data type") from None
+
+
+def code_of(dtype: DType) -> int:
+    return int(onnx.helper.np_dtype_to_tensor_dtype(dtype))
+
+
+def declared_type(proto: TypeProto) -> Declared:
+    match proto.WhichOneof("value"):
+        case "tensor_type" | "sparse_tensor_type" as field:
+            tensor = getattr(proto, field)
+            shape = tuple(map(_label, tensor.shape.dim)) if tensor.HasField("shape") else None
+            return Declared(dtype_of(tensor.elem_type) if tensor.elem_type else None, shape)
+        case "sequence_type":
+            return Declared(None, None, "sequence", declared_type(proto.sequence_type.elem_type))
+        case "optional_type":
+            return Declared(None, None, "optional", declared_type(proto.optional_type.elem_type))
+        case "map_type":
+            key, values = proto.map_type.key_type, declared_type(proto.map_type.value_type)
+            return Declared(dtype_of(key) if key else None, None, "map", values)
+    return Declared()
+
+
+def _label(dim: onnx.TensorShapeProto.Dimension) -> Label:
+    if dim.HasField("dim_value"):
+        return dim.dim_value if dim.dim_value >= 0 else None
+    return text_of(dim.dim_param) or None
+
+
+def text_of(field: str | bytes) -> str:
+    """protobuf hands over a string field as bytes where it is not UTF-8."""
+    return field if isinstance(field, str) else field.decode(errors="replace")
+
+
+def constant_of(proto: TensorProto, folder: Path | None) -> Constant:
+    shape = tuple(proto.dims)
+    if len(shape) > limits.RANK or min(shape, default=0) < 0:
+        raise ModelError(f"tensor {proto.name!r} has the impossible dims {list(shape)[:8]}")
+    return Constant(dtype_of(proto.data_type), shape, functools.partial(_load, proto, folder))
+
+
+def sparse_constant_of(proto: SparseTensorProto, folder: Path | None) -> Constant:
+    values, shape = constant_of(proto.values, folder), tuple(proto.dims)
+
+    def load() -> Array | None:
+        stored, where = values.load(), _load(proto.indices, folder)
+        if stored is None or where is None:
+            return None
+        dense = np.zeros(math.prod(shape), values.dtype)
+        try:
+            dense[where if where.ndim == 1 else np.ravel_multi_index(tuple(where.T), shape)] = (
+                stored
+            )
+        except (IndexError, TypeError, ValueError):
+            raise ModelError(f"the indices of {proto.values.name!r} do not fit its dims") from None
+        return dense.reshape(shape)
+
+    return Constant(values.dtype, shape, load)
+
+
+def external_file(proto: TensorProto, folder: Path | None) -> Path | None:
+    """The file that holds a tensor's bytes, unless it is absent or outside the model's folder."""
+    location = text_of(next((e.value for e in proto.external_data if e.key == "location"), ""))
+    if folder is None or not location or "\0" in location:
+        return None
+    try:
+        path = (folder / location).resolve()
+        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
+    except (OSError, RuntimeError):
+        return None
+
+
+def _load(proto: TensorProto, folder: Path | None) -> Array | None:
+    try:
+        if proto.data_location == TensorProto.EXTERNAL:
+            if (path := external_file(proto, folder)) is None:
+                return None
+            proto = _with_bytes(proto, path)
+        return onnx.numpy_helper.to_array(proto)
+    except OSError as error:
+        raise ModelError(f"cannot read the data of {proto.name!r}: {error.strerror}") from None
+    except (ValueError, TypeError, IndexError, OverflowError):
+        dims = list(proto.dims)
+        raise ModelError(f"the bytes of tensor {proto.name!r} do not fit its dims {dims}") from None
+
+
+def _with_bytes(proto: TensorProto, path: Path) -> TensorProto:
+    entries = {entry.key: entry.value for entry in proto.external_data}
+    most = math.prod(proto.dims) * dtype_of(proto.data_type).itemsize
+    with path.open("rb") as file:
+        file.seek(int(entries.get("offset", 0)))
+        data = file.read(min(int(entries.get("length", most)), most + 1))
+    return TensorProto(name=proto.name, dims=proto.dims, data_type=proto.data_type, raw_data=data)

@@ -1,0 +1,112 @@
+"""The base class of every op."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from shapeinfer.errors import KernelError
+from shapeinfer.graph.dtypes import DType
+
+
+class Op:
+    """An operation: relations between its tensors' facts, and a numpy kernel.
+
+    `rules(self, s, inputs..., outputs...)` takes one parameter a tensor; the last `outputs` of
+    them are the outputs. An input annotated `Tensor | None` is optional. A parameter annotated
+    `list[Tensor]` takes all remaining inputs, or outputs. See docs/writing-an-op.md.
+    """
+
+    outputs: ClassVar[int] = 1
+    # Whether `values` computes the elements of small outputs during inference.
+    follows_values: ClassVar[bool] = False
+    lacks_rules: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def rules(self, *args: Any, **kwargs: Any) -> Any:
+        """State relations on the solver. A generator may wait: `yield s.given(...)`."""
+        raise NotImplementedError
+
+    def eval(self, *args: Any, **kwargs: Any) -> Any:
+        """The kernel: an array an input (None where absent), to an array or a tuple of them."""
+        raise KernelError(f"{self.name} has no numpy kernel")
+
+    def values(self, *args: Any, **kwargs: Any) -> Any:
+        """`values(self, s, *arrays)`: the kernel on arrays that hold formulas.
+
+        The kernel itself serves for every op that only moves elements. An element of None in
+        the result is one that only a run can tell.
+        """
+        return self.eval(*args[1:])
+
+    @property
+    def has_kernel(self) -> bool:
+        return type(self).eval is not Op.eval
+
+    @property
+    def arity(self) -> Arity:
+        return _arity(type(self))  # type: ignore[arg-type]
+
+
+class Arity(NamedTuple):
+    required: tuple[bool, ...]  # for each input that has a parameter of its own
+    more_inputs: bool
+    outputs: int
+    more_outputs: bool
+
+    def complaint(self, inputs: Sequence[object], outputs: int) -> str | None:
+        """What is wrong with a node that has these inputs (falsy where absent), if anything."""
+        for position, required in enumerate(self.required):
+            if required and (position >= len(inputs) or not inputs[position]):
+                return f"input {position + 1} is missing"
+        if not self.more_inputs and any(inputs[len(self.required) :]):
+            return f"it has {len(inputs)} inputs and takes at most {len(self.required)}"
+        if not self.more_outputs and outputs > self.outputs:
+            return f"it has {outputs} outputs and gives at most {self.outputs}"
+        return None
+
+    def padded(self, inputs: list[Any]) -> list[Any]:
+        """The inputs with None for each absent one at the end."""
+        count = len(self.required)
+        return (
+            inputs + [None] * (count - len(inputs))
+            if len(inputs) < count
+            else (inputs if self.more_inputs else inputs[:count])
+        )
+
+
+@functools.cache
+def _arity(op: type[Op]) -> Arity:
+    parameters = list(inspect.signature(op.rules).parameters.values())[2:]
+    notes = [str(p.annotation) for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+    inputs, outputs = notes[: len(notes) - op.outputs], notes[len(notes) - op.outputs :]
+    single = [note for note in inputs if not note.startswith("list")]
+    more_outputs = any(note.startswith("list") for note in outputs)
+    return Arity(
+        tuple("None" not in note and "Optional" not in note for note in single),
+        len(single) < len(inputs),
+        op.outputs - more_outputs,
+        more_outputs,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class TypeGroup:
+    """Inputs and outputs, by position, that share one dtype out of `allowed`."""
+
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    allowed: frozenset[DType]
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """The dtypes that a format's own spec gives an op."""
+
+    groups: tuple[TypeGroup, ...]

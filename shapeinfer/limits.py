@@ -1,0 +1,17 @@
+"""Every limit and budget. docs/limits.md says what happens past each."""
+
+NODES = 5_000_000  # counting each function call and each pass over a loop body
+NESTING = 32  # subgraphs and function calls
+RANK = 64
+FORMULA_TEXT = 20_000  # characters that the parser reads
+FORMULA_SIZE = 300  # operators and operands in one dim; a larger one gets a name
+PRODUCT_TERMS = 2_048  # terms that one multiplication may expand into
+INTEGER_BITS = 512
+CONSTANT_ELEMENTS = 1_024  # integer tensors whose values are followed
+SYMBOLIC_ELEMENTS = 64  # the same, where some element is a formula or unknown
+OTHER_ELEMENTS = 16  # floats and narrow integers: scales and bounds, but no weights
+SEQUENCE_ITEMS = 1_024  # sequences whose items are followed one by one
+PERIODIC_TABLE = 1 << 16  # sizes enumerated to decide a condition on one symbol
+LOOKAHEAD_NODES = 2_000  # nodes through which a branch of an If is tried
+Z3_QUERY = 200_000  # rlimit of one query
+Z3_TOTAL = 20_000_000  # rlimit of one inference

@@ -1,0 +1,119 @@
+"""Ops that add, remove or reorder axes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapeinfer.dims import choose, total
+from shapeinfer.graph import Array, Op
+from shapeinfer.ops.relations import keep_span
+from shapeinfer.solver import Rules, Solver, Tensor
+
+
+@dataclass(frozen=True)
+class RemoveAxes(Op):
+    axes: tuple[int, ...]
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.require(x.rank >= len(self.axes), "rank {} has no {} axes", x.rank, len(self.axes))
+        s.equals(x.rank, y.rank + len(self.axes))
+        rank = yield s.given(x.rank)
+        dims, gone = s.shape(x, rank), s.axes(self.axes, rank)
+        for axis in gone:
+            s.equals(dims[axis], 1, "a squeezed axis has size 1")
+        s.equals(y.shape, [dim for axis, dim in enumerate(dims) if axis not in gone])
+        keep_span(s, y, x)
+
+    def eval(self, x: Array) -> Array:
+        return np.squeeze(x, self.axes)
+
+
+@dataclass(frozen=True)
+class Squeeze(Op):
+    """Without axes, or with an empty list of them, every axis of size 1 goes."""
+
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, axes: Tensor | None, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        if axes is not None and axes.known.value is None:
+            s.equals(y.size, x.size)
+            if s.proves(axes.size >= 1):
+                s.equals(x.rank, y.rank + axes.size)
+        gone = yield s.given(axes and axes.ints)
+        if not gone:
+            s.equals(y.size, x.size)
+            dims = yield s.given(x.shape)
+            s.equals(y.rank, total(choose(dim == 1, 0, 1) for dim in dims))
+            ones = yield s.given([dim == 1 for dim in dims])
+            gone = [axis for axis, is_one in enumerate(ones) if is_one]
+        yield from RemoveAxes(tuple(gone)).rules(s, x, y)
+
+    def eval(self, x: Array, axes: Array | None = None) -> Array:
+        return np.squeeze(x, _axes(axes) if axes is not None and axes.size else None)
+
+
+@dataclass(frozen=True)
+class AddAxes(Op):
+    """New axes of size 1, at these positions of the result."""
+
+    axes: tuple[int, ...]
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        if not isinstance(x.shape, tuple):
+            s.equals(y.rank, x.rank + len(self.axes))
+        dims = list((yield s.given(x.shape)))
+        for axis in sorted(s.axes(self.axes, len(dims) + len(self.axes))):
+            dims.insert(axis, 1)
+        s.equals(y.shape, dims)
+        keep_span(s, y, x)
+
+    def eval(self, x: Array) -> Array:
+        return np.expand_dims(x, self.axes)
+
+
+@dataclass(frozen=True)
+class Unsqueeze(Op):
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, axes: Tensor, y: Tensor) -> Rules:
+        if axes.known.value is None:
+            s.equals(y.dtype, x.dtype)
+            s.equals(y.size, x.size)
+            s.equals(y.rank, x.rank + axes.size)
+        added = yield s.given(axes.ints)
+        yield from AddAxes(tuple(added)).rules(s, x, y)
+
+    def eval(self, x: Array, axes: Array) -> Array:
+        return np.expand_dims(x, _axes(axes))
+
+
+def _axes(axes: Array) -> tuple[int, ...]:
+    return tuple(int(axis) for axis in axes.flat)
+
+
+@dataclass(frozen=True)
+class Transpose(Op):
+    """Without `perm`, the axes are reversed."""
+
+    perm: tuple[int, ...] | None = None
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        if self.perm is None:
+            s.equals(y.rank, x.rank)
+            s.equals(y.shape, (yield s.given(x.shape))[::-1])
+        else:
+            dims = s.shape(x, len(self.perm))
+            s.equals(y.shape, [dims[axis] for axis in s.axes(self.perm, len(dims))])
+        keep_span(s, y, x)
+
+    def eval(self, x: Array) -> Array:
+        return np.transpose(x, self.perm)

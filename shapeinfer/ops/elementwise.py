@@ -1,0 +1,129 @@
+"""Ops that work on each element by itself, with broadcasting."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, ClassVar
+
+import numpy as np
+
+from shapeinfer.dims import Cond, Dim, Kind, Real, maximum, minimum, same
+from shapeinfer.dims.reals import InexactError
+from shapeinfer.graph import Array, DType, Op
+from shapeinfer.ops.relations import broadcast
+from shapeinfer.solver import Rules, Solver, Tensor
+
+
+class Elementwise(Op):
+    """The base of ops whose result on formulas is given by `on_formulas`, element by element."""
+
+    follows_values: ClassVar[bool] = True
+    result_dtype: ClassVar[DType | None] = None  # None: that of the operands
+    monotone: ClassVar[bool] = False  # in each operand, so that the ends of a range stay its ends
+
+    def on_formulas(self, *args: Any, **kwargs: Any) -> Any:
+        """`on_formulas(self, s, *elements)`, where at least one is a Dim, a Cond or a Real."""
+        raise InexactError
+
+    def values(self, s: Solver, *arrays: Array) -> Any:
+        assert s.step is not None
+        dtypes: list[Any] = [tensor and tensor.known.dtype for tensor in s.step.inputs]
+
+        def one(*elements: Any) -> Any:
+            if not any(isinstance(element, Dim | Cond | Real) for element in elements):
+                numbers = (e if e is None else np.array(e, d) for e, d in zip(elements, dtypes))
+                return np.asarray(self.eval(*numbers)).item()
+            try:
+                return self.on_formulas(s, *elements)
+            except InexactError:
+                return None
+
+        return np.frompyfunc(one, len(arrays), 1)(*arrays)
+
+    def _follow_span(self, s: Solver, inputs: list[Tensor], y: Tensor) -> None:
+        varying = [x for x in inputs if x.known.span and not same(*x.known.span)]
+        if not self.monotone or len(varying) != 1 or not y.is_integer:
+            return
+        spans = [x.span for x in inputs]
+        if all(span and (x in varying or same(*span)) for x, span in zip(inputs, spans)):
+            low, high = (self.on_formulas(s, *(r[end] for r in spans if r)) for end in (0, 1))
+            if not s.mentions((low, high), Kind.VALUE):
+                s.span(y, minimum(low, high), maximum(low, high))
+
+
+class Unary(Elementwise):
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
+        s.equals(y.dtype, x.dtype if self.result_dtype is None else self.result_dtype)
+        s.equals(y.shape, x.shape)
+        self._follow_span(s, [x], y)
+
+
+class Binary(Elementwise):
+    def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
+        s.same_dtype(a, b)
+        s.equals(y.dtype, a.dtype if self.result_dtype is None else self.result_dtype)
+        yield from broadcast(s, y, a, b)
+        self._follow_span(s, [a, b], y)
+
+
+class Variadic(Elementwise):
+    def rules(self, s: Solver, first: Tensor, others: list[Tensor], y: Tensor) -> Rules:
+        s.same_dtype(first, *others, y)
+        yield from broadcast(s, y, first, *others)
+        self._follow_span(s, [first, *others], y)
+
+
+@dataclass(frozen=True)
+class Map(Op):
+    """Any function of one tensor that keeps its shape and that no shape depends on."""
+
+    label: str
+    kernel: Callable[[Array], Any] | None = None
+    dtype: DType | None = None  # None: the input's
+
+    @property
+    def name(self) -> str:
+        return self.label
+
+    @property
+    def has_kernel(self) -> bool:
+        return self.kernel is not None
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
+        s.equals(y.dtype, x.dtype if self.dtype is None else self.dtype)
+        s.equals(y.shape, x.shape)
+
+    def eval(self, x: Array) -> Any:
+        if self.kernel is None:
+            return super().eval(x)
+        return np.asarray(self.kernel(x)).astype(x.dtype if self.dtype is None else self.dtype)
+
+
+@dataclass(frozen=True)
+class Combine(Op):
+    """Any function of several tensors of one dtype that broadcasts them, folded from the left."""
+
+    label: str
+    kernel: Callable[[Array, Array], Any] | None = None
+    dtype: DType | None = None  # None: the inputs'
+
+    @property
+    def name(self) -> str:
+        return self.label
+
+    @property
+    def has_kernel(self) -> bool:
+        return self.kernel is not None
+
+    def rules(self, s: Solver, first: Tensor, others: list[Tensor], y: Tensor) -> Rules:
+        s.same_dtype(first, *others)
+        s.equals(y.dtype, first.dtype if self.dtype is None else self.dtype)
+        yield from broadcast(s, y, first, *others)
+
+    def eval(self, first: Array, *others: Array) -> Any:
+        if self.kernel is None:
+            return super().eval(first)
+        result = np.asarray(reduce(self.kernel, others, first))
+        return result.astype(first.dtype if self.dtype is None else self.dtype)

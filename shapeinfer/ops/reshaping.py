@@ -1,0 +1,134 @@
+"""Ops that give the same elements, or copies of them, another shape."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapeinfer.dims import Kind, Size, choose, maximum, product, same
+from shapeinfer.graph import Array, Op, Shape
+from shapeinfer.ops.relations import broadcast_shapes, cancel_dims, keep_span, same_count
+from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver.algebra import cancel
+
+
+@dataclass(frozen=True)
+class Reshape(Op):
+    """In the target, -1 takes what is left, and 0 copies the input's dim unless `allow_zero`."""
+
+    allow_zero: bool = False
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, shape: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        length = s.shape(shape, 1)[0]
+        if not isinstance(length, int):
+            s.equals(y.rank, length)
+        target: list[Size] = yield s.given(shape.elements)
+        source = x.shape if isinstance(x.shape, tuple) else (x.size,)
+        rest = [axis for axis, size in enumerate(target) if same(size, -1)]
+        if len(rest) > 1:
+            s.reject("the target {} has more than one -1", tuple(target))
+        for size in target:
+            if not same(size, -1):
+                s.require(size >= (0 if rest else -1), "{} is no size", size)
+        dims = [self._dim(s, x, axis, s.simplify(size)) for axis, size in enumerate(target)]
+        unsure = [axis for axis, size in enumerate(target) if not s.proves(size >= 0)]
+        if rest:
+            dims[rest[0]] = _remainder(s, source, tuple(dims), rest[0])
+        else:
+            for axis in unsure:
+                others = product(dims[:axis] + dims[axis + 1 :])
+                alone = len(unsure) == 1 and not s.mentions([target[axis]], Kind.VALUE)
+                left = product(source) // maximum(others, 1) if alone else s.decided_by(shape)
+                dims[axis] = s.as_dim(choose(target[axis] < 0, left, dims[axis]))
+            same_count(s, source, tuple(map(s.as_dim, dims)))
+        s.equals(y.shape, dims)
+        keep_span(s, y, x)
+
+    def _dim(self, s: Solver, x: Tensor, axis: int, size: Size) -> Size:
+        if self.allow_zero or s.proves(size != 0):
+            return size
+        if isinstance(x.rank, int) and axis >= x.rank:
+            reason = "a 0 in the target copies axis {}, which {} does not have"
+            return size if s.require(size != 0, reason, axis, x) else s.unknown()
+        if isinstance(x.rank, int) or same(size, 0):
+            return choose(size == 0, x.shape[axis], size)
+        return choose(size == 0, s.unknown(), size)
+
+    def eval(self, x: Array, shape: Array) -> Array:
+        target = [int(size) for size in shape.flat]
+        if not self.allow_zero:
+            target = [size or x.shape[axis] for axis, size in enumerate(target)]
+        return x.reshape(target)
+
+
+def _remainder(s: Solver, source: Shape, target: Shape, axis: int) -> Size:
+    """The size that -1 stands for."""
+    others = [s.as_dim(dim) for index, dim in enumerate(target) if index != axis]
+    for dim in others:
+        if not s.require(dim >= 1, "beside -1, the size {} cannot be 0", dim):
+            return s.unknown()
+    left, right = cancel_dims(s, [s.simplify(d) for d in source], [s.simplify(d) for d in others])
+    top, bottom = cancel(product(left), product(right))
+    size: Size = s.simplify(top // bottom)
+    fits = s.require(size * bottom == top, "the elements of {} must fill {}", source, target)
+    return size if fits else s.unknown()
+
+
+@dataclass(frozen=True)
+class Flatten(Op):
+    """A matrix: the axes before `axis` make its rows."""
+
+    axis: int = 1
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        if not isinstance(x.shape, tuple):
+            s.equals(y.rank, 2)
+            s.equals(y.size, x.size)
+        dims = yield s.given(x.shape)
+        axis = self.axis if self.axis == len(dims) else s.axis(self.axis, len(dims))
+        s.equals(y.shape, [product(dims[:axis]), product(dims[axis:])])
+        keep_span(s, y, x)
+
+    def eval(self, x: Array) -> Array:
+        return x.reshape(math.prod(x.shape[: self.axis]), math.prod(x.shape[self.axis :]))
+
+
+@dataclass(frozen=True)
+class Expand(Op):
+    """Broadcast with a shape, in both directions."""
+
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, shape: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.rank, maximum(x.rank, s.shape(shape, 1)[0]))
+        dims, target = yield s.given(x.shape, shape.elements)
+        s.equals(y.shape, broadcast_shapes(s, dims, [s.new_dim(size) for size in target]))
+        keep_span(s, y, x)
+
+    def eval(self, x: Array, shape: Array) -> Array:
+        return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(map(int, shape.flat))))
+
+
+@dataclass(frozen=True)
+class Tile(Op):
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, repeats: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(x.rank, s.shape(repeats, 1)[0], "each axis has one count of repeats")
+        s.equals(y.rank, x.rank)
+        dims, counts = yield s.given(x.shape, repeats.elements)
+        for count in counts:
+            s.require(count >= 0, "an axis cannot be repeated {} times", count)
+        s.equals(y.shape, [dim * count for dim, count in zip(dims, counts)])
+        keep_span(s, y, x)
+
+    def eval(self, x: Array, repeats: Array) -> Array:
+        return np.tile(x, tuple(map(int, repeats.flat)))

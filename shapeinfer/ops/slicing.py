@@ -1,0 +1,153 @@
+"""Ops that cut tensors apart and join them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.dims import Size, ceil_div, same, total
+from shapeinfer.graph import Array, Op
+from shapeinfer.ops.relations import divide_evenly, keep_span, slice_length, with_dim
+from shapeinfer.solver import Rules, Solver, Tensor
+
+_END_MARKS = (2**31 - 1, 2**63 - 1)  # onnxruntime reads these as "to the end", in either direction
+_BEFORE_THE_START = -(2**63)
+
+
+@dataclass(frozen=True)
+class Slice(Op):
+    """ONNX's slice. With `like_python`, indices are clamped as in `x[start:end:step]`."""
+
+    like_python: bool = False
+    follows_values = True
+
+    def rules(
+        self,
+        s: Solver,
+        x: Tensor,
+        starts: Tensor,
+        ends: Tensor,
+        axes: Tensor | None,
+        steps: Tensor | None,
+        y: Tensor,
+    ) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        if not isinstance(x.shape, tuple) or any(
+            t and t.known.value is None for t in (starts, ends, axes, steps)
+        ):
+            s.equals(y.rank, x.rank)
+        for other in (ends, axes, steps):
+            if other is not None:
+                s.equals(s.shape(other, 1), s.shape(starts, 1), "each sliced axis has its bounds")
+        dims, first, last, where, strides = yield s.given(
+            x.shape, starts.elements, ends.elements, axes and axes.ints, steps and steps.elements
+        )
+        sliced = list(dims)
+        where = s.axes(range(len(first)) if where is None else where, len(dims))
+        for axis, start, end, step in zip(where, first, last, strides or [1] * len(first)):
+            end = self.end_index(end, step)
+            sliced[axis] = slice_length(s, dims[axis], start, end, step, self.like_python)
+        s.equals(y.shape, sliced)
+        if all(map(same, sliced, dims)):
+            keep_span(s, y, x)
+
+    def end_index(self, end: Size, step: Size) -> Size:
+        if isinstance(end, int) and end in _END_MARKS and not self.like_python:
+            return _BEFORE_THE_START if isinstance(step, int) and step < 0 else _END_MARKS[1]
+        return end
+
+    def eval(
+        self,
+        x: Array,
+        starts: Array,
+        ends: Array,
+        axes: Array | None = None,
+        steps: Array | None = None,
+    ) -> Any:
+        index: Any = [slice(None)] * x.ndim
+        for k, (start, end) in enumerate(zip(map(int, starts), map(int, ends))):
+            axis = k if axes is None else int(axes[k])
+            step = 1 if steps is None else int(steps[k])
+            if step < 0 and not self.like_python:
+                start = max(start, -x.shape[axis])
+            index[axis] = slice(start, self.end_index(end, step), step)
+        return x[tuple(index)] if index else x
+
+
+@dataclass(frozen=True)
+class Split(Op):
+    """Into `count` parts: of the given sizes, or equal, or with `uneven` a shorter last one."""
+
+    axis: int
+    count: int
+    uneven: bool = False
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, sizes: Tensor | None, parts: list[Tensor]) -> Rules:
+        if len(parts) != self.count:
+            s.reject("it splits into {} parts and has {} outputs", self.count, len(parts))
+        s.same_dtype(x, *parts)
+        if not isinstance(x.shape, tuple):
+            for part in parts:
+                s.equals(part.rank, x.rank)
+        if sizes is not None:
+            s.equals(sizes.shape, [self.count], "each output has its size")
+        dims = yield s.given(x.shape)
+        axis = s.axis(self.axis, len(dims))
+        if sizes is not None and sizes.known.value is None:
+            for part in parts:
+                s.equals(part.shape, with_dim(dims, axis, s.unknown()))
+        lengths = yield s.given(sizes and sizes.elements)
+        if lengths is not None:
+            lengths = [s.as_dim(length, at_most=dims[axis]) for length in lengths]
+            s.equals(total(lengths), dims[axis], "the parts must add up to the axis")
+        elif self.uneven:
+            chunk = ceil_div(dims[axis], self.count)
+            lengths = [*[chunk] * (self.count - 1), dims[axis] - chunk * (self.count - 1)]
+        else:
+            lengths = [divide_evenly(s, dims[axis], self.count, "the axis")] * self.count
+        for part, length in zip(parts, lengths):
+            s.equals(part.shape, with_dim(dims, axis, length))
+
+    def eval(self, x: Array, sizes: Array | None = None) -> tuple[Array, ...]:
+        size = x.shape[self.axis]
+        chunk = -(-size // self.count)
+        lengths = [chunk] * (self.count - 1) + [size - chunk * (self.count - 1)]
+        if sizes is not None:
+            lengths = [int(length) for length in sizes.flat]
+        elif not self.uneven and size % self.count:
+            raise ValueError(f"{size} does not split into {self.count} equal parts")
+        if sum(lengths) != size or min(lengths) < 0:
+            raise ValueError(f"{size} does not split into {lengths}")
+        return tuple(np.split(x, np.cumsum(lengths[:-1], dtype=int), self.axis))
+
+
+@dataclass(frozen=True)
+class Concat(Op):
+    axis: int
+    follows_values = True
+
+    def rules(self, s: Solver, first: Tensor, others: list[Tensor], y: Tensor) -> Rules:
+        parts = [first, *others]
+        s.same_dtype(first, *others, y)
+        ranked = next((t for t in (*parts, y) if isinstance(t.shape, tuple)), None)
+        if ranked is None:
+            for tensor in (*others, y):
+                s.equals(tensor.rank, first.rank)
+        rank = yield s.given((ranked or first).rank)
+        axis = s.axis(self.axis, rank)
+        shapes = [s.shape(part, rank) for part in parts]
+        for shape in shapes[1:]:
+            for index in range(rank):
+                if index != axis:
+                    s.equals(
+                        shapes[0][index],
+                        shape[index],
+                        f"axis {index} is not joined, so it must agree",
+                    )
+        s.equals(y.shape, with_dim(shapes[0], axis, total(shape[axis] for shape in shapes)))
+
+    def eval(self, *parts: Array) -> Array:
+        return np.concatenate(parts, self.axis)

@@ -1,0 +1,163 @@
+"""Ops that make a tensor from nothing, from a shape, or from a few numbers."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.dims import Real, Size, ceil_div, maximum
+from shapeinfer.dims.reals import InexactError
+from shapeinfer.graph import INT64, Array, Constant, DType, Op
+from shapeinfer.graph.execute import stored_value
+from shapeinfer.graph.facts import is_followed, pack
+from shapeinfer.solver import Rules, Solver, Tensor
+
+
+@dataclass(frozen=True)
+class Const(Op):
+    constant: Constant
+
+    def rules(self, s: Solver, y: Tensor) -> None:
+        s.equals(y, self.constant.fact)
+
+    def eval(self) -> Any:
+        return stored_value("this constant", self.constant)
+
+
+@dataclass(frozen=True)
+class Identity(Op):
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
+        s.equals(y, x)
+
+    def eval(self, x: Any) -> Any:
+        return x
+
+
+@dataclass(frozen=True)
+class Unknown(Op):
+    """An op without a rule. Its outputs stay unknown, and inference goes on."""
+
+    label: str
+    lacks_rules = True
+
+    @property
+    def name(self) -> str:
+        return self.label
+
+    def rules(self, s: Solver, inputs: list[Tensor], outputs: list[Tensor]) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class ShapeOf(Op):
+    """The dims from `start` up to `end`, which count as in a Python slice."""
+
+    start: int = 0
+    end: int | None = None
+    dtype: DType = INT64
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, self.dtype)
+        if not isinstance(x.shape, tuple):
+            s.equals(y.shape, [x.rank if (self.start, self.end) == (0, None) else None])
+        dims = (yield s.given(x.shape))[self.start : self.end]
+        s.equals(y.shape, [len(dims)])
+        s.equals(y.value, pack(dims, (len(dims),), self.dtype))
+
+    def eval(self, x: Array) -> Array:
+        return np.array(x.shape[self.start : self.end], self.dtype)
+
+
+@dataclass(frozen=True)
+class SizeOf(Op):
+    dtype: DType = INT64
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
+        s.equals(y.dtype, self.dtype)
+        s.equals(y.shape, [])
+        s.equals(y.value, pack([x.size], (), self.dtype))
+
+    def eval(self, x: Array) -> Array:
+        return np.array(x.size, self.dtype)
+
+
+@dataclass(frozen=True)
+class Fill(Op):
+    """A tensor of the given shape, with one value everywhere."""
+
+    follows_values = True
+
+    def rules(self, s: Solver, shape: Tensor, value: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, value.dtype)
+        s.equals(value.size, 1, "the value to fill with is one number")
+        s.equals(y.rank, s.shape(shape, 1)[0])
+        s.equals(y.shape, (yield s.given(shape.elements)))
+        if (span := value.span) and not _is_small(y):
+            s.span(y, *span)
+
+    def eval(self, shape: Array, value: Array) -> Array:
+        return np.full(tuple(shape.tolist()), value.reshape(()), value.dtype)
+
+
+def _is_small(tensor: Tensor) -> bool:
+    size, dtype = tensor.size, tensor.known.dtype
+    return isinstance(size, int) and dtype is not None and is_followed(dtype, (size,))
+
+
+@dataclass(frozen=True)
+class Range(Op):
+    follows_values = True
+
+    def rules(self, s: Solver, start: Tensor, limit: Tensor, delta: Tensor, y: Tensor) -> Rules:
+        s.same_dtype(start, limit, delta, y)
+        s.equals(y.rank, 1)
+        for scalar in (start, limit, delta):
+            s.equals(scalar.size, 1, "a range is given by three scalars")
+            if not isinstance(scalar.shape, tuple):
+                s.require(scalar.rank <= 1, "{} must be a scalar", scalar)
+        dtype, lists = yield s.given(y.dtype, [start.elements, limit.elements, delta.elements])
+        (first,), (last,), (step,) = lists
+        if dtype.kind not in "iu":
+            unknown = [t for t, (e,) in zip((start, limit, delta), lists) if e is None]
+            count = (
+                s.decided_by(unknown[0]) if unknown else self._float_count(s, dtype, lists, limit)
+            )
+            s.equals(y.shape, [maximum(count, 0)])
+        elif s.require(step != 0, "a range's step cannot be 0"):
+            count = ceil_div(last - first, step)
+            s.equals(y.shape, [maximum(count, 0)])
+            end = first + (count - 1) * step
+            if not _is_small(y) and isinstance(step, int):
+                s.span(y, *((first, end) if step > 0 else (end, first)))
+
+    def _float_count(self, s: Solver, dtype: DType, lists: list[list[Any]], limit: Tensor) -> Size:
+        (first,), (last,), (step,) = lists
+        if isinstance(step, float) and not step:
+            s.reject("a range's step cannot be 0")
+        if all(isinstance(number, float) for number in (first, last, step)):
+            return self.count(*(np.array(number, dtype) for number in (first, last, step)))
+        try:
+            return s.whole((Real.of(last) - first) / step, up=True)
+        except InexactError:
+            return s.decided_by(limit)
+
+    def count(self, start: Array, limit: Array, delta: Array) -> int:
+        """As in onnxruntime, floats are subtracted in their type and divided in 64 bits."""
+        if start.dtype.kind in "iu":
+            return max(-((start.item() - limit.item()) // delta.item()), 0)
+        wide = np.promote_types(start.dtype, np.float32)
+        distance = limit.astype(wide) - start.astype(wide)
+        return max(math.ceil(distance.item() / float(delta.item())), 0)
+
+    def eval(self, start: Array, limit: Array, delta: Array) -> Any:
+        steps = np.arange(self.count(start, limit, delta))
+        return (start.item() + steps * delta.item()).astype(start.dtype)
+
+    def values(self, s: Solver, start: Array, limit: Array, delta: Array) -> Array:
+        assert s.step is not None
+        count = s.step.outputs[0].shape[0]
+        assert isinstance(count, int)
+        return pack([start.item() + i * delta.item() for i in range(count)], (count,), None)

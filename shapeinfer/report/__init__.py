@@ -1,0 +1,1 @@
+"""The result of an inference: facts, requirements, explanations, text and JSON."""

@@ -1,0 +1,269 @@
+"""The worklist that drives every node's rules to a fixpoint."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Generator, Sequence
+from types import GeneratorType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from shapeinfer import limits
+from shapeinfer.dims import Symbol, symbols_of
+from shapeinfer.errors import LimitError
+from shapeinfer.graph import BLANK, Fact, Graph, Node
+from shapeinfer.solver import values
+from shapeinfer.solver.records import Rejected
+from shapeinfer.solver.signatures import apply_signature
+from shapeinfer.solver.tensor import Tensor
+from shapeinfer.solver.waiting import Blocked, Wait, poll
+
+if TYPE_CHECKING:
+    from shapeinfer.solver.solver import Solver
+
+Rules: TypeAlias = Generator[Wait, Any, None]
+
+
+class Step:
+    """One application of a node. A function's nodes have one for each call."""
+
+    __slots__ = ("failure", "inputs", "node", "outputs", "parent", "waiting")
+
+    def __init__(
+        self, node: Node, inputs: list[Any], outputs: list[Tensor], parent: Frame | None
+    ) -> None:
+        self.node = node
+        self.inputs: list[Tensor | None] = inputs
+        self.outputs = outputs
+        self.parent = parent
+        self.waiting: Blocked | None = None
+        self.failure: Exception | None = None
+
+    @property
+    def public(self) -> Step:
+        """The step that users know: one inside an op's own expansion stands for that op."""
+        step, frame = self, self.parent
+        while frame is not None:
+            if frame.hidden:
+                step = frame.step
+            frame = frame.step.parent
+        return step
+
+    @property
+    def label(self) -> str:
+        step = self.public
+        frame = step.parent
+        prefix = f"{frame.step.label}/" if frame and frame.qualifies else ""
+        return prefix + step.node.label
+
+    def __str__(self) -> str:
+        node = self.public.node
+        return f"{self.label} ({node.kind or node.op.name})"
+
+
+class Frame(NamedTuple):
+    """The subgraph that a step stands in."""
+
+    step: Step
+    hidden: bool = False  # an expansion of one op, of which users know nothing
+    qualifies: bool = False  # a function, whose nodes' names need the call's before them
+
+    @property
+    def depth(self) -> int:
+        return 1 + (self.step.parent.depth if self.step.parent else 0)
+
+
+class Task:
+    """Rules that are waiting."""
+
+    __slots__ = ("queued", "rules", "step", "wait")
+
+    def __init__(self, step: Step | None, rules: Rules) -> None:
+        self.step = step
+        self.rules = rules
+        self.wait: Wait | None = None
+        self.queued = False
+
+
+class Agenda:
+    def __init__(self, solver: Solver) -> None:
+        self.solver = solver
+        self.todo: deque[Step] = deque()
+        self.done: list[Step] = []
+        self.reusable = True  # whether the running rule's outcome depends on its inputs alone
+        self.promised: set[Tensor] = set()  # settled, but its value may still come
+        self._woken: deque[Task] = deque()
+        self._watchers: dict[Symbol, list[Task]] = {}
+        self._outcomes: dict[tuple[Any, ...], list[Fact]] = {}
+
+    def load(self, graph: Graph, tensors: dict[str, Tensor], frame: Frame | None) -> list[Step]:
+        """Steps for a graph whose inputs are in `tensors`, which gains all the others."""
+        solver, shared = self.solver, self.solver.shared
+        shared.nodes_left -= len(graph.nodes)
+        if shared.nodes_left < 0:
+            raise LimitError(f"more than {limits.NODES:,} nodes, counting each call of a subgraph")
+        if frame and frame.depth > limits.NESTING:
+            raise LimitError(f"subgraphs nest more than {limits.NESTING} deep")
+        for name, constant in graph.constants.items():
+            tensors[name] = self.given_tensor(name, constant.fact)
+        steps = []
+        find = tensors.get
+        for node in graph.sorted_nodes():
+            outputs: list[Tensor] = []
+            step = Step(node, list(map(find, node.inputs)), outputs, frame)
+            for name in node.outputs:
+                outputs.append(tensor := Tensor(solver, name))
+                tensor.producer = step
+                if name:
+                    tensors[name] = tensor
+            steps.append(step)
+        return steps
+
+    def given_tensor(self, name: str, fact: Fact) -> Tensor:
+        """A tensor that no node in this scope computes."""
+        tensor = Tensor(self.solver, name, fact)
+        self.settle(tensor)
+        return tensor
+
+    def settle(self, tensor: Tensor) -> None:
+        tensor.settled = True
+        self.changed(tensor)
+
+    def changed(self, tensor: Tensor) -> None:
+        known = tensor.known
+        complete = known.content or not (known.shape is None or known.dtype is None)
+        if tensor.settled and complete and (known.value is not None or tensor not in self.promised):
+            tensor.key = tensor.known = self.solver.shared.intern(known)
+        if tensor.watchers:
+            self._wake(tensor.watchers)
+            tensor.watchers = None
+
+    def run(self, stop_at_conflict: bool = False) -> None:
+        todo, outcomes, done = self.todo, self._outcomes, self.done
+        self._resume()
+        while todo:
+            step = todo.popleft()
+            done.append(step)
+            node, outputs = step.node, step.outputs
+            key = (
+                id(node.op),
+                node.signature,
+                len(outputs),
+                *[t.key if t else 0 for t in step.inputs],
+            )
+            outcome = outcomes.get(key)
+            if outcome is not None:
+                for tensor in outputs:
+                    if tensor.known is not BLANK or tensor.open or tensor.watchers:
+                        break
+                else:
+                    for tensor, fact in zip(outputs, outcome):
+                        tensor.known = tensor.key = fact
+                        tensor.settled = True
+                    continue
+            self._start(step, key)
+            self._resume()
+            if stop_at_conflict and self.solver.conflicts:
+                return
+
+    def spawn(self, rules: Rules) -> None:
+        """Run rules beside the current ones, on behalf of the same node."""
+        self._advance(Task(self.solver.step, rules))
+
+    def _start(self, step: Step, key: tuple[Any, ...]) -> None:
+        blank = all(t.known is BLANK and not t.open for t in step.outputs)
+        born_after = next(self.solver.shared.table.serials)
+        self.reusable = True
+        self._advance(Task(step, self._lifecycle(step)))
+        outcome = [tensor.key for tensor in step.outputs]
+        if not (self.reusable and blank) or None in key[3:] or None in outcome:
+            return
+        for fact in outcome:
+            assert fact is not None
+            if fact.content or any(s.serial > born_after for s in _symbols_in(fact)):
+                return
+        self._outcomes[key] = outcome  # type: ignore[assignment]
+
+    def _lifecycle(self, step: Step) -> Rules:
+        solver, node = self.solver, step.node
+        op = node.op
+        arity = op.arity
+        if complaint := arity.complaint(step.inputs, len(step.outputs)):
+            solver.reject(complaint)
+        if node.signature:
+            apply_signature(solver, node.signature, step)
+        inputs = arity.padded(step.inputs)
+        unused = [Tensor(solver, "") for _ in range(arity.outputs - len(step.outputs))]
+        outputs = step.outputs + unused
+        rules = op.rules(
+            solver,
+            *_grouped(inputs, len(arity.required), arity.more_inputs),
+            *_grouped(outputs, arity.outputs, arity.more_outputs),
+        )
+        if isinstance(rules, GeneratorType):
+            yield from rules
+        if op.follows_values:
+            values.follow(solver, op, inputs, step.outputs)
+        for tensor in step.outputs:
+            if tensor.producer is step:  # else an inlined subgraph has taken it over
+                tensor.known = tensor.fact
+                self.settle(tensor)
+
+    def _advance(self, task: Task) -> None:
+        solver, step = self.solver, task.step
+        outer, solver.step = solver.step, step
+        try:
+            answer = None if task.wait is None else poll(solver, task.wait)
+            while not isinstance(answer, Blocked):
+                task.wait = task.rules.send(answer)
+                answer = poll(solver, task.wait)
+            self._suspend(task, answer)
+        except (StopIteration, Rejected):
+            task.queued = True  # never again
+            if step and task.wait and task.wait.is_own:
+                step.waiting = None
+        except Exception as error:
+            # A rule that breaks on odd attributes must not take the rest of the graph with it.
+            if step is None:
+                raise
+            task.queued, self.reusable, step.failure = True, False, error
+        finally:
+            solver.step = outer
+
+    def _suspend(self, task: Task, blocked: Blocked) -> None:
+        if task.step and task.wait and task.wait.is_own:
+            self.reusable = False
+            task.step.waiting = blocked
+        for symbol in blocked.symbols:
+            self._watchers.setdefault(symbol, []).append(task)
+        for tensor in blocked.tensors:
+            if tensor.watchers is None:
+                tensor.watchers = []
+            tensor.watchers.append(task)
+
+    def _wake(self, tasks: list[Task]) -> None:
+        for task in tasks:
+            if not task.queued:
+                task.queued = True
+                self._woken.append(task)
+
+    def _resume(self) -> None:
+        touched, woken = self.solver.knowledge.touched, self._woken
+        while touched or woken:
+            for symbol in touched:
+                if symbol in self._watchers:
+                    self._wake(self._watchers.pop(symbol))
+            touched.clear()
+            if woken:
+                task = woken.popleft()
+                task.queued = False
+                self._advance(task)
+
+
+def _grouped(tensors: Sequence[Any], single: int, more: bool) -> list[Any]:
+    return [*tensors[:single], list(tensors[single:])] if more else list(tensors)
+
+
+def _symbols_in(fact: Fact) -> list[Symbol]:
+    elements = fact.value.flat if fact.value is not None and fact.value.dtype.hasobject else ()
+    parts = (*(fact.shape or ()), *(fact.span or ()), *elements)
+    return [symbol for part in parts for symbol in symbols_of(part)]

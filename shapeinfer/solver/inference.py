@@ -1,0 +1,196 @@
+"""One run of the solver over a graph, with the user's options."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from shapeinfer import limits
+from shapeinfer.dims import Dim, Kind, Size, Test, bare_symbol, parse_size, parse_test
+from shapeinfer.errors import FormulaError, LimitError, ModelError, OptionError, UnknownNameError
+from shapeinfer.graph import Declared, Fact, Graph, Label, MapOf, OptionalOf, SequenceOf
+from shapeinfer.solver import stored
+from shapeinfer.solver.agenda import Step
+from shapeinfer.solver.labels import InputSymbols
+from shapeinfer.solver.options import Dims, Options, clean_label
+from shapeinfer.solver.records import Assumption, Rejected
+from shapeinfer.solver.solver import Solver
+from shapeinfer.solver.tensor import Tensor
+
+
+class LabelFormula(NamedTuple):
+    """An input dim whose label is a formula. Labels can lie."""
+
+    tensor: str
+    axis: int
+    label: str
+    size: Size
+
+
+class Inference:
+    def __init__(
+        self,
+        graph: Graph,
+        options: Options,
+        distrusted: Collection[str] = (),
+        reorder: Callable[[list[Step]], None] | None = None,
+    ) -> None:
+        """`distrusted` names stored types that must not be used. `reorder` is for tests."""
+        self.graph = graph
+        self.options = options
+        self.solver = Solver()
+        self.tensors: dict[str, Tensor] = {}
+        self.inputs: dict[str, Declared] = self._declared_inputs()
+        self.label_formulas: list[LabelFormula] = []
+        self.symbols = InputSymbols(
+            self.solver.shared.table,
+            (d for t in self.inputs.values() for d in t.shape or () if isinstance(d, str)),
+            {*options.allow_empty, *(name for name, size in options.sizes.items() if not size)},
+        )
+        self.input_facts = {name: self._fact(name, t) for name, t in self.inputs.items()}
+        self._apply_assumptions()
+        self.assumed = self.solver.knowledge.fork()
+        self.steps = self._load()
+        order = list(self.steps)
+        if reorder:
+            reorder(order)
+        self.solver.agenda.todo.extend(order)
+        self.solver.agenda.run()
+        self._apply_outputs()
+        self.adopted = stored.fill_gaps(self, distrusted)
+        self._name_inferred_input_dims()
+
+    def tensor(self, name: str) -> Tensor:
+        found = self.tensors.get(name) or self.tensors.get(f"{name}:0")
+        if found is None:
+            raise UnknownNameError("tensor", name, [*self.inputs, *self.graph.computed()])
+        return found
+
+    def formula(self, label: str) -> Size | None:
+        """What a label outside the inputs stands for, if it is made of input symbols."""
+        if symbol := self.symbols.by_label.get(label):
+            return symbol.dim
+        try:
+            return parse_size(label, lambda name: self.symbols.by_name[name].dim)
+        except (FormulaError, KeyError):
+            return None
+
+    def _declared_inputs(self) -> dict[str, Declared]:
+        graph, options = self.graph, self.options
+        inputs = dict(graph.inputs)
+        for given, dims in options.inputs.items():
+            name = given if given in inputs else f"{given}:0"
+            if name not in inputs:
+                raise UnknownNameError("input", given, inputs)
+            if inputs[name].container:
+                raise OptionError(f"input {name!r} is a {inputs[name].container}, and has no dims")
+            inputs[name] = replace(inputs[name], shape=dims)
+        for name, declared in inputs.items():
+            if len(declared.shape or ()) > limits.RANK:
+                raise ModelError(f"input {name!r} has more than {limits.RANK} dims")
+        frozen = set(graph.defaults) - set(options.inputs) if options.freeze_initializers else ()
+        return {
+            name: replace(t, shape=t.shape and tuple(map(clean_label, t.shape)))
+            for name, t in inputs.items()
+            if name not in frozen
+        }
+
+    def _fact(self, name: str, declared: Declared, shared: bool = True) -> Fact:
+        """`shared` is False inside a sequence or map, whose elements may differ in size."""
+        element = declared.element or Declared()
+        if declared.container == "optional":
+            return Fact(content=OptionalOf(self._fact(name, element, shared)))
+        if declared.container == "map":
+            return Fact(content=MapOf(declared.dtype, self._fact(name, element, False)))
+        if declared.container:
+            length = self.symbols.anonymous(name, "length", 0).dim if shared else None
+            return Fact(content=SequenceOf(length, self._fact(name, element, False)))
+        if declared.shape is None:
+            return Fact(declared.dtype)
+        labels = map(clean_label, declared.shape)
+        if not shared:
+            return Fact(declared.dtype, tuple(d if isinstance(d, int) else None for d in labels))
+        return Fact(declared.dtype, tuple(self._dim(name, *pair) for pair in enumerate(labels)))
+
+    def _dim(self, tensor: str, axis: int, label: Label) -> Size:
+        if label is None:
+            return self.symbols.anonymous(tensor, f"dim{axis}").dim
+        if isinstance(label, int):
+            return label
+        size = self.symbols.size(label)
+        if self.symbols.is_formula(label):
+            self.label_formulas.append(LabelFormula(tensor, axis, label, size))
+        return size
+
+    def _apply_assumptions(self) -> None:
+        options, symbols = self.options, self.symbols
+        empty = {symbols.find(name) for name in options.allow_empty}
+        sizes = {symbols.find(name): size for name, size in options.sizes.items()}
+        for symbol in symbols.by_name.values():
+            if symbol.low and symbol not in sizes:
+                self.solver.assumptions.append(Assumption(True, "default", bound=(symbol, ">=", 1)))
+        for symbol, size in sizes.items():
+            self._assume(symbol.dim == size, Assumption(True, "option", bound=(symbol, "==", size)))
+        for formula in self.label_formulas:
+            assert isinstance(formula.size, Dim)
+            least = int(not any(s in empty or s in sizes for s in formula.size.symbols))
+            if (test := formula.size >= least) is not True:
+                self._assume(test, Assumption(test, "default", f"the dim {formula.label!r}"))
+        for text in options.assume:
+            test = parse_test(text, lambda name: symbols.find(name).dim)
+            self._assume(test, Assumption(test, "option", text))
+
+    def _assume(self, test: Test, assumption: Assumption) -> None:
+        if not self.solver.knowledge.learn(test):
+            what = (
+                assumption.reason or f"the size given to {assumption.bound and assumption.bound[0]}"
+            )
+            raise OptionError(
+                f"{what} contradicts the other options, or the default that an input dim is at "
+                "least 1 (allow_empty lifts that)"
+            )
+        self.solver.assumptions.append(assumption)
+
+    def _load(self) -> list[Step]:
+        s = self.solver
+        for name in self.graph.inputs:
+            self.tensors[name] = tensor = Tensor(s, name)
+            tensor.known = self.input_facts.get(name) or self.graph.defaults[name].fact
+            s.agenda.settle(tensor)
+        try:
+            return s.agenda.load(self.graph, self.tensors, None)
+        except LimitError as error:
+            raise ModelError(f"the graph has {error}") from None
+
+    def _apply_outputs(self) -> None:
+        free: dict[str, Size] = {}
+        for name, dims in self.options.outputs.items():
+            tensor = self.tensor(name)
+            self.solver.step = tensor.producer
+            before = len(self.solver.conflicts), len(self.solver.deductions)
+            try:
+                wanted = self._output_dims(dims, free)
+                self.solver.equals(tensor.shape, wanted, f"the shape given for {name} must hold")
+            except Rejected:
+                pass
+            for records, start in zip((self.solver.conflicts, self.solver.deductions), before):
+                records[start:] = [record._replace(option=name) for record in records[start:]]
+            self.solver.step = None
+            self.solver.agenda.run()
+
+    def _output_dims(self, dims: Dims, free: dict[str, Size]) -> list[Size | None]:
+        """A label that no input has stands for any size, the same wherever it recurs."""
+        sizes: list[Size | None] = []
+        for dim in dims:
+            size = self.formula(dim) if isinstance(dim, str) else dim
+            if isinstance(dim, str) and size is None:
+                size = free.setdefault(dim, self.solver.unknown())
+            sizes.append(size)
+        return sizes
+
+    def _name_inferred_input_dims(self) -> None:
+        for name in self.inputs:
+            for axis, dim in enumerate(self.tensors[name].fact.shape or ()):
+                if (symbol := bare_symbol(dim)) and symbol.kind is Kind.UNKNOWN:
+                    self.symbols.adopt(symbol, name, f"dim{axis}")

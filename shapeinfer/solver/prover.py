@@ -1,0 +1,109 @@
+"""Decide a condition from what is known, by the cheapest means that works."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from shapeinfer.dims import Cond, Symbol, Test, evaluate, negate
+from shapeinfer.dims.expr import Compare, Junction
+
+if TYPE_CHECKING:
+    from shapeinfer.solver.knowledge import Knowledge
+
+_MOST_RELATIONS = 24
+# Distances from a symbol's least size: edge cases, then small and large ones that share no factor.
+_SAMPLES = (
+    (0,), (1,), (0, 1), (1, 0), (2, 6, 4, 10, 12), (12, 0, 6, 1, 2), (0, 12, 1, 0, 5),
+    (63,), (96, 22, 58, 130, 40), (22, 210, 96, 16, 330), (1008, 60, 2002, 700, 4000),
+    (60, 5002, 1, 3000, 100),
+)  # fmt: skip
+
+
+def decide(known: Knowledge, cond: Cond) -> bool | None:
+    """True or False where it is proven. The parts of `cond` are already simplified."""
+    if isinstance(cond, Compare) and (verdict := _by_interval(known, cond)) is not None:
+        return verdict
+    relations = known.relations_on(cond.symbols, _MOST_RELATIONS)
+    if len(cond.symbols) == 1:
+        domain = known.domain(cond.symbols[0])
+        if (part := domain.where(cond)) is not None:
+            if part.is_empty or part.same_as(domain):
+                return not part.is_empty
+            if not relations:
+                return None
+    if relations:
+        if (verdict := _by_one_relation(known, cond, relations)) is not None:
+            return verdict
+    elif _is_plain(known, cond):
+        return None
+    seen = _sampled(known, cond, relations)
+    for outcome in (False, True):
+        if outcome not in seen:
+            test = cond if outcome else negate(cond)
+            if known.smt.refutes([*premises(known, cond, relations), test], known.ranges):
+                return not outcome
+    return None
+
+
+def premises(known: Knowledge, cond: Cond, relations: list[Cond]) -> list[Test]:
+    """The relations, and the patterns of the symbols' domains, which intervals do not show."""
+    symbols = dict.fromkeys(s for test in (cond, *relations) for s in test.symbols)
+    patterned = [s for s in symbols if known.domain(s).table is not None]
+    return [*relations, *(test for s in patterned for test in known.domain(s).conditions(s.dim))]
+
+
+def _by_interval(known: Knowledge, cond: Compare) -> bool | None:
+    low, high = known.ranges.of(cond.dim)
+    if cond.relation == ">=":
+        return True if low >= 0 else False if high < 0 else None
+    if low > 0 or high < 0 or low == high:
+        return (low == 0) == (cond.relation == "==")
+    return None
+
+
+def _by_one_relation(known: Knowledge, cond: Cond, relations: list[Cond]) -> bool | None:
+    for outcome, test in ((True, cond), (False, negate(cond))):
+        for relation in relations:
+            if relation is test:
+                return outcome
+            if isinstance(test, Junction):
+                continue
+            if not isinstance(relation, Compare) or not isinstance(test, Compare):
+                continue
+            if test.relation == ">=" and relation.relation != "!=":
+                for sign in (1,) if relation.relation == ">=" else (1, -1):
+                    if known.ranges.of(test.dim - sign * relation.dim)[0] >= 0:
+                        return outcome
+    return None
+
+
+def _is_plain(known: Knowledge, cond: Cond) -> bool:
+    """Whether intervals were exact: a sum of independent symbols that can take any size."""
+    return isinstance(cond, Compare) and all(
+        len(m) == 1 and isinstance(m[0], Symbol) and known.domain(m[0]).table is None
+        for m in cond.dim.terms
+    )
+
+
+def _sampled(known: Knowledge, cond: Cond, relations: list[Cond]) -> set[bool]:
+    """The outcomes seen at a few sizes that meet the relations: z3 need not look for those."""
+    others = (s for relation in relations for s in relation.symbols)
+    symbols = list(dict.fromkeys([*cond.symbols, *others]))
+    seen: set[bool] = set()
+    for sample in _SAMPLES:
+        sizes = {s: _member(known, s, sample[i % len(sample)]) for i, s in enumerate(symbols)}
+        outcome = bool(evaluate(cond, sizes))
+        if outcome not in seen and all(evaluate(relation, sizes) for relation in relations):
+            seen.add(outcome)
+            if len(seen) == 2:
+                break
+    return seen
+
+
+def _member(known: Knowledge, symbol: Symbol, distance: int) -> int:
+    domain = known.domain(symbol)
+    if domain.low == -math.inf:
+        return int(min(distance - 1, domain.high))
+    found = domain.above(int(domain.low) + distance)
+    return int(domain.high) if found is None else found

@@ -1,0 +1,71 @@
+"""What the solver writes down as it goes, for the report to explain later."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shapeinfer import limits
+from shapeinfer.dims import Size, Symbol, SymbolTable, Test
+from shapeinfer.graph import Fact, Graph
+from shapeinfer.solver.smt import Smt
+
+if TYPE_CHECKING:
+    from shapeinfer.solver.agenda import Step
+    from shapeinfer.solver.tensor import Tensor
+
+
+class Deduction(NamedTuple):
+    """A condition, with the node that imposes it and why."""
+
+    test: Test
+    step: Step | None  # None for an option or an assumption
+    reason: str  # each `{}` stands for one of `involved`
+    involved: tuple[Any, ...] = ()
+    option: str = ""  # the tensor whose shape, given by the user, says so
+
+
+class Assumption(NamedTuple):
+    test: Test
+    source: str  # "default", "file", "option" or "arithmetic"
+    reason: str = ""
+    step: Step | None = None
+    bound: tuple[Symbol, str, int] | None = None  # in place of a test that is true by construction
+
+
+class Origin(NamedTuple):
+    """Where a symbol was born."""
+
+    step: Step | None
+    tensor: Tensor | None = None  # for a value symbol, the tensor whose element it is
+    at_most: Size | None = None
+    definition: Size | None = None
+    note: str = ""
+
+
+class Scope(NamedTuple):
+    """The tensors of a subgraph, and the solver whose knowledge holds of them."""
+
+    step: Step
+    graph: Graph
+    tensors: dict[str, Tensor]
+
+
+class Rejected(Exception):
+    """Ends a rule that cannot go on after a conflict."""
+
+
+@dataclass
+class Shared:
+    """What all scopes of one inference share."""
+
+    table: SymbolTable = field(default_factory=SymbolTable)
+    smt: Smt = field(default_factory=Smt)
+    facts: dict[tuple[Any, ...], Fact] = field(default_factory=dict)
+    nodes_left: int = limits.NODES
+
+    def intern(self, fact: Fact) -> Fact:
+        value: Any = fact.value
+        if value is not None:
+            value = tuple(value.flat) if value.dtype.hasobject else value.tobytes()
+        return self.facts.setdefault((fact.dtype, fact.shape, value, fact.span, fact.content), fact)

@@ -1,0 +1,159 @@
+"""Subgraphs: inlined where they are sure to run, and else solved apart so that nothing leaks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from shapeinfer import limits
+from shapeinfer.dims import Kind, Test, all_of, implies, symbols_of
+from shapeinfer.graph import Fact, Graph, Node, Op
+from shapeinfer.solver.agenda import Frame, Step
+from shapeinfer.solver.records import Deduction, Scope
+from shapeinfer.solver.solver import Solver
+from shapeinfer.solver.tensor import Tensor
+
+
+class Handover(Op):
+    """Passes a subgraph's result to the output of the node that holds the subgraph."""
+
+    def rules(self, s: Solver, inner: Tensor, outer: Tensor) -> None:
+        s.equals(outer, inner)
+
+
+_HANDOVER = Handover()
+
+
+def inline(
+    s: Solver,
+    graph: Graph,
+    inputs: Sequence[Tensor | None],
+    outputs: Sequence[Tensor],
+    hidden: bool = False,
+    qualifies: bool = False,
+) -> None:
+    """Solve a subgraph in this scope, next. Facts flow through it in both directions."""
+    step = s.step
+    assert step is not None
+    _check_ports(s, graph, len(inputs), len(outputs))
+    tensors = {name: tensor for name, tensor in zip(graph.inputs, inputs) if tensor is not None}
+    steps = s.agenda.load(graph, tensors, Frame(step, hidden, qualifies))
+    for name, outer in zip(graph.outputs, outputs):
+        if name in tensors:
+            node = Node(_HANDOVER, [name], [outer.name])
+            outer.producer = Step(node, [tensors[name]], [outer], Frame(step, hidden=True))
+            steps.append(outer.producer)
+    s.agenda.todo.extendleft(reversed(steps))
+    s.agenda.reusable = False
+    if not hidden:
+        s.scopes.append(Scope(step, graph, tensors))
+
+
+def _check_ports(s: Solver, graph: Graph, inputs: int, outputs: int) -> None:
+    if inputs != len(graph.inputs):
+        s.reject("its subgraph takes {} inputs and gets {}", len(graph.inputs), inputs)
+    if outputs > len(graph.outputs):
+        s.reject("it has {} outputs, and its subgraph {}", outputs, len(graph.outputs))
+
+
+class Body:
+    """A subgraph that may not run, solved under the premise that it does."""
+
+    def __init__(self, outer: Solver, premise: Test = True) -> None:
+        self.outer = outer
+        self.born_after = next(outer.shared.table.serials)
+        self.solver = Solver(outer)
+        self.reachable = self.solver.knowledge.learn(premise)
+        self.results: list[Fact] = []
+        outer.agenda.reusable = False
+
+    def solve(self, graph: Graph, inputs: Sequence[Tensor | Fact | None]) -> list[Fact]:
+        s, step = self.solver, self.outer.step
+        assert step is not None
+        _check_ports(self.outer, graph, len(inputs), 0)
+        tensors = {}
+        for name, given in zip(graph.inputs, inputs):
+            if isinstance(given, Tensor):
+                tensors[name] = copy_into(s, given)
+            elif given is not None:
+                tensors[name] = Tensor(s, name)
+                s.equals(tensors[name], given)
+                s.agenda.settle(tensors[name])
+        s.agenda.todo.extend(s.agenda.load(graph, tensors, Frame(step)))
+        s.agenda.run()
+        s.scopes.append(Scope(step, graph, tensors))
+        for name in graph.outputs:
+            s.run_time_value(tensors[name])
+        self.results = [tensors[name].fact for name in graph.outputs]
+        return self.results
+
+    @property
+    def can_run(self) -> bool:
+        return self.reachable and not self.solver.conflicts
+
+    def is_local(self, formula: Any) -> bool:
+        """Whether it mentions a symbol that means nothing outside the subgraph."""
+        return any(symbol.serial > self.born_after for symbol in symbols_of(formula))
+
+    def is_unknown(self, formula: Any) -> bool:
+        return any(symbol.kind is Kind.UNKNOWN for symbol in symbols_of(formula))
+
+    def export(self, runs: Test, instances: Any = lambda test: [test]) -> None:
+        """Hand the outer scope what the subgraph requires where it `runs`.
+
+        `instances` turns an inner condition into those that it stands for outside.
+        """
+        outer, step = self.outer, self.outer.step
+        inner: list[Deduction] = self.solver.conflicts[:1] or self.solver.deductions
+        for test, cause, reason, involved, _ in inner:
+            needed = [] if self.solver.conflicts else instances(test)
+            usable = all_of(*(part for part in needed if not self.is_local(part)))
+            outer.step = cause
+            outer.require(implies(runs, usable if self.can_run else False), reason, *involved)
+        outer.step = step
+        for assumption in self.solver.assumptions:
+            outer.assumptions += [assumption._replace(test=t) for t in instances(assumption.test)]
+        outer.scopes += self.solver.scopes
+
+
+def copy_into(s: Solver, tensor: Tensor) -> Tensor:
+    """What is known of an outer tensor, as a tensor of an inner scope."""
+    if tensor.settled:
+        tensor.solver.run_time_value(tensor)
+    copy = Tensor(s, tensor.name, tensor.known)
+    copy.producer = tensor.producer
+    if tensor.settled:
+        s.agenda.settle(copy)
+    return copy
+
+
+def rejection(
+    outer: Solver, premise: Test, graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+) -> Deduction | None:
+    """The conflict, if any, that taking this branch leads to in the nodes after it."""
+    if outer.is_trial:
+        return None
+    s = Solver(outer)
+    s.is_trial = True
+    s.knowledge.learn(premise)
+    copies: dict[Tensor, Tensor] = {}
+
+    def copied(tensor: Tensor) -> Tensor:
+        if tensor not in copies:
+            copies[tensor] = copy_into(s, tensor)
+        return copies[tensor]
+
+    for step in islice(outer.agenda.todo, limits.LOOKAHEAD_NODES):
+        twin = Step(step.node, [t and copied(t) for t in step.inputs], [], step.parent)
+        twin.outputs += map(copied, step.outputs)
+        for tensor in twin.outputs:
+            tensor.producer = twin
+        s.agenda.todo.append(twin)
+    outer.shared.nodes_left -= len(s.agenda.todo)
+    inline(s, graph, [copied(tensor) for tensor in inputs], [copied(t) for t in outputs])
+    s.agenda.run(stop_at_conflict=True)
+    if not s.conflicts:
+        return None
+    outer.assumptions += s.assumptions
+    return s.conflicts[0]

@@ -1,0 +1,42 @@
+"""Apply the dtype constraints that a format's spec gives a node."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shapeinfer.graph import Signature, dtype_name
+
+if TYPE_CHECKING:
+    from shapeinfer.solver.agenda import Step
+    from shapeinfer.solver.solver import Solver
+
+
+def apply_signature(s: Solver, signature: Signature, step: Step) -> None:
+    for group in signature.groups:
+        members = [step.inputs[i] for i in group.inputs if i < len(step.inputs)]
+        members += [step.outputs[i] for i in group.outputs if i < len(step.outputs)]
+        tensors = [tensor for tensor in members if tensor is not None]
+        if not tensors or any(tensor.known.content for tensor in tensors):
+            continue
+        first = next((t for t in tensors if t.known.dtype is not None), tensors[0])
+        dtype = first.known.dtype
+        if dtype is None and len(group.allowed) == 1:
+            s.equals(first.dtype, next(iter(group.allowed)))
+        elif dtype is not None and group.allowed and dtype not in group.allowed:
+            names = sorted(map(dtype_name, group.allowed))
+            choice = f"one of {', '.join(names)}" if len(names) > 1 else names[0]
+            s.require(False, "{} must be {}, and is {}", first, choice, dtype)
+            continue
+        for tensor in tensors:
+            mine, theirs = tensor.known.dtype, first.known.dtype
+            if mine is None or theirs is None:
+                s.equals(tensor.dtype, first.dtype)
+            elif mine != theirs:
+                s.require(
+                    False,
+                    "{} is {} and {} is {}, but their dtypes must agree",
+                    first,
+                    theirs,
+                    tensor,
+                    mine,
+                )

@@ -1,0 +1,88 @@
+"""The z3 tier. Every query has an `rlimit`, so answers do not depend on the machine's speed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from shapeinfer import limits
+from shapeinfer.dims import Symbol, Test
+from shapeinfer.dims.intervals import Ranges
+from shapeinfer.dims.to_smt import SmtScript, smt_name
+
+
+class Smt:
+    """One inference's use of z3. An answer of None means "unknown"."""
+
+    def __init__(self) -> None:
+        self.spent = 0
+        self.queries = 0
+        self._solver: Any = None
+        self._answers: dict[str, bool | None] = {}
+
+    @property
+    def exhausted(self) -> bool:
+        return self.spent >= limits.Z3_TOTAL
+
+    def refutes(self, tests: Iterable[Test], ranges: Ranges) -> bool:
+        """Whether it is proven that the tests cannot all hold."""
+        script = _script(tests, ranges, linear=True)
+        text = str(script)
+        if text not in self._answers:
+            self._answers[text] = self._check(text)[0]
+        return self._answers[text] is False
+
+    def example(
+        self, tests: Iterable[Test], symbols: Sequence[Symbol], ranges: Ranges
+    ) -> dict[Symbol, int] | None:
+        """Sizes at which all the tests hold, if z3 finds any."""
+        script = _script(tests, ranges, linear=False)
+        for symbol in symbols:
+            script.text(symbol)
+        model = self._check(str(script), want_model=True)[1]
+        if model is None:
+            return None
+        found = {d.name(): model[d] for d in model.decls()}
+        values = {s: found.get(smt_name(s)) for s in symbols}
+        free = {s: int(max(ranges.of(s.dim)[0], min(ranges.of(s.dim)[1], 0))) for s in symbols}
+        return {s: free[s] if v is None else v.as_long() for s, v in values.items()}
+
+    def core(self, tests: Sequence[Test], always: Sequence[Test], ranges: Ranges) -> list[int]:
+        """The positions of a minimal set of `tests` that clashes with `always`; early ones stay."""
+        kept = list(range(len(tests)))
+        if not self.refutes([*always, *tests], ranges):
+            return kept
+        for position in reversed(range(len(tests))):
+            fewer = [k for k in kept if k != position]
+            if self.refutes([*always, *(tests[k] for k in fewer)], ranges):
+                kept = fewer
+        return kept
+
+    def _check(self, text: str, want_model: bool = False) -> tuple[bool | None, Any]:
+        if self.exhausted:
+            return None, None
+        import z3
+
+        if self._solver is None:
+            self._solver = z3.SimpleSolver(ctx=z3.Context())
+            self._solver.set(rlimit=limits.Z3_QUERY, ctrl_c=False)
+        solver = self._solver
+        self.queries += 1
+        solver.push()
+        try:
+            solver.add(z3.parse_smt2_string(text, ctx=solver.ctx))
+            answer = solver.check()
+            model = solver.model() if want_model and answer == z3.sat else None
+            self.spent = solver.statistics().get_key_value("rlimit count") + 500 * self.queries
+        except z3.Z3Exception:
+            return None, None
+        finally:
+            solver.pop()
+        return (None if answer == z3.unknown else answer == z3.sat), model
+
+
+def _script(tests: Iterable[Test], ranges: Ranges, linear: bool) -> SmtScript:
+    script = SmtScript(ranges, linear)
+    for test in tests:
+        script.add(test)
+    return script
