@@ -63,7 +63,7 @@ def map_parts(term: Atom | Cond, visit: Callable[[Any], Any]) -> Any:
 
 
 @overload
-def substitute(formula: Cond, values: Mapping[Symbol, Size]) -> Test: ...
+def substitute(formula: Test, values: Mapping[Symbol, Size]) -> Test: ...  # type: ignore[overload-overlap]
 @overload
 def substitute(formula: Size, values: Mapping[Symbol, Size]) -> Size: ...
 def substitute(formula: Any, values: Mapping[Symbol, Size]) -> Any:

@@ -80,7 +80,7 @@ class Knowledge:
         return list(found)[:most]
 
     @overload
-    def simplify(self, formula: Cond) -> Test: ...
+    def simplify(self, formula: Test) -> Test: ...  # type: ignore[overload-overlap]
     @overload
     def simplify(self, formula: Size) -> Size: ...
     def simplify(self, formula: Any) -> Any:

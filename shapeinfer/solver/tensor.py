@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shapeinfer.dims import Size, product
 from shapeinfer.graph import BLANK, DType, Fact, Shape
@@ -69,7 +69,7 @@ class Tensor:
 
     @property
     def shape(self) -> Shape | OpenShape:
-        dims = self.known.shape
+        dims: Any = self.known.shape
         if dims is None:
             if self.open is None:
                 self.open = OpenShape(self)
