@@ -1,6 +1,7 @@
 """Exact shape formulas, accepted input sizes and blame for ONNX and TensorFlow graphs."""
 
 from shapeinfer.api import infer_shapes
+from shapeinfer.backend.running import run
 from shapeinfer.dims import Cond, Dim
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Fact, Graph, Op
@@ -19,4 +20,5 @@ __all__ = [
     "Solver",
     "Tensor",
     "infer_shapes",
+    "run",
 ]

@@ -3,22 +3,51 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from shapeinfer.errors import KernelError, ShapeInferError
+from shapeinfer.graph.dtypes import Array
 from shapeinfer.graph.model import Constant, Graph, Node
 
 Observer = Callable[[Node, Sequence[Any]], None]
+Filler = Callable[[Constant], Array]
+
+# Constants lie in subgraphs and in ops at any depth, and kernels take no context.
+_filler: ContextVar[Filler | None] = ContextVar("filler", default=None)
+
+
+class NodeError(KernelError):
+    """A kernel is missing, or refused its inputs. `node` is the outermost node around it."""
+
+    def __init__(self, node: Node, problem: object) -> None:
+        super().__init__(node, problem)
+        self.node = node
+
+    def __str__(self) -> str:
+        return f"node {self.node}: {self.args[1]}"
+
+
+@contextmanager
+def filling(filler: Filler) -> Iterator[None]:
+    """Within this, `filler` stands in for stored tensors whose bytes are absent."""
+    token = _filler.set(filler)
+    try:
+        yield
+    finally:
+        _filler.reset(token)
 
 
 def stored_value(name: str, constant: Constant) -> Any:
-    value = constant.load()
-    if value is None:
+    if (value := constant.load()) is not None:
+        return value
+    if (filler := _filler.get()) is None:
         raise KernelError(f"the bytes of {name!r} are in a file that is absent")
-    return value
+    return filler(constant)
 
 
 def execute(graph: Graph, inputs: Sequence[Any], observe: Observer | None = None) -> list[Any]:
@@ -48,10 +77,10 @@ def run_node(node: Node, inputs: list[Any]) -> list[Any]:
         with np.errstate(all="ignore"):
             results = node.op.eval(*node.op.arity.padded(inputs))
     except ShapeInferError as error:
-        raise KernelError(f"node {node}: {error}") from error
+        raise NodeError(node, error) from error
     except Exception as error:
-        raise KernelError(f"node {node}: {type(error).__name__}: {error}") from error
+        raise NodeError(node, f"{type(error).__name__}: {error}") from error
     results = results if isinstance(results, tuple) else (results,)
     if any(node.outputs[len(results) :]):
-        raise KernelError(f"node {node}: its kernel gives only {len(results)} outputs")
+        raise NodeError(node, f"its kernel gives only {len(results)} outputs")
     return [np.asarray(r) if isinstance(r, np.generic) else r for r in results]

@@ -1,0 +1,1 @@
+"""Run a graph on the numpy kernels, and hold inferred facts against real runs."""
