@@ -1,6 +1,7 @@
 """Every limit and budget. docs/limits.md says what happens past each."""
 
 NODES = 5_000_000  # counting each function call and each pass over a loop body
+SUBGRAPH_PASSES = 20_000  # over branches that may not run, and over loop bodies
 NESTING = 32  # subgraphs and function calls
 RANK = 64
 FORMULA_TEXT = 20_000  # characters that the parser reads

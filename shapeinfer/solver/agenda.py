@@ -49,6 +49,11 @@ class Step:
         return step
 
     @property
+    def is_stuck(self) -> bool:
+        """Whether its rules are missing, or did not come to their end."""
+        return bool(self.waiting or self.failure or self.node.op.lacks_rules)
+
+    @property
     def label(self) -> str:
         step = self.public
         frame = step.parent

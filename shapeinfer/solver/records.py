@@ -63,6 +63,7 @@ class Shared:
     smt: Smt = field(default_factory=Smt)
     facts: dict[tuple[Any, ...], Fact] = field(default_factory=dict)
     nodes_left: int = limits.NODES
+    passes_left: int = limits.SUBGRAPH_PASSES
 
     def intern(self, fact: Fact) -> Fact:
         value: Any = fact.value

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
 from shapeinfer import limits
-from shapeinfer.dims import Kind, Test, all_of, implies, symbols_of
+from shapeinfer.dims import Cond, Test, all_of, implies, symbols_of
+from shapeinfer.errors import LimitError
 from shapeinfer.graph import Fact, Graph, Node, Op
-from shapeinfer.solver.agenda import Frame, Step
+from shapeinfer.solver.agenda import Frame, Rules, Step
 from shapeinfer.solver.records import Deduction, Scope
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
+from shapeinfer.solver.waiting import AnyChange
 
 
 class Handover(Op):
@@ -60,19 +62,24 @@ def _check_ports(s: Solver, graph: Graph, inputs: int, outputs: int) -> None:
 class Body:
     """A subgraph that may not run, solved under the premise that it does."""
 
-    def __init__(self, outer: Solver, premise: Test = True) -> None:
+    def __init__(self, outer: Solver, premise: Test = True, born_after: int | None = None) -> None:
+        outer.shared.passes_left -= 1
+        if outer.shared.passes_left < 0:
+            raise LimitError(f"more than {limits.SUBGRAPH_PASSES:,} passes over subgraphs")
         self.outer = outer
-        self.born_after = next(outer.shared.table.serials)
+        self.born_after = next(outer.shared.table.serials) if born_after is None else born_after
         self.solver = Solver(outer)
         self.reachable = self.solver.knowledge.learn(premise)
-        self.results: list[Fact] = []
+        self.tensors: dict[str, Tensor] = {}
         outer.agenda.reusable = False
 
-    def solve(self, graph: Graph, inputs: Sequence[Tensor | Fact | None]) -> list[Fact]:
+    def solve(
+        self, graph: Graph, inputs: Sequence[Tensor | Fact | None], outputs: int = 0
+    ) -> list[Fact]:
         s, step = self.solver, self.outer.step
         assert step is not None
-        _check_ports(self.outer, graph, len(inputs), 0)
-        tensors = {}
+        _check_ports(self.outer, graph, len(inputs), outputs)
+        tensors = self.tensors
         for name, given in zip(graph.inputs, inputs):
             if isinstance(given, Tensor):
                 tensors[name] = copy_into(s, given)
@@ -83,10 +90,7 @@ class Body:
         s.agenda.todo.extend(s.agenda.load(graph, tensors, Frame(step)))
         s.agenda.run()
         s.scopes.append(Scope(step, graph, tensors))
-        for name in graph.outputs:
-            s.run_time_value(tensors[name])
-        self.results = [tensors[name].fact for name in graph.outputs]
-        return self.results
+        return [current_fact(tensors[name]) for name in graph.outputs]
 
     @property
     def can_run(self) -> bool:
@@ -96,25 +100,65 @@ class Body:
         """Whether it mentions a symbol that means nothing outside the subgraph."""
         return any(symbol.serial > self.born_after for symbol in symbols_of(formula))
 
-    def is_unknown(self, formula: Any) -> bool:
-        return any(symbol.kind is Kind.UNKNOWN for symbol in symbols_of(formula))
-
-    def export(self, runs: Test, instances: Any = lambda test: [test]) -> None:
+    def export(
+        self,
+        runs: Test,
+        instances: Callable[[Test], list[Test]] = lambda test: [test],
+        also_in: Body | None = None,
+    ) -> None:
         """Hand the outer scope what the subgraph requires where it `runs`.
 
-        `instances` turns an inner condition into those that it stands for outside.
+        `instances` turns an inner condition into those that it stands for outside. `also_in` is
+        the subgraph that runs otherwise: what both require holds in any case.
         """
         outer, step = self.outer, self.outer.step
         inner: list[Deduction] = self.solver.conflicts[:1] or self.solver.deductions
         for test, cause, reason, involved, _ in inner:
             needed = [] if self.solver.conflicts else instances(test)
             usable = all_of(*(part for part in needed if not self.is_local(part)))
+            if not (self.can_run and also_in and also_in.solver.proves(usable)):
+                usable = implies(runs, usable if self.can_run else False)
             outer.step = cause
-            outer.require(implies(runs, usable if self.can_run else False), reason, *involved)
+            outer.require(usable, reason, *involved)
         outer.step = step
         for assumption in self.solver.assumptions:
             outer.assumptions += [assumption._replace(test=t) for t in instances(assumption.test)]
         outer.scopes += self.solver.scopes
+        outer.stuck += self.solver.stuck
+        outer.stuck += [step for step in self.solver.agenda.done if step.is_stuck]
+
+
+def current_fact(tensor: Tensor) -> Fact:
+    """All that is known now, with a symbol for each small integer that only a run can tell."""
+    if tensor.settled:
+        tensor.solver.run_time_value(tensor)
+    return tensor.fact
+
+
+def the_element(s: Solver, tensor: Tensor, what: str) -> Any:
+    """The one element of a condition or a trip count, whatever is known of its shape."""
+    s.equals(tensor.size, 1, f"{what} is one element")
+    if isinstance(tensor.shape, tuple):
+        s.equals(tensor.shape, [1] * len(tensor.shape))
+    value = s.run_time_value(tensor)
+    return value.item() if value is not None and value.size == 1 else s.run_time_element(tensor)
+
+
+def once_more_when_known(
+    s: Solver, args: Sequence[Tensor], solve: Callable[[], None], unless: Test | None = None
+) -> Rules:
+    """A subgraph sees its inputs as they are now: solve it again if their ranks come later.
+
+    The wait also ends when the condition `unless` is decided.
+    """
+    solve()
+    if all(x.known.resolved for x in args):
+        return
+    while isinstance(test := s.simplify(unless), Cond) or unless is None:
+        if not (unknown := [x for x in args if not x.known.resolved]):
+            solve()
+            return
+        yield s.given(AnyChange(unknown, symbols_of(test)))
 
 
 def copy_into(s: Solver, tensor: Tensor) -> Tensor:

@@ -48,6 +48,7 @@ class Solver:
         self.conflicts: list[Deduction] = []
         self.assumptions: list[Assumption] = []
         self.scopes: list[Scope] = []
+        self.stuck: list[Step] = []  # in the scopes below this one
         self.bound_by: dict[Symbol, tuple[Step | None, str]] = {}
         self._named: dict[Any, Size] = dict(parent._named) if parent else {}
 
@@ -217,6 +218,16 @@ class Solver:
                 self.require(name == size, "a size cannot be negative: {}", size)
             if at_most is not None:
                 self.knowledge.learn(name <= at_most)
+        named: Size = self.simplify(self._named[size])
+        return named
+
+    def stand_in(self, size: Size, at_most: Size | None) -> Size:
+        """A data symbol for a size whose formula means nothing in this scope."""
+        if size not in self._named:
+            low, high = self.knowledge.ranges.of(size)
+            origin = Origin(self.step, None, at_most, size)
+            self._named[size] = name = self._symbol(Kind.DATA, origin, max(low, 0), max(high, 0))
+            self.knowledge.learn(at_most is None or name <= at_most)
         named: Size = self.simplify(self._named[size])
         return named
 

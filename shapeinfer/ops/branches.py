@@ -1,0 +1,67 @@
+"""The conditional."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from shapeinfer.dims import Cond, Test, negate
+from shapeinfer.graph import BOOL, Array, Graph, Op
+from shapeinfer.graph.execute import execute
+from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver.joins import Either
+from shapeinfer.solver.scopes import Body, inline, once_more_when_known, rejection, the_element
+from shapeinfer.solver.waiting import Wait
+
+
+@dataclass(frozen=True)
+class If(Op):
+    """Both branches take `args` as their inputs."""
+
+    then: Graph
+    otherwise: Graph
+
+    def rules(self, s: Solver, cond: Tensor, args: list[Tensor], outputs: list[Tensor]) -> Rules:
+        s.equals(cond.dtype, BOOL)
+        test = the_element(s, cond, "a condition")
+        if isinstance(s.simplify(test), Cond):
+            yield from once_more_when_known(
+                s, args, lambda: self._weigh(s, test, args, outputs), unless=test
+            )
+        if isinstance(s.simplify(test), Cond) and all(y.known.resolved for y in outputs):
+            s.agenda.spawn(self._take_branch(s, Wait((test,), is_own=False), args, outputs))
+        else:
+            yield from self._take_branch(s, s.given(test), args, outputs)
+
+    def _take_branch(
+        self, s: Solver, decision: Wait, args: list[Tensor], outputs: list[Tensor]
+    ) -> Rules:
+        inline(s, self.then if (yield decision) else self.otherwise, args, outputs)
+
+    def _weigh(self, s: Solver, test: Test, args: list[Tensor], outputs: list[Tensor]) -> None:
+        """Settle the condition if only one branch will do, and else join the two."""
+        cases = [(test, self.then), (negate(test), self.otherwise)]
+        bodies = [Body(s, premise) for premise, _ in cases]
+        yes, no = (body.solve(graph, args, len(outputs)) for body, (_, graph) in zip(bodies, cases))
+        for body, other, (premise, _) in zip(bodies, reversed(bodies), cases):
+            body.export(premise, also_in=other)
+        if any(None not in (a.rank, b.rank) and a.rank != b.rank for a, b in zip(yes, no)):
+            for premise, graph in cases:
+                if isinstance(s.simplify(test), Cond):
+                    self._try_downstream(s, premise, graph, args, outputs)
+        if isinstance(s.simplify(test), Cond):
+            either = Either(s, test, bodies[0].is_local)
+            for y, a, b in zip(outputs, yes, no):
+                s.equals(y, either.facts(a, b))
+                if y.known.resolved:
+                    s.agenda.settle(y)
+
+    def _try_downstream(
+        self, s: Solver, premise: Test, graph: Graph, args: list[Tensor], outputs: list[Tensor]
+    ) -> None:
+        if conflict := rejection(s, premise, graph, args, outputs):
+            why = "its other branch gives a result that {} rejects"
+            s.require(negate(premise), why, conflict.step)
+
+    def eval(self, cond: Array, *args: Any) -> tuple[Any, ...]:
+        return tuple(execute(self.then if cond.item() else self.otherwise, args))
