@@ -9,10 +9,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from shapeinfer.dims import Cond, Dim, Kind, Real, maximum, minimum, same
+from shapeinfer.dims import Cond, Dim, Real, same
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import Array, DType, Op
+from shapeinfer.ops.numerics import widened
 from shapeinfer.ops.relations import broadcast
+from shapeinfer.ops.spans import is_small, ranges_between
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
@@ -43,14 +45,11 @@ class Elementwise(Op):
         return np.frompyfunc(one, len(arrays), 1)(*arrays)
 
     def _follow_span(self, s: Solver, inputs: list[Tensor], y: Tensor) -> None:
-        varying = [x for x in inputs if x.known.span and not same(*x.known.span)]
-        if not self.monotone or len(varying) != 1 or not y.is_integer:
+        if not self.monotone or not y.is_integer or is_small(y):
             return
-        spans = [x.span for x in inputs]
-        if all(span and (x in varying or same(*span)) for x, span in zip(inputs, spans)):
-            low, high = (self.on_formulas(s, *(r[end] for r in spans if r)) for end in (0, 1))
-            if not s.mentions((low, high), Kind.VALUE):
-                s.span(y, minimum(low, high), maximum(low, high))
+        spans = [span for x in inputs if (span := x.span)]
+        if len(spans) == len(inputs) and sum(not same(*span) for span in spans) <= 1:
+            ranges_between(s, y, *(self.on_formulas(s, *ends) for ends in zip(*spans)))
 
 
 class Unary(Elementwise):
@@ -98,7 +97,8 @@ class Map(Op):
     def eval(self, x: Array) -> Any:
         if self.kernel is None:
             return super().eval(x)
-        return np.asarray(self.kernel(x)).astype(x.dtype if self.dtype is None else self.dtype)
+        y = np.asarray(self.kernel(widened(x)))
+        return y.astype(x.dtype if self.dtype is None else self.dtype, copy=False)
 
 
 @dataclass(frozen=True)

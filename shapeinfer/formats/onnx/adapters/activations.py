@@ -1,0 +1,111 @@
+"""Activations, and the other elementwise ops that no shape is computed with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.formats.onnx.adapters.indexing import one_of
+from shapeinfer.formats.onnx.node import OnnxNode
+from shapeinfer.formats.onnx.table import adapts, adapts_plainly
+from shapeinfer.graph import BOOL, Array, Op
+from shapeinfer.ops import activations
+from shapeinfer.ops.activations import Dropout, Gated, PRelu, Softmax
+from shapeinfer.ops.elementwise import Combine, Map
+
+# Each op's kernel, and the attributes that it takes by name.
+_MAPS: dict[str, tuple[Callable[..., Any], *tuple[str, ...]]] = {
+    "Acos": (np.arccos,),
+    "Acosh": (np.arccosh,),
+    "Asin": (np.arcsin,),
+    "Asinh": (np.arcsinh,),
+    "Atan": (np.arctan,),
+    "Atanh": (np.arctanh,),
+    "BitwiseNot": (np.invert,),
+    "Celu": (activations.celu, "alpha"),
+    "Cos": (np.cos,),
+    "Cosh": (np.cosh,),
+    "Elu": (activations.elu, "alpha"),
+    "Erf": (activations.erf,),
+    "Exp": (np.exp,),
+    "Expm1": (np.expm1,),
+    "HardSigmoid": (activations.hard_sigmoid, "alpha", "beta"),
+    "HardSwish": (activations.hard_swish,),
+    "LeakyRelu": (activations.leaky_relu, "alpha"),
+    "Log": (np.log,),
+    "Log1p": (np.log1p,),
+    "Mish": (activations.mish,),
+    "Selu": (activations.selu, "alpha", "gamma"),
+    "Shrink": (activations.shrink, "bias", "lambd"),
+    "Sigmoid": (activations.sigmoid,),
+    "Sin": (np.sin,),
+    "Sinh": (np.sinh,),
+    "Softplus": (activations.softplus,),
+    "Softsign": (activations.softsign,),
+    "Swish": (activations.swish, "alpha"),
+    "Tan": (np.tan,),
+    "Tanh": (np.tanh,),
+    "ThresholdedRelu": (activations.thresholded_relu, "alpha"),
+}
+_ALONG_AN_AXIS = {
+    "Hardmax": activations.hardmax,
+    "LogSoftmax": activations.log_softmax,
+    "Softmax": activations.softmax,
+}
+
+adapts_plainly(
+    {
+        "BitwiseAnd": Combine("BitwiseAnd", np.bitwise_and),
+        "BitwiseOr": Combine("BitwiseOr", np.bitwise_or),
+        "BitwiseXor": Combine("BitwiseXor", np.bitwise_xor),
+        "IsNaN": Map("IsNaN", np.isnan, BOOL),
+        "PRelu": PRelu(),
+    }
+)
+
+
+@adapts(*_MAPS)
+def _map(node: OnnxNode) -> Op:
+    kernel, *names = _MAPS[node.op_type]
+    return Map(node.op_type, partial(kernel, **{name: node.attr(name) for name in names}))
+
+
+@adapts(*_ALONG_AN_AXIS)
+def _softmax(node: OnnxNode) -> Op:
+    return Softmax(node.attr("axis"), _ALONG_AN_AXIS[node.op_type], flattens=node.opset < 13)
+
+
+@adapts("Gelu", "GeGLU")
+def _gelu(node: OnnxNode) -> Op:
+    exact = one_of(node, "approximate", "none", "tanh") == "none"
+    kernel = activations.gelu if exact else activations.gelu_tanh
+    return Map("Gelu", kernel) if node.op_type == "Gelu" else Gated(kernel)
+
+
+@adapts("SwiGLU")
+def _swiglu(node: OnnxNode) -> Op:
+    return Gated(partial(activations.swish, alpha=node.attr("alpha")))
+
+
+@adapts("IsInf")
+def _is_inf(node: OnnxNode) -> Op:
+    negative, positive = node.flag("detect_negative"), node.flag("detect_positive")
+
+    def is_inf(x: Array) -> Any:
+        return np.isinf(x) & np.where(x < 0, negative, positive)
+
+    return Map("IsInf", is_inf, BOOL)
+
+
+@adapts("BitShift")
+def _bit_shift(node: OnnxNode) -> Op:
+    left = one_of(node, "direction", "LEFT", "RIGHT") == "LEFT"
+    return Combine("BitShift", np.left_shift if left else np.right_shift)
+
+
+@adapts("Dropout")
+def _dropout(node: OnnxNode) -> Op:
+    return Dropout(node.attr("seed", None), bool_mask=node.opset >= 10)

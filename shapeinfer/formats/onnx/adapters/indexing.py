@@ -1,0 +1,78 @@
+"""Ops that read, write, pad or select elements by position."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from shapeinfer.formats.onnx.node import OnnxNode
+from shapeinfer.formats.onnx.table import Wired, adapts
+from shapeinfer.graph import Op
+from shapeinfer.ops.gathering import Gather, GatherElements, GatherND, OneHot
+from shapeinfer.ops.padding import CenterCropPad, Pad
+from shapeinfer.ops.scattering import ScatterElements, ScatterND, TensorScatter
+
+
+def one_of(node: OnnxNode, name: str, *choices: str) -> str:
+    """A text attribute that must be one of `choices`; the first is its default."""
+    text: str = node.attr(name, choices[0])
+    if text not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, and is {text!r}")
+    return text
+
+
+def _reduction(node: OnnxNode) -> str:
+    return one_of(node, "reduction", "none", "add", "mul", "max", "min")
+
+
+def _pad_op(node: OnnxNode) -> Op:
+    return Pad(one_of(node, "mode", "constant", "reflect", "edge", "wrap"))
+
+
+@adapts("Gather")
+def _gather(node: OnnxNode) -> Op:
+    return Gather(node.attr("axis"))
+
+
+@adapts("GatherElements")
+def _gather_elements(node: OnnxNode) -> Op:
+    return GatherElements(node.attr("axis"))
+
+
+@adapts("GatherND")
+def _gather_nd(node: OnnxNode) -> Op:
+    return GatherND(node.attr("batch_dims", 0))
+
+
+@adapts("OneHot")
+def _one_hot(node: OnnxNode) -> Op:
+    return OneHot(node.attr("axis"))
+
+
+@adapts("ScatterND")
+def _scatter_nd(node: OnnxNode) -> Op:
+    return ScatterND(_reduction(node))
+
+
+@adapts("Scatter", "ScatterElements")
+def _scatter_elements(node: OnnxNode) -> Op:
+    return ScatterElements(node.attr("axis"), _reduction(node))
+
+
+@adapts("TensorScatter")
+def _tensor_scatter(node: OnnxNode) -> Op:
+    circular = one_of(node, "mode", "linear", "circular") == "circular"
+    return TensorScatter(node.attr("axis"), circular)
+
+
+@adapts("Pad")
+def _pad_by_attributes(node: OnnxNode) -> Wired:
+    pads = node.ints("paddings" if node.opset < 2 else "pads")
+    return Wired(_pad_op(node), (0, pads, np.array(node.attr("value"))))
+
+
+adapts("Pad", since=11)(_pad_op)
+
+
+@adapts("CenterCropPad")
+def _center_crop_pad(node: OnnxNode) -> Op:
+    return CenterCropPad(node.attr("axes", None))

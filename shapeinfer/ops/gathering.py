@@ -1,0 +1,183 @@
+"""Ops that read elements by index."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.dims import Real, Size, any_of, same
+from shapeinfer.dims.reals import InexactError
+from shapeinfer.graph import INT64, Array, Op, Shape
+from shapeinfer.ops.relations import keep_span
+from shapeinfer.ops.spans import all_on_axis, each_on_axis, is_small, progression, ranges_between
+from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver.records import Rejected
+
+
+@dataclass(frozen=True)
+class Gather(Op):
+    """Slices along `axis`. The first `batch_dims` axes of data and indices go in step."""
+
+    axis: int = 0
+    batch_dims: int = 0
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, indices: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        if self.batch_dims >= 0 and None in (x.known.shape, indices.known.shape):
+            s.equals(y.rank, x.rank + indices.rank - 1 - self.batch_dims)
+        dims, picks = yield s.given(x.shape, indices.shape)
+        axis = s.axis(self.axis, len(dims))
+        batch = self.batch_dims + len(picks) * (self.batch_dims < 0)
+        if not 0 <= batch <= min(axis, len(picks)):
+            s.reject("{} batch axes do not fit before axis {}", self.batch_dims, axis)
+        s.equals(dims[:batch], picks[:batch], "the batch axes must agree")
+        all_on_axis(s, indices, dims[axis])
+        s.equals(y.shape, [*dims[:axis], *picks[batch:], *dims[axis + 1 :]])
+        if y.is_integer and not is_small(y):
+            _follow_span(s, x, axis, indices, y)
+
+    def eval(self, x: Array, indices: Array) -> Any:
+        axis, indices = self.axis % x.ndim, indices.astype(INT64, copy=False)
+        batch = self.batch_dims + indices.ndim * (self.batch_dims < 0)
+        if not batch:
+            return np.take(x, indices, axis)
+        shape = (*x.shape[:axis], *indices.shape[batch:], *x.shape[axis + 1 :])
+        y = np.empty(shape, x.dtype)
+        for sample in np.ndindex(*x.shape[:batch]):
+            y[sample] = np.take(x[sample], indices[sample], axis - batch)
+        return y
+
+
+def _follow_span(s: Solver, x: Tensor, axis: int, indices: Tensor, y: Tensor) -> None:
+    uniform = x.known.span is not None and same(*x.known.span)
+    if uniform or same(x.shape[axis], 1):
+        keep_span(s, y, x)
+    elif (span := indices.span) and (counting := progression(x.known.value, axis)):
+        start, step = counting
+        if s.proves(span[0] >= 0):
+            ranges_between(s, y, start + step * span[0], start + step * span[1])
+
+
+@dataclass(frozen=True)
+class GatherElements(Op):
+    """One element for each index, which replaces its own position along `axis`."""
+
+    axis: int = 0
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, indices: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.shape, indices.shape)
+        yield from element_indices_fit(s, x, indices, self.axis)
+
+    def eval(self, x: Array, indices: Array) -> Any:
+        return x[element_positions(indices, self.axis)]
+
+
+def element_indices_fit(s: Solver, x: Tensor, indices: Tensor, axis: int) -> Rules:
+    s.equals(indices.rank, x.rank, "the data and the indices have one rank")
+    dims, picks = yield s.given(x.shape, indices.shape)
+    axis = s.axis(axis, len(dims))
+    empty = any_of(*(pick == 0 for pick in picks))
+    for other, (pick, size) in enumerate(zip(picks, dims)):
+        if other != axis and not same(pick, size):
+            reason = "on axis {}, the indices' size {} cannot exceed the data's {}"
+            s.require(any_of(pick <= size, empty), reason, other, pick, size)
+    all_on_axis(s, indices, dims[axis])
+
+
+def element_positions(indices: Array, axis: int) -> tuple[Array, ...]:
+    positions = list(np.indices(indices.shape, sparse=True))
+    positions[axis] = indices.astype(INT64, copy=False)
+    return tuple(positions)
+
+
+@dataclass(frozen=True)
+class GatherND(Op):
+    """The last axis of the indices holds coordinates, which count after `batch_dims` axes."""
+
+    batch_dims: int = 0
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, indices: Tensor, y: Tensor) -> Rules:
+        batch = self.batch_dims
+        s.equals(y.dtype, x.dtype)
+        if batch < 0:
+            s.reject("the number of batch axes cannot be {}", batch)
+        s.rank_at_least(x, batch + 1)
+        s.rank_at_least(indices, batch + 1)
+        s.equals(y.rank, x.rank + indices.rank - indices.shape[-1] - 1 - batch)
+        dims, picks = yield s.given(x.shape, indices.shape)
+        s.equals(dims[:batch], picks[:batch], "the batch axes must agree")
+        depth = yield from coordinates_fit(s, indices, dims[batch:])
+        s.equals(y.shape, [*picks[:-1], *dims[batch + depth :]])
+
+    def eval(self, x: Array, indices: Array) -> Any:
+        outer = indices.shape[:-1]
+        samples = np.indices(outer, sparse=True)[: self.batch_dims]
+        picked = x[(*samples, *coordinates(indices), ...)]
+        return np.broadcast_to(picked, outer + x.shape[self.batch_dims + indices.shape[-1] :])
+
+
+def coordinates_fit(s: Solver, indices: Tensor, dims: Shape) -> Generator[Any, Any, int]:
+    """The number of coordinates in each index, each of which lies on its axis of `dims`."""
+    length = indices.shape[-1]
+    if not s.require(length <= len(dims), "an index of {} coordinates needs as many axes", length):
+        raise Rejected
+    depth: int = yield s.given(length)
+    if depth == 1:
+        all_on_axis(s, indices, dims[0])
+    elif (value := indices.known.value) is not None:
+        for axis in range(depth):
+            each_on_axis(s, value[..., axis].flat, dims[axis])
+    return depth
+
+
+def coordinates(indices: Array) -> tuple[Array, ...]:
+    return tuple(np.moveaxis(indices.astype(INT64, copy=False), -1, 0))
+
+
+@dataclass(frozen=True)
+class OneHot(Op):
+    """`values` is the pair (off, on). With `wraps`, a negative index counts from the end."""
+
+    axis: int = -1
+    wraps: bool = True
+
+    def rules(self, s: Solver, indices: Tensor, depth: Tensor, values: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, values.dtype)
+        s.equals(depth.size, 1, "the depth is one number")
+        s.equals(values.size, 2, "the values are one for off and one for on")
+        s.equals(y.rank, indices.rank + 1)
+        dims = yield s.given(indices.shape)
+        axis = s.axis(self.axis, len(dims) + 1)
+        s.equals(y.shape, [*dims[:axis], None, *dims[axis:]])
+        (classes,) = yield s.given(depth.elements)
+        s.equals(y.shape[axis], s.new_dim(_truncated(s, depth, classes)))
+
+    def eval(self, indices: Array, depth: Array, values: Array) -> Any:
+        count, axis = int(depth.item()), self.axis % (indices.ndim + 1)
+        hot = np.expand_dims(indices.astype(INT64), axis)
+        if self.wraps:
+            hot = np.where(hot < 0, hot + count, hot)
+        classes = np.arange(count).reshape(count, *[1] * (indices.ndim - axis))
+        return values.ravel()[(hot == classes).astype(np.intp)]
+
+
+def _truncated(s: Solver, tensor: Tensor, number: Size | Real | float | None) -> Size:
+    """A count that may be stored as a float."""
+    if isinstance(number, Real):
+        with suppress(InexactError):
+            return s.whole(number)
+    elif isinstance(number, float):
+        if math.isfinite(number):
+            return int(number)
+    elif number is not None:
+        return number
+    return s.decided_by(tensor)

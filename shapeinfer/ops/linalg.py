@@ -1,0 +1,153 @@
+"""Matrix products, and other ops on the last two axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.dims import Size, choose, maximum, minimum
+from shapeinfer.graph import Array, DType, Op
+from shapeinfer.ops.numerics import widened, zero_of
+from shapeinfer.ops.relations import broadcast_shapes, broadcasts_to
+from shapeinfer.ops.spans import all_on_axis
+from shapeinfer.solver import Rules, Solver, Tensor
+
+_INNER = "the inner sizes of a matrix product must agree"
+
+
+def matmul_shape(s: Solver, a: Sequence[Size], b: Sequence[Size]) -> list[Size]:
+    """The dims of numpy's `a @ b`."""
+    if not a or not b:
+        s.reject("a matrix product takes no scalar")
+    s.equals(a[-1], b[-2] if len(b) > 1 else b[0], _INNER)
+    return [*broadcast_shapes(s, a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:]]
+
+
+def matmul(s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
+    """`y` has the shape of `a @ b`, whichever ranks are known. Use it with `yield from`."""
+    if a.known.shape is None or b.known.shape is None:
+        s.rank_at_least(a, 1)
+        s.rank_at_least(b, 1)
+        if s.proves(a.rank <= 2) or s.proves(b.rank <= 2):
+            s.equals(y.rank, a.rank + b.rank - 2)
+        else:
+            has_vector = minimum(a.rank, b.rank) == 1
+            s.equals(y.rank, maximum(a.rank, b.rank) - choose(has_vector, 1, 0))
+    left, right = yield s.given(a.shape, b.shape)
+    s.equals(y.shape, matmul_shape(s, left, right))
+
+
+@dataclass(frozen=True)
+class MatMul(Op):
+    def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
+        s.same_dtype(a, b, y)
+        yield from matmul(s, a, b, y)
+
+    def eval(self, a: Array, b: Array) -> Any:
+        return np.asarray(widened(a) @ widened(b)).astype(a.dtype, copy=False)
+
+
+@dataclass(frozen=True)
+class Gemm(Op):
+    """`alpha * a @ b + beta * c` of matrices, either of which may come transposed."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+    alpha: float = 1.0
+    beta: float = 1.0
+
+    def rules(self, s: Solver, a: Tensor, b: Tensor, c: Tensor | None, y: Tensor) -> Rules:
+        s.same_dtype(a, b, c, y)
+        left = s.shape(a, 2)[:: -1 if self.transpose_a else 1]
+        right = s.shape(b, 2)[:: -1 if self.transpose_b else 1]
+        s.equals(y.shape, dims := matmul_shape(s, left, right))
+        if c is not None:
+            broadcasts_to(s, (yield s.given(c.shape)), dims, "the bias")
+
+    def eval(self, a: Array, b: Array, c: Array | None = None) -> Any:
+        y = widened(a.T if self.transpose_a else a) @ widened(b.T if self.transpose_b else b)
+        if self.alpha != 1:
+            y = y * self.alpha
+        if c is not None and self.beta:
+            y = y + np.broadcast_to(c if self.beta == 1 else widened(c) * self.beta, y.shape)
+        return y.astype(a.dtype, copy=False)
+
+
+@dataclass(frozen=True)
+class GroupedMatMul(Op):
+    """Each row times the matrices that its row of `groups` selects."""
+
+    transpose_b: bool = False
+
+    def rules(
+        self, s: Solver, x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None, y: Tensor
+    ) -> None:
+        s.same_dtype(x, weights, bias, y)
+        count, *matrix = s.shape(weights, 3)
+        rows, columns = matmul_shape(s, s.shape(x, 2), matrix[:: -1 if self.transpose_b else 1])
+        s.equals(s.shape(groups, 2)[0], rows, "each row has its own groups")
+        all_on_axis(s, groups, count, negative=False)
+        if bias is not None:
+            s.equals(bias.shape, [count, columns], "each group has one row of bias")
+        s.equals(y.shape, [rows, groups.shape[1], columns])
+
+    def eval(self, x: Array, weights: Array, groups: Array, bias: Array | None = None) -> Any:
+        matrices = weights.swapaxes(1, 2) if self.transpose_b else weights
+        y = np.zeros((*groups.shape, matrices.shape[2]), x.dtype)
+        for group in np.unique(groups):
+            rows, slots = np.nonzero(groups == group)
+            products = widened(x[rows]) @ widened(matrices[group])
+            y[rows, slots] = products if bias is None else products + widened(bias[group])
+        return y
+
+
+@dataclass(frozen=True)
+class Det(Op):
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.rank_at_least(x, 2)
+        s.equals(x.rank, y.rank + 2)
+        *batch, rows, columns = yield s.given(x.shape)
+        s.equals(rows, columns, "a determinant needs a square matrix")
+        s.equals(y.shape, batch)
+
+    def eval(self, x: Array) -> Any:
+        return np.asarray(np.linalg.det(widened(x))).astype(x.dtype)
+
+
+@dataclass(frozen=True)
+class Trilu(Op):
+    """Keep the triangle above diagonal `k`, or the one below it, that diagonal included."""
+
+    upper: bool = True
+
+    def rules(self, s: Solver, x: Tensor, k: Tensor | None, y: Tensor) -> None:
+        s.like(y, x)
+        s.rank_at_least(x, 2)
+        if k is not None:
+            s.equals(k.size, 1, "the diagonal is one number")
+
+    def eval(self, x: Array, k: Array | None = None) -> Any:
+        rows, columns = np.indices(x.shape[-2:], sparse=True)
+        distance, diagonal = columns - rows, 0 if k is None else k.item()
+        kept = distance >= diagonal if self.upper else distance <= diagonal
+        return np.where(kept, x, zero_of(x.dtype))
+
+
+@dataclass(frozen=True)
+class EyeLike(Op):
+    """Ones on diagonal `k`. Without a `dtype`, the input's."""
+
+    k: int = 0
+    dtype: DType | None = None
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
+        s.equals(y.dtype, x.dtype if self.dtype is None else self.dtype)
+        s.equals(y.shape, s.shape(x, 2))
+
+    def eval(self, x: Array) -> Any:
+        rows, columns = x.shape
+        return np.eye(rows, columns, self.k, x.dtype if self.dtype is None else self.dtype)

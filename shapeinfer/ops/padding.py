@@ -1,0 +1,118 @@
+"""Ops that add a border to a tensor, or cut one off."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.dims import Size, Test, any_of, maximum, minimum, same
+from shapeinfer.graph import Array, Op
+from shapeinfer.ops.numerics import zero_of
+from shapeinfer.solver import Rules, Solver, Tensor
+
+MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
+
+
+@dataclass(frozen=True)
+class Pad(Op):
+    """`pads` lists what goes before each axis, then what goes after; a negative one cuts.
+
+    `mode` is one of `MODES`, which mean what they do in `np.pad`.
+    """
+
+    mode: str = "constant"
+    follows_values = True
+
+    def rules(
+        self,
+        s: Solver,
+        x: Tensor,
+        pads: Tensor,
+        value: Tensor | None,
+        axes: Tensor | None,
+        y: Tensor,
+    ) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.rank, x.rank)
+        reason = "each padded axis has two pads"
+        s.equals(pads.size, 2 * (x.rank if axes is None else axes.size), reason)
+        if axes is None and x.known.shape is None and isinstance(pads.size, int):
+            s.shape(x, pads.size // 2)
+        dims, amounts, listed = yield s.given(x.shape, pads.elements, axes and axes.ints)
+        where = s.axes(range(len(dims)) if listed is None else listed, len(dims))
+        borders = list(zip(where, amounts, amounts[len(where) :]))
+        padded = list(dims)
+        for axis, before, after in borders:
+            padded[axis] = dims[axis] + before + after
+        s.equals(y.shape, padded)
+        if self.mode != "constant":
+            empty = any_of(*(dim == 0 for dim in y.shape))
+            for axis, before, after in borders:
+                if not (same(before, 0) and same(after, 0)):
+                    self._can_copy(s, dims[axis], before, after, empty)
+
+    def _can_copy(self, s: Solver, size: Size, before: Size, after: Size, empty: Test) -> None:
+        """The border is made of the elements that cutting leaves."""
+        left, widest = size + minimum(before, 0) + minimum(after, 0), maximum(before, after)
+        needed = {"reflect": widest + 1, "symmetric": widest}.get(self.mode, 1)
+        reason = "{} padding by {} needs an axis of at least {}, and has {}"
+        enough = any_of(widest <= 0, left >= needed, empty)
+        s.require(enough, reason, self.mode, widest, needed, left)
+
+    def eval(
+        self, x: Array, pads: Array, value: Array | None = None, axes: Array | None = None
+    ) -> Any:
+        borders = np.zeros((x.ndim, 2), int)
+        borders[slice(None) if axes is None else axes.astype(int)] = pads.reshape(2, -1).T
+        if self.mode == "constant":
+            fill = zero_of(x.dtype) if value is None or not value.size else value.reshape(())
+            return _on_canvas(x, x.shape + borders.sum(1), borders[:, 0], fill)
+        kept = (slice(max(-a, 0), n + min(b, 0)) for n, (a, b) in zip(x.shape, borders))
+        mode: Any = self.mode
+        return np.pad(x[tuple(kept)], np.maximum(borders, 0), mode) if x.ndim else x
+
+    def values(
+        self, s: Solver, x: Array, pads: Array, value: Array | None, axes: Array | None
+    ) -> Any:
+        assert s.step is not None and s.step.outputs[0].known.dtype is not None
+        fill = zero_of(s.step.outputs[0].known.dtype) if value is None else value
+        return self.eval(x.astype(object), pads, fill.astype(object), axes)
+
+
+def _on_canvas(x: Array, shape: Iterable[int], offsets: Iterable[int], fill: Array) -> Array:
+    """`x` placed at `offsets` in a tensor full of `fill`. What falls outside is cut off."""
+    y = np.full(tuple(shape), fill, x.dtype)
+    source, target = [], []
+    for size, room, offset in zip(x.shape, y.shape, offsets):
+        start = max(offset, 0)
+        end = max(min(offset + size, room), start)
+        target.append(slice(start, end))
+        source.append(slice(start - offset, end - offset))
+    y[tuple(target)] = x[tuple(source)]
+    return y
+
+
+@dataclass(frozen=True)
+class CenterCropPad(Op):
+    """Cut or pad `axes`, or all of them, evenly on both sides to the given sizes."""
+
+    axes: tuple[int, ...] | None = None
+
+    def rules(self, s: Solver, x: Tensor, shape: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.rank, x.rank)
+        count = x.rank if self.axes is None else len(self.axes)
+        s.equals(s.shape(shape, 1)[0], count, "each axis has one size")
+        dims, sizes = yield s.given(x.shape, shape.elements)
+        where = s.axes(range(len(dims)) if self.axes is None else self.axes, len(dims))
+        targets = dict(zip(where, sizes))
+        s.equals(y.shape, [targets.get(axis, dim) for axis, dim in enumerate(dims)])
+
+    def eval(self, x: Array, shape: Array) -> Array:
+        sizes = np.array(x.shape)
+        sizes[slice(None) if self.axes is None else list(self.axes)] = shape
+        offsets = np.fix((sizes - x.shape) / 2).astype(int)
+        return _on_canvas(x, sizes, offsets, zero_of(x.dtype))

@@ -1,0 +1,201 @@
+"""Ops that fold axes, whole or as running totals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.dims import Size, any_of, choose, product, same
+from shapeinfer.dims.reals import InexactError
+from shapeinfer.graph import BOOL, INT64, Array, DType, Op, Shape
+from shapeinfer.graph.facts import pack
+from shapeinfer.ops.arithmetic import Add, Max, Min, Mul
+from shapeinfer.ops.elementwise import Elementwise
+from shapeinfer.ops.logical import And, Or
+from shapeinfer.ops.numerics import log_sum_exp, widened
+from shapeinfer.ops.spans import filled_with, has_axis, is_small, ranges_between
+from shapeinfer.solver import Rules, Solver, Tensor
+
+
+def _extremes(dtype: DType) -> tuple[Any, Any]:
+    if dtype == BOOL:
+        return False, True
+    return (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (-np.inf, np.inf)
+
+
+def _mean(x: Array, axis: tuple[int, ...], keepdims: bool) -> Any:
+    return np.sum(x, axis, keepdims=keepdims) / np.prod([x.shape[a] for a in axis], dtype=int)
+
+
+# Each takes the array, and numpy's `axis` and `keepdims`.
+_KERNELS: dict[str, Callable[..., Any]] = {
+    "sum": np.sum,
+    "prod": np.prod,
+    "mean": _mean,
+    "max": lambda x, **where: np.max(x, initial=_extremes(x.dtype)[0], **where),
+    "min": lambda x, **where: np.min(x, initial=_extremes(x.dtype)[1], **where),
+    "all": np.all,
+    "any": np.any,
+    "l1": lambda x, **where: np.sum(np.abs(x), **where),
+    "l2": lambda x, **where: np.sqrt(np.sum(np.square(x), **where)),
+    "sum_square": lambda x, **where: np.sum(np.square(x), **where),
+    "log_sum": lambda x, **where: np.log(np.sum(x, **where)),
+    "log_sum_exp": log_sum_exp,
+}
+# The ops that fold formulas, for numbers and for bools.
+_FOLDS: dict[str, Elementwise] = {"sum": Add(), "prod": Mul(), "max": Max(), "min": Min()}
+_BOOL_FOLDS: dict[str, Elementwise] = {"all": And(), "min": And(), "any": Or(), "max": Or()}
+
+
+@dataclass(frozen=True)
+class Reduce(Op):
+    """`kind` is a key of `_KERNELS`.
+
+    No axes, or an empty list of them, mean every axis; with `empty_is_noop` they mean none.
+    """
+
+    kind: str
+    keep_dims: bool = True
+    empty_is_noop: bool = False
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, axes: Tensor | None, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        if self.keep_dims and (x.known.shape is None or (axes and axes.known.value is None)):
+            s.equals(y.rank, x.rank)
+        listed = (yield s.given(axes and axes.elements)) or []
+        if not listed and self.empty_is_noop:
+            s.equals(y.shape, x.shape)
+            return
+        if not listed and not self.keep_dims:
+            s.equals(y.shape, [])
+        elif not self.keep_dims and x.known.shape is None and _are_distinct(listed):
+            s.equals(x.rank, y.rank + len(listed))
+        dims = yield s.given(x.shape)
+        if not all(isinstance(axis, int) for axis in listed):
+            if self.keep_dims or len(listed) == 1:
+                s.equals(y.shape, self._at_run_time(s, dims, listed))
+                return
+            listed = yield s.given(listed)
+        gone = {s.axis(axis, len(dims)) for axis in listed or range(len(dims))}
+        s.equals(y.shape, _reduced(dims, gone, self.keep_dims))
+        if x.known.span is not None and x.known.value is None:
+            self._follow_span(s, x.known.span, product(dims[axis] for axis in gone), y)
+
+    def _at_run_time(self, s: Solver, dims: Shape, axes: list[Size]) -> list[Size]:
+        """The result's dims, as formulas of axes that are no constants."""
+        rank = len(dims)
+        for axis in axes:
+            s.require(axis < rank, "axis {} is out of range for rank {}", axis, rank)
+            s.require(axis >= -rank, "axis {} is out of range for rank {}", axis, rank)
+        places = [choose(axis < 0, axis + rank, axis) for axis in axes]
+        if self.keep_dims:
+            return [choose(any_of(*(p == i for p in places)), 1, d) for i, d in enumerate(dims)]
+        return [choose(places[0] > i, dims[i], dims[i + 1]) for i in range(rank - 1)]
+
+    def _follow_span(self, s: Solver, span: tuple[Size, Size], count: Size, y: Tensor) -> None:
+        low, high = span
+        if self.kind == "sum" and same(low, high):
+            filled_with(s, y, low * count)
+        elif self.kind in ("min", "max") and s.proves(count >= 1):
+            if same(y.size, 1) or same(low, high):
+                filled_with(s, y, high if self.kind == "max" else low)
+
+    def _axes(self, x: Array, axes: Array | None) -> tuple[int, ...]:
+        if axes is None or not axes.size:
+            return () if self.empty_is_noop else tuple(range(x.ndim))
+        return tuple(sorted({range(x.ndim)[int(axis)] for axis in axes.flat}))
+
+    def eval(self, x: Array, axes: Array | None = None) -> Any:
+        y = _KERNELS[self.kind](widened(x), axis=self._axes(x, axes), keepdims=self.keep_dims)
+        return np.asarray(y).astype(x.dtype)
+
+    def values(self, s: Solver, x: Array, axes: Array | None) -> Any:
+        assert s.step is not None
+        y = s.step.outputs[0]
+        fold = (_BOOL_FOLDS if y.known.dtype == BOOL else _FOLDS).get(self.kind)
+        if fold is None or not (y.is_integer or y.known.dtype == BOOL):
+            raise InexactError
+        gone = self._axes(x, axes)
+        rows = np.moveaxis(x, gone, range(len(gone))).reshape(-1, int(y.size))
+        folded = [reduce(partial(fold.on_formulas, s), row) for row in rows.T.tolist()]
+        return pack(folded, tuple(map(int, y.shape)), None)
+
+
+def _are_distinct(axes: Sequence[Size]) -> bool:
+    """Whether no two of the axes are one, whatever the rank."""
+    numbers = {axis for axis in axes if isinstance(axis, int)}
+    one_sign = len({axis < 0 for axis in numbers}) == 1
+    return len(axes) == 1 or (len(numbers) == len(axes) and one_sign)
+
+
+def _reduced(dims: Shape, gone: set[int], keep_dims: bool) -> list[Size]:
+    return [1 if a in gone else dim for a, dim in enumerate(dims) if keep_dims or a not in gone]
+
+
+@dataclass(frozen=True)
+class ArgReduce(Op):
+    """The position of the greatest element along `axis`, or of the least."""
+
+    is_max: bool
+    axis: int = 0
+    keep_dims: bool = True
+    last_wins: bool = False
+    dtype: DType = INT64
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, self.dtype)
+        s.equals(x.rank, y.rank + (0 if self.keep_dims else 1))
+        dims = yield s.given(x.shape)
+        axis = s.axis(self.axis, len(dims))
+        s.equals(y.shape, _reduced(dims, {axis}, self.keep_dims))
+
+    def eval(self, x: Array) -> Any:
+        find = np.argmax if self.is_max else np.argmin
+        ordered = np.flip(x, self.axis) if self.last_wins else x
+        found = np.asarray(find(widened(ordered), self.axis, keepdims=self.keep_dims))
+        return np.asarray(x.shape[self.axis] - 1 - found if self.last_wins else found, self.dtype)
+
+
+# The function that joins two elements, and the result of joining none.
+_SCANS: dict[str, tuple[np.ufunc, float]] = {
+    "sum": (np.add, 0),
+    "prod": (np.multiply, 1),
+    "log_sum_exp": (np.logaddexp, -np.inf),
+}
+
+
+@dataclass(frozen=True)
+class Cumulative(Op):
+    """Running totals along an axis. `kind` is a key of `_SCANS`."""
+
+    kind: str
+    exclusive: bool = False
+    reverse: bool = False
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, axis: Tensor, y: Tensor) -> None:
+        s.like(y, x)
+        s.equals(axis.size, 1, "the axis is one number")
+        known = axis.span
+        if known is None or not isinstance(known[0], int):
+            return
+        has_axis(s, x, known[0])
+        span = x.span
+        if self.kind == "sum" and span and same(*span) and not is_small(y):
+            skipped = int(self.exclusive)
+            first, last = 1 - skipped, x.shape[known[0]] - skipped
+            ranges_between(s, y, span[0] * first, span[0] * last)
+
+    def eval(self, x: Array, axis: Array) -> Any:
+        join, nothing = _SCANS[self.kind]
+        step = -1 if self.reverse else 1
+        totals = join.accumulate(np.moveaxis(widened(x), int(axis.item()), 0)[::step])
+        if self.exclusive:
+            totals = np.concatenate([np.full_like(totals[:1], nothing), totals[:-1]])
+        return np.moveaxis(totals[::step], 0, int(axis.item())).astype(x.dtype)

@@ -1,0 +1,122 @@
+"""Ops that write elements by index into a copy of a tensor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapeinfer.dims import Kind, all_of, any_of
+from shapeinfer.graph import Array, Op
+from shapeinfer.ops.gathering import (
+    coordinates,
+    coordinates_fit,
+    element_indices_fit,
+    element_positions,
+)
+from shapeinfer.ops.relations import with_dim
+from shapeinfer.solver import Rules, Solver, Tensor
+
+# How an update joins the element that is there; None replaces it.
+REDUCTIONS: dict[str, np.ufunc | None] = {
+    "none": None,
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+
+def _scattered(x: Array, positions: tuple[Array, ...], updates: Array, reduction: str) -> Array:
+    y = x.astype(object if updates.dtype.hasobject else x.dtype)
+    join = REDUCTIONS[reduction]
+    if join is None:
+        y[(*positions, ...)] = updates
+    else:
+        join.at(y, positions, updates)
+    return y
+
+
+@dataclass(frozen=True)
+class ScatterND(Op):
+    """The inverse of `GatherND`. `reduction` is a key of `REDUCTIONS`."""
+
+    reduction: str = "none"
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, indices: Tensor, updates: Tensor, y: Tensor) -> Rules:
+        s.like(y, x)
+        s.same_dtype(x, updates)
+        s.rank_at_least(indices, 1)
+        reason = "the updates must have the shape of the indexed slices"
+        s.equals(updates.rank, indices.rank - 1 + x.rank - indices.shape[-1], reason)
+        dims, picks = yield s.given(x.shape, indices.shape)
+        depth = yield from coordinates_fit(s, indices, dims)
+        s.equals(updates.shape, [*picks[:-1], *dims[depth:]], reason)
+
+    def eval(self, x: Array, indices: Array, updates: Array) -> Array:
+        if updates.shape != indices.shape[:-1] + x.shape[indices.shape[-1] :]:
+            raise ValueError(f"updates of shape {updates.shape} do not fit the indices")
+        # A leading axis gives an index without coordinates something to select.
+        front = np.zeros(indices.shape[:-1], np.intp)
+        y = _scattered(x[None], (front, *coordinates(indices)), updates, self.reduction)
+        return y.reshape(x.shape)
+
+
+@dataclass(frozen=True)
+class ScatterElements(Op):
+    """The inverse of `GatherElements`. `reduction` is a key of `REDUCTIONS`."""
+
+    axis: int = 0
+    reduction: str = "none"
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, indices: Tensor, updates: Tensor, y: Tensor) -> Rules:
+        s.like(y, x)
+        s.same_dtype(x, updates)
+        s.equals(updates.shape, indices.shape, "each index has one update")
+        yield from element_indices_fit(s, x, indices, self.axis)
+
+    def eval(self, x: Array, indices: Array, updates: Array) -> Array:
+        if updates.shape != indices.shape:
+            raise ValueError(f"updates of shape {updates.shape} do not fit the indices")
+        return _scattered(x, element_positions(indices, self.axis), updates, self.reduction)
+
+
+@dataclass(frozen=True)
+class TensorScatter(Op):
+    """Write `update` into a cache along `axis`, from each sample's own start."""
+
+    axis: int = -2
+    circular: bool = False
+
+    def rules(
+        self, s: Solver, cache: Tensor, update: Tensor, starts: Tensor | None, y: Tensor
+    ) -> Rules:
+        s.like(y, cache)
+        s.same_dtype(cache, update)
+        s.equals(update.rank, cache.rank, "the cache and the update have one rank")
+        dims, new = yield s.given(cache.shape, update.shape)
+        axis = s.axis(self.axis, len(dims))
+        if axis == 0:
+            s.reject("the sequence axis cannot be the batch axis")
+        room, length = dims[axis], new[axis]
+        s.equals(new, with_dim(dims, axis, length), "the update must match the cache")
+        s.require(length <= room, "an update of {} must fit in a cache of {}", length, room)
+        if starts is None:
+            return
+        s.equals(starts.shape, dims[:1], "each sample has one write index")
+        if not self.circular and (span := starts.span) and not s.mentions(span, Kind.VALUE):
+            fits = any_of(dims[0] == 0, all_of(span[0] >= 0, span[1] + length <= room))
+            s.require(fits, "an update of {} at {} must fit in {}", length, span[1], room)
+
+    def eval(self, cache: Array, update: Array, starts: Array | None = None) -> Array:
+        y = cache.copy()
+        target, source = np.moveaxis(y, self.axis, 1), np.moveaxis(update, self.axis, 1)
+        first = np.zeros(len(y), np.intp) if starts is None else starts
+        places = first[:, None] + np.arange(source.shape[1])
+        if self.circular:
+            places %= target.shape[1]
+        target[np.arange(len(y))[:, None], places] = source
+        return y

@@ -1,0 +1,73 @@
+"""The least and greatest elements of index tensors, and what they demand of the indexed axis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from shapeinfer import limits
+from shapeinfer.dims import Dim, Kind, Size, all_of, maximum, minimum
+from shapeinfer.graph import INT32, INT64, Array
+from shapeinfer.graph.facts import pack
+from shapeinfer.ops.relations import indices_in_range
+from shapeinfer.solver import Solver, Tensor
+
+
+def is_small(tensor: Tensor) -> bool:
+    """Whether each element can be a formula of its own, which says more than a span."""
+    dims = tensor.shape
+    if not isinstance(dims, tuple) or not all(isinstance(dim, int) for dim in dims):
+        return False
+    return bool(tensor.size <= limits.SYMBOLIC_ELEMENTS)
+
+
+def ranges_between(s: Solver, y: Tensor, one: Size, other: Size) -> None:
+    """The two extremes of `y`, in either order. Narrow integers may wrap, and get no span."""
+    if y.known.dtype in (INT32, INT64) and not s.mentions((one, other), Kind.VALUE):
+        s.span(y, minimum(one, other), maximum(one, other))
+
+
+def filled_with(s: Solver, y: Tensor, element: Size) -> None:
+    if not is_small(y):
+        ranges_between(s, y, element, element)
+    elif y.known.dtype in (INT32, INT64):
+        shape = tuple(int(dim) for dim in y.shape)
+        s.equals(y.value, pack([s.simplify(element)] * int(y.size), shape, y.known.dtype))
+
+
+def progression(value: Array | None, axis: int) -> tuple[int, int] | None:
+    """The start and step of an integer constant that counts along `axis`, alike in every row."""
+    if value is None or value.dtype not in (INT32, INT64) or not value.size:
+        return None
+    rows = np.moveaxis(value, axis, -1).reshape(-1, value.shape[axis])
+    start, step = int(rows[0, 0]), int(rows[0, min(1, rows.shape[1] - 1)]) - int(rows[0, 0])
+    counts = rows[0].tolist() == [start + step * index for index in range(rows.shape[1])]
+    return (start, step) if counts and (rows == rows[0]).all() else None
+
+
+def all_on_axis(s: Solver, indices: Tensor, size: Size, negative: bool = True) -> None:
+    """Every index lies on an axis of this size, as far as its elements or its span are known."""
+    value = indices.known.value
+    if value is not None and value.dtype.hasobject:
+        each_on_axis(s, value.flat, size, negative)
+    else:
+        indices_in_range(s, indices, size, negative)
+
+
+def each_on_axis(s: Solver, indices: Iterable[Size], size: Size, negative: bool = True) -> None:
+    formulas, numbers = [], []
+    for index in indices:
+        if not isinstance(index, Dim):
+            numbers.append(int(index))
+        elif not s.mentions([index], Kind.VALUE):
+            formulas.append(index)
+    for index in (*formulas, *([max(numbers), min(numbers)] if numbers else [])):
+        inside = all_of(index < size, index >= (-size if negative else 0))
+        if not s.require(inside, "the index {} must lie on an axis of size {}", index, size):
+            return
+
+
+def has_axis(s: Solver, x: Tensor, axis: int) -> None:
+    """The same check as `s.axis`, with no wait for the rank."""
+    s.rank_at_least(x, axis + 1 if axis >= 0 else -axis)
