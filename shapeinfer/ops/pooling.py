@@ -9,14 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size
+from shapeinfer.dims import Size, ceil_div
 from shapeinfer.graph import INT64, Array, Op
 from shapeinfer.ops.windows import Window, image_rank, widened
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
 def pooled_shape(s: Solver, x: Sequence[Size], window: Window) -> list[Size]:
-    return [*x[:2], *window.counts(s, x[2:])]
+    counts = window.counts(s, x[2:])
+    if window.auto_pad is not None:
+        for index, (taps, axis) in enumerate(zip(window.kernel, window.axes(len(counts)))):
+            if lost := ceil_div(axis.reach(taps) - taps, axis.stride):
+                note = "the spec pads for the dilated window, and onnxruntime for the plain one"
+                counts[index] = s.rounded_dim(counts[index] - lost, counts[index], note)
+    return [*x[:2], *counts]
 
 
 def _pool(s: Solver, x: Tensor, y: Tensor, window: Window) -> list[Size]:

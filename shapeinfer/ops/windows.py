@@ -47,7 +47,6 @@ class Window:
     pads: tuple[int, ...] = ()
     auto_pad: AutoPad | None = None
     ceil_mode: bool = False
-    auto_pad_ignores_dilation: bool = False  # as onnxruntime's pools do
 
     @property
     def rank(self) -> int | None:
@@ -86,16 +85,10 @@ class Window:
         ]
 
     def _count(self, s: Solver, size: Size, taps: Size, axis: WindowAxis) -> Size:
-        pads: tuple[Size, Size] = axis.before, axis.after
-        if self.auto_pad is None:
-            return window_count(s, size, taps, axis.stride, axis.dilation, pads, self.ceil_mode)
-        count = ceil_div(size, axis.stride)
-        if self.auto_pad_ignores_dilation and axis.dilation > 1:
-            unpadded = axis.reach(taps) - taps
-            count -= unpadded // axis.stride if self.ceil_mode else ceil_div(unpadded, axis.stride)
-            if not s.require(count >= 1, "a dilated window must fit in the size {}", size):
-                return s.unknown()
-        return count
+        if self.auto_pad is not None:
+            return ceil_div(size, axis.stride)
+        pads = axis.before, axis.after
+        return window_count(s, size, taps, axis.stride, axis.dilation, pads, self.ceil_mode)
 
     # Kernels
 
@@ -106,8 +99,7 @@ class Window:
             if self.auto_pad is None:
                 pairs.append((axis.before, axis.after))
                 continue
-            reach = taps if self.auto_pad_ignores_dilation else axis.reach(taps)
-            needed = max(reach - ((size - 1) % axis.stride + 1), 0)
+            needed = max(axis.reach(taps) - ((size - 1) % axis.stride + 1), 0)
             before = (needed + self.auto_pad.value) // 2
             pairs.append((before, needed - before))
         return pairs

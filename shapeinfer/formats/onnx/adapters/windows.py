@@ -47,7 +47,7 @@ def pool_window_of(node: OnnxNode) -> Window:
     window = window_of(node)
     if not window.kernel:
         raise ModelError(f"{node} needs a kernel_shape")
-    return replace(window, ceil_mode=node.flag("ceil_mode"), auto_pad_ignores_dilation=True)
+    return replace(window, ceil_mode=node.flag("ceil_mode"))
 
 
 @adapts("Conv")

@@ -1,0 +1,62 @@
+"""The normalizations."""
+
+from __future__ import annotations
+
+from shapeinfer.formats.onnx.node import OnnxNode
+from shapeinfer.formats.onnx.table import adapts
+from shapeinfer.graph import FLOAT32, Op
+from shapeinfer.ops.normalization import (
+    BatchNorm,
+    GroupNorm,
+    LayerNorm,
+    LocalResponseNorm,
+    LpNorm,
+    MeanVarianceNorm,
+    RmsNorm,
+)
+
+
+@adapts("BatchNormalization")
+def _batch_norm(node: OnnxNode) -> Op:
+    training = node.flag("training_mode") or any(node.outputs[1:])
+    # Before opset 7, the parameters are vectors whatever `spatial` says.
+    spatial = node.flag("spatial", True) or node.opset < 7
+    return BatchNorm(node.attr("epsilon"), node.attr("momentum"), training, spatial)
+
+
+@adapts("InstanceNormalization")
+def _instance_norm(node: OnnxNode) -> Op:
+    return GroupNorm(None, node.attr("epsilon"))
+
+
+@adapts("GroupNormalization", since=18)
+def _group_norm(node: OnnxNode) -> Op:
+    return GroupNorm(node.attr("num_groups"), node.attr("epsilon"), scales_groups=node.opset < 21)
+
+
+@adapts("LayerNormalization")  # onnxruntime has it in this domain before opset 17 too
+def _layer_norm(node: OnnxNode) -> Op:
+    stash = node.dtype("stash_type")
+    return LayerNorm(
+        node.attr("axis", -1), node.attr("epsilon", 1e-5), FLOAT32 if stash is None else stash
+    )
+
+
+@adapts("RMSNormalization", since=23)
+def _rms_norm(node: OnnxNode) -> Op:
+    return RmsNorm(node.attr("axis"), node.attr("epsilon"))
+
+
+@adapts("LRN")
+def _local_response_norm(node: OnnxNode) -> Op:
+    return LocalResponseNorm(*map(node.attr, ("size", "alpha", "beta", "bias")))
+
+
+@adapts("LpNormalization")
+def _lp_norm(node: OnnxNode) -> Op:
+    return LpNorm(node.attr("axis"), node.attr("p"))
+
+
+@adapts("MeanVarianceNormalization", since=9)
+def _mean_variance_norm(node: OnnxNode) -> Op:
+    return MeanVarianceNorm(node.attr("axes"), node.attr("epsilon", 1e-9))

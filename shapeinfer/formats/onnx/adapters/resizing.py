@@ -1,0 +1,49 @@
+"""Resize, its older forms, and the ops that trade channels for resolution."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from shapeinfer.formats.onnx.adapters.windows import one_of
+from shapeinfer.formats.onnx.node import OnnxNode
+from shapeinfer.formats.onnx.table import Wired, adapts
+from shapeinfer.graph import FLOAT32, Op
+from shapeinfer.ops.resampling import COORDINATES, ROUNDINGS, Sampling
+from shapeinfer.ops.resizing import Aspect, DepthToSpace, Resize, SpaceToDepth
+
+_ASPECTS = {"stretch": None, "not_larger": Aspect.NOT_LARGER, "not_smaller": Aspect.NOT_SMALLER}
+
+
+@adapts("Upsample")
+@adapts("Resize", since=10)
+def _resize_by_scales(node: OnnxNode) -> Wired:
+    mode = one_of(node, "mode", "nearest", "linear", "bilinear").removeprefix("bi")
+    op = Resize(Sampling(mode, "asymmetric", "ceil_if_shrinking"))
+    if node.opset >= 9:
+        return Wired(op, (0, None, 1))
+    if node.opset >= 7:
+        scales = node.attr("scales")
+    else:
+        scales = 1, 1, node.attr("height_scale"), node.attr("width_scale")
+    return Wired(op, (0, None, np.array(scales, FLOAT32)))
+
+
+@adapts("Resize", since=11)
+def _resize(node: OnnxNode) -> Op:
+    sampling = Sampling(
+        one_of(node, "mode", "nearest", "linear", "cubic"),
+        one_of(node, "coordinate_transformation_mode", *COORDINATES),
+        one_of(node, "nearest_mode", *ROUNDINGS),
+        node.attr("cubic_coeff_a"),
+        node.flag("exclude_outside"),
+        node.flag("antialias"),
+        node.attr("extrapolation_value"),
+    )
+    aspect = _ASPECTS[one_of(node, "keep_aspect_ratio_policy", *_ASPECTS)]
+    return Resize(sampling, node.attr("axes", ()), aspect)
+
+
+@adapts("DepthToSpace", "SpaceToDepth")
+def _block_shuffle(node: OnnxNode) -> Op:
+    op = DepthToSpace if node.op_type == "DepthToSpace" else SpaceToDepth
+    return op(node.attr("blocksize"), one_of(node, "mode", "DCR", "CRD") == "CRD")

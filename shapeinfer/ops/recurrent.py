@@ -1,0 +1,278 @@
+"""Recurrent layers, in one direction or both."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from shapeinfer.dims import Kind, Size, all_of, implies
+from shapeinfer.graph import INT32, Array, Op
+from shapeinfer.ops.windows import widened
+from shapeinfer.solver import Solver, Tensor
+
+# Each function, and the defaults of the parameters that it takes.
+ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
+    "relu": (lambda x: np.maximum(x, 0), ()),
+    "tanh": (np.tanh, ()),
+    "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), ()),
+    "softsign": (lambda x: x / (1 + np.abs(x)), ()),
+    "softplus": (lambda x: np.logaddexp(x, 0), ()),
+    "leakyrelu": (lambda x, alpha: np.where(x >= 0, x, alpha * x), (0.01,)),
+    "thresholdedrelu": (lambda x, alpha: np.where(x > alpha, x, 0), (1.0,)),
+    "elu": (lambda x, alpha: np.where(x >= 0, x, alpha * np.expm1(x)), (1.0,)),
+    "affine": (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
+    "scaledtanh": (lambda x, alpha, beta: alpha * np.tanh(beta * x), (1.0, 1.0)),
+    "hardsigmoid": (lambda x, alpha, beta: np.clip(alpha * x + beta, 0, 1), (0.2, 0.5)),
+}
+
+
+class Activation(NamedTuple):
+    name: str  # a key of ACTIVATIONS
+    parameters: tuple[float, ...] = ()
+
+    def __call__(self, x: Array, clip: float | None = None) -> Array:
+        clipped = x if clip is None else x.clip(-clip, clip)
+        return np.asarray(ACTIVATIONS[self.name][0](clipped, *self.parameters))
+
+
+class Direction(enum.Enum):
+    """For each pass, whether it runs from the end."""
+
+    FORWARD = (False,)
+    REVERSE = (True,)
+    BIDIRECTIONAL = (False, True)
+
+
+class _Pass(NamedTuple):
+    """What a cell needs of one direction."""
+
+    recurrence: Array  # [hidden, gates * hidden]
+    bias: Array  # of the recurrence
+    peepholes: Array | None
+    activations: Sequence[Activation]
+
+
+@dataclass(frozen=True)
+class Recurrent(Op):
+    """The base of layers on `[steps, batch, input]`, or with `batch_first` `[batch, steps, input]`.
+
+    Weights are `[passes, gates * hidden, input]`, and `[passes, gates * hidden, hidden]`.
+    """
+
+    hidden: int | None = None
+    direction: Direction = Direction.FORWARD
+    batch_first: bool = False
+    activations: tuple[Activation, ...] = ()  # of each pass in turn; empty for the usual ones
+    clip: float | None = None
+    outputs = 2
+    gates: ClassVar[int]
+    usual_activations: ClassVar[tuple[str, ...]]
+
+    @property
+    def passes(self) -> int:
+        return len(self.direction.value)
+
+    def rules(
+        self,
+        s: Solver,
+        x: Tensor,
+        w: Tensor,
+        r: Tensor,
+        bias: Tensor | None,
+        lengths: Tensor | None,
+        first: Tensor | None,
+        y: Tensor,
+        last: Tensor,
+    ) -> None:
+        hidden = self.relate_weights(s, x, w, r)
+        self.relate_sequences(s, hidden, x, bias, lengths, y, [first, last])
+
+    def relate_weights(self, s: Solver, x: Tensor, w: Tensor, r: Tensor) -> Size:
+        """Returns the hidden size."""
+        s.same_dtype(x, w, r)
+        hidden = s.shape(r, 3)[2] if self.hidden is None else self.hidden
+        rows = [self.passes, self.gates * hidden]
+        s.equals(r.shape, [*rows, hidden], "the recurrence must suit the hidden size")
+        s.equals(w.shape, [*rows, s.shape(x, 3)[2]], "the weights must suit the input")
+        return hidden
+
+    def relate_sequences(
+        self,
+        s: Solver,
+        hidden: Size,
+        x: Tensor,
+        bias: Tensor | None,
+        lengths: Tensor | None,
+        y: Tensor,
+        states: Sequence[Tensor | None],
+    ) -> None:
+        """All but the weights. `states` are the initial and the final ones."""
+        s.same_dtype(x, bias, y, *states)
+        steps, batch, _ = s.shape(x, 3)
+        every_step, one_step = [steps, self.passes, batch, hidden], [self.passes, batch, hidden]
+        if self.batch_first:
+            steps, batch = batch, steps
+            every_step, one_step = [batch, steps, self.passes, hidden], [batch, self.passes, hidden]
+        s.equals(y.shape, every_step)
+        for state in filter(None, states):
+            s.equals(state.shape, one_step, "each pass over each sequence has one state")
+        if bias is not None:
+            s.equals(bias.shape, [self.passes, 2 * self.gates * hidden], "each gate has two biases")
+        if lengths is not None:
+            s.equals(lengths.dtype, INT32)
+            s.equals(lengths.shape, [batch], "each sequence has one length")
+            if (span := lengths.span) and not s.mentions(span, Kind.VALUE):
+                fit = implies(batch >= 1, all_of(span[0] >= 0, span[1] <= steps))
+                s.require(fit, "the lengths {} to {} must fit in {} steps", *span, steps)
+
+    def eval(
+        self,
+        x: Array,
+        w: Array,
+        r: Array,
+        bias: Array | None = None,
+        lengths: Array | None = None,
+        first: Array | None = None,
+    ) -> tuple[Array, ...]:
+        return self._run(x, w, r, bias, lengths, [first])
+
+    def _cell(self, inputs: Array, states: Sequence[Array], weights: _Pass) -> Sequence[Array]:
+        """The next states, of which the first is the output."""
+        raise NotImplementedError
+
+    def _run(
+        self,
+        x: Array,
+        w: Array,
+        r: Array,
+        bias: Array | None,
+        lengths: Array | None,
+        initial: Sequence[Array | None],
+        peepholes: Array | None = None,
+    ) -> tuple[Array, ...]:
+        def time_major(array: Array) -> Array:
+            return array.swapaxes(0, 1) if self.batch_first else array
+
+        sequences = widened(time_major(x))
+        (steps, batch, _), hidden, dtype = sequences.shape, r.shape[2], sequences.dtype
+        if lengths is not None and ((lengths < 0) | (lengths > steps)).any():
+            raise ValueError(f"the lengths must lie between 0 and {steps}")
+        ends = np.full((batch, 1), steps) if lengths is None else lengths.reshape(batch, 1)
+        y = np.zeros((steps, self.passes, batch, hidden), dtype)
+        finals = np.zeros((len(initial), self.passes, batch, hidden), dtype)
+        for final, given in zip(finals, initial):
+            final[...] = 0 if given is None else time_major(given)
+        biases = np.zeros((self.passes, 2, w.shape[1]), dtype)
+        if bias is not None:
+            biases[...] = bias.reshape(biases.shape)
+        for index, backward in enumerate(self.direction.value):
+            weights = _Pass(
+                widened(r[index]).T,
+                biases[index, 1],
+                None if peepholes is None else widened(peepholes[index]).reshape(3, hidden),
+                self._activations_of(index),
+            )
+            inputs = np.tensordot(sequences, widened(w[index]), (2, 1)) + biases[index, 0]
+            states = finals[:, index]
+            for step in range(steps)[:: -1 if backward else 1]:
+                new, running = self._cell(inputs[step], list(states), weights), step < ends
+                np.copyto(y[step, index], new[0], where=running)
+                np.copyto(states, new, where=running)
+        finals = np.where(ends > 0, finals, 0).astype(x.dtype)
+        y = y.transpose(2, 0, 1, 3) if self.batch_first else y
+        return y.astype(x.dtype, copy=False), *map(time_major, finals)
+
+    def _activations_of(self, index: int) -> Sequence[Activation]:
+        count = len(self.usual_activations)
+        own = self.activations[index * count : (index + 1) * count]
+        return own or [Activation(name) for name in self.usual_activations]
+
+
+@dataclass(frozen=True)
+class RNN(Recurrent):
+    gates = 1
+    usual_activations = ("tanh",)
+
+    def _cell(self, inputs: Array, states: Sequence[Array], weights: _Pass) -> Sequence[Array]:
+        (activate,) = weights.activations
+        return [activate(inputs + states[0] @ weights.recurrence + weights.bias, self.clip)]
+
+
+@dataclass(frozen=True)
+class GRU(Recurrent):
+    """The gates are update, reset and candidate."""
+
+    linear_before_reset: bool = False
+    gates = 3
+    usual_activations = ("sigmoid", "tanh")
+
+    def _cell(self, inputs: Array, states: Sequence[Array], weights: _Pass) -> Sequence[Array]:
+        (state,), (gate, activate) = states, weights.activations
+        size = state.shape[1]
+        recurred = state @ weights.recurrence + weights.bias
+        gates = gate((inputs + recurred)[:, : 2 * size], self.clip)
+        update, reset = gates[:, :size], gates[:, size:]
+        if self.linear_before_reset:
+            memory = reset * recurred[:, 2 * size :]
+        else:
+            memory = (reset * state) @ weights.recurrence[:, 2 * size :] + weights.bias[2 * size :]
+        candidate = activate(inputs[:, 2 * size :] + memory, self.clip)
+        return [(1 - update) * candidate + update * state]
+
+
+@dataclass(frozen=True)
+class LSTM(Recurrent):
+    """The gates are input, output, forget and candidate; the first three have peepholes."""
+
+    couples_forget: bool = False  # it forgets as much as it takes in
+    outputs = 3
+    gates = 4
+    usual_activations = ("sigmoid", "tanh", "tanh")
+
+    def rules(  # type: ignore[override]
+        self,
+        s: Solver,
+        x: Tensor,
+        w: Tensor,
+        r: Tensor,
+        bias: Tensor | None,
+        lengths: Tensor | None,
+        first: Tensor | None,
+        first_cell: Tensor | None,
+        peepholes: Tensor | None,
+        y: Tensor,
+        last: Tensor,
+        last_cell: Tensor,
+    ) -> None:
+        hidden = self.relate_weights(s, x, w, r)
+        self.relate_sequences(s, hidden, x, bias, lengths, y, [first, first_cell, last, last_cell])
+        if peepholes is not None:
+            s.same_dtype(x, peepholes)
+            s.equals(peepholes.shape, [self.passes, 3 * hidden], "three gates have peepholes")
+
+    def eval(
+        self,
+        x: Array,
+        w: Array,
+        r: Array,
+        bias: Array | None = None,
+        lengths: Array | None = None,
+        first: Array | None = None,
+        first_cell: Array | None = None,
+        peepholes: Array | None = None,
+    ) -> tuple[Array, ...]:
+        return self._run(x, w, r, bias, lengths, [first, first_cell], peepholes)
+
+    def _cell(self, inputs: Array, states: Sequence[Array], weights: _Pass) -> Sequence[Array]:
+        (state, cell), (gate, activate, emit) = states, weights.activations
+        sums = inputs + state @ weights.recurrence + weights.bias
+        take, give, keep, candidate = sums.reshape(len(cell), 4, cell.shape[1]).swapaxes(0, 1)
+        peepholes = (0, 0, 0) if weights.peepholes is None else weights.peepholes
+        take = gate(take + peepholes[0] * cell, self.clip)
+        keep = 1 - take if self.couples_forget else gate(keep + peepholes[2] * cell, self.clip)
+        cell = keep * cell + take * activate(candidate, self.clip)
+        return [gate(give + peepholes[1] * cell, self.clip) * emit(cell), cell]
