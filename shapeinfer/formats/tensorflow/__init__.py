@@ -1,0 +1,1 @@
+"""TensorFlow graphs: read a GraphDef or a SavedModel, map its nodes to ops, write it back."""

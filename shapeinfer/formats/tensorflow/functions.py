@@ -1,0 +1,52 @@
+"""The functions of a graph's library, with their references as `node:port`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from shapeinfer.errors import ModelError
+from shapeinfer.formats.tensorflow.nodes import Body, node_of, tensor_name
+from shapeinfer.formats.tensorflow.table import ADAPTERS
+
+
+def body_of(function: Any, arguments: Mapping[str, Any], library: Mapping[str, Any]) -> Body:
+    """`arguments` are the attributes of the call, to which those of the nodes may refer."""
+    signature = function.signature
+    parameters = [argument.name for argument in signature.input_arg]
+    ops = {node.name: node.op for node in function.node_def}
+    defaults = {a.name: a.default_value for a in signature.attr if a.HasField("default_value")}
+    bound = {**defaults, **arguments}
+
+    def resolve(reference: str) -> str:
+        """Inside a function, a tensor goes by `node:output:index`."""
+        if reference in parameters:
+            return reference
+        if reference.count(":") != 2:
+            return tensor_name(reference)
+        name, output, index = reference.split(":")
+        ports = _port_names(ops.get(name, ""), library)
+        if not index.isdecimal() or len(index) > 5 or (ports and output not in ports):
+            raise ModelError(f"function {signature.name!r} reads {reference!r}, which is no tensor")
+        if ports is None:
+            return reference  # without a rule, the order of an op's outputs is unknown
+        return f"{name}:{int(index) + (ports.index(output) if ports else 0)}"
+
+    nodes = [
+        node_of(node, resolve, _bound(node.attr, bound) if signature.attr else None)
+        for node in function.node_def
+    ]
+    names = [output.name for output in signature.output_arg]
+    if missing := [name for name in names if name not in function.ret]:
+        raise ModelError(f"function {signature.name!r} does not say what {missing[0]!r} is")
+    return Body(signature.name, parameters, nodes, [resolve(function.ret[name]) for name in names])
+
+
+def _port_names(op: str, library: Mapping[str, Any]) -> tuple[str, ...] | None:
+    if op in library:
+        return tuple(output.name for output in library[op].signature.output_arg)
+    return ADAPTERS[op].ports if op in ADAPTERS else None
+
+
+def _bound(attrs: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: arguments.get(value.placeholder, value) for name, value in attrs.items()}
