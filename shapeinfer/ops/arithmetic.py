@@ -12,6 +12,7 @@ from shapeinfer.dims import Real, Size, choose, maximum, minimum, product, total
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import Array
 from shapeinfer.ops.elementwise import Binary, Elementwise, Unary, Variadic
+from shapeinfer.ops.numerics import widened
 from shapeinfer.ops.relations import broadcast
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -155,6 +156,12 @@ class Sum(Variadic):
 
     def on_formulas(self, s: Solver, *elements: Any) -> Any:
         return sum(elements, Real(0)) if _are_floats(*elements) else total(elements)
+
+
+@dataclass(frozen=True)
+class Mean(Variadic):
+    def eval(self, *arrays: Array) -> Any:
+        return (reduce(np.add, map(widened, arrays)) / len(arrays)).astype(arrays[0].dtype)
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Cond, Kind, Real, Size, all_of, choose
+from shapeinfer.dims import Cond, Kind, Real, Size, all_of, choose, same
 from shapeinfer.dims.reals import FLOAT32_EXACT, FLOAT64_EXACT, InexactError
-from shapeinfer.graph import BOOL, FLOAT32, FLOAT64, INT32, INT64, STRING, Array, DType, Op
+from shapeinfer.graph import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType, Op
 from shapeinfer.graph.facts import pack
-from shapeinfer.ops.relations import keep_span
+from shapeinfer.ops.conversion import bit_width, convert
+from shapeinfer.ops.spans import is_small
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.values import follow
 
@@ -20,21 +23,24 @@ _EXACT_UP_TO = {FLOAT32: FLOAT32_EXACT, FLOAT64: FLOAT64_EXACT}
 
 @dataclass(frozen=True)
 class Cast(Op):
-    """numpy's conversion. Formats give strings and 8-bit floats kernels of their own."""
+    """`saturate` and `round_mode` concern 8-bit floats, as in `convert`."""
 
     dtype: DType
+    saturate: bool = True
+    round_mode: str = "up"
     follows_values = True
 
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
         s.equals(y.dtype, self.dtype)
         s.equals(y.shape, x.shape)
-        if self.dtype == INT64 or (self.dtype == INT32 and x.known.dtype == INT32):
-            keep_span(s, y, x)
+        if x.known.span is not None and self.dtype in (INT32, INT64) and not is_small(y):
+            ends = [self._element(s, end, x.known.dtype) for end in x.known.span]
+            # An end that wrapped around is no longer an end.
+            if all(new is not None and same(new, old) for new, old in zip(ends, x.known.span)):
+                s.span(y, *ends)
 
     def eval(self, x: Array) -> Array:
-        if self.dtype == STRING:
-            return x.astype(str).astype(STRING)
-        return x.astype(self.dtype)
+        return convert(x, self.dtype, self.saturate, self.round_mode)
 
     def values(self, s: Solver, x: Array) -> Array:
         assert s.step is not None and s.step.inputs[0] is not None
@@ -88,11 +94,46 @@ def _truncated(s: Solver, number: Real) -> Size:
 
 @dataclass(frozen=True)
 class CastLike(Op):
+    saturate: bool = True
+    round_mode: str = "up"
+
     def rules(self, s: Solver, x: Tensor, like: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, like.dtype)
         s.equals(y.shape, x.shape)
         dtype = yield s.given(like.dtype)
-        follow(s, Cast(dtype), [x], [y])
+        cast = Cast(dtype, self.saturate, self.round_mode)
+        cast.rules(s, x, y)
+        follow(s, cast, [x], [y])
 
     def eval(self, x: Array, like: Array) -> Array:
-        return Cast(like.dtype).eval(x)
+        return convert(x, like.dtype, self.saturate, self.round_mode)
+
+
+def count_in(s: Solver, tensor: Tensor, number: Size | Real | float | None) -> Size:
+    """An element of `tensor` as a count, though it may be stored as a float."""
+    if isinstance(number, Real):
+        with suppress(InexactError):
+            return s.whole(number)
+    elif isinstance(number, float):
+        if math.isfinite(number):
+            return int(number)
+    elif number is not None:
+        return number
+    return s.decided_by(tensor)
+
+
+@dataclass(frozen=True)
+class BitCast(Op):
+    """The same bits as another type of the same width."""
+
+    dtype: DType
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, self.dtype)
+        s.equals(y.shape, x.shape)
+        source = yield s.given(x.dtype)
+        reason = "{} and {} must have the same number of bits"
+        s.require(bit_width(source) == bit_width(self.dtype), reason, source, self.dtype)
+
+    def eval(self, x: Array) -> Array:
+        return x.view(self.dtype)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Generator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Real, Size, any_of, same
-from shapeinfer.dims.reals import InexactError
+from shapeinfer.dims import any_of, same
 from shapeinfer.graph import INT64, Array, Op, Shape
+from shapeinfer.ops.casts import count_in
 from shapeinfer.ops.relations import keep_span
 from shapeinfer.ops.spans import all_on_axis, each_on_axis, is_small, progression, ranges_between
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -159,7 +157,7 @@ class OneHot(Op):
         axis = s.axis(self.axis, len(dims) + 1)
         s.equals(y.shape, [*dims[:axis], None, *dims[axis:]])
         (classes,) = yield s.given(depth.elements)
-        s.equals(y.shape[axis], s.new_dim(_truncated(s, depth, classes)))
+        s.equals(y.shape[axis], s.new_dim(count_in(s, depth, classes)))
 
     def eval(self, indices: Array, depth: Array, values: Array) -> Any:
         count, axis = int(depth.item()), self.axis % (indices.ndim + 1)
@@ -168,16 +166,3 @@ class OneHot(Op):
             hot = np.where(hot < 0, hot + count, hot)
         classes = np.arange(count).reshape(count, *[1] * (indices.ndim - axis))
         return values.ravel()[(hot == classes).astype(np.intp)]
-
-
-def _truncated(s: Solver, tensor: Tensor, number: Size | Real | float | None) -> Size:
-    """A count that may be stored as a float."""
-    if isinstance(number, Real):
-        with suppress(InexactError):
-            return s.whole(number)
-    elif isinstance(number, float):
-        if math.isfinite(number):
-            return int(number)
-    elif number is not None:
-        return number
-    return s.decided_by(tensor)

@@ -101,9 +101,8 @@ class Reduce(Op):
         low, high = span
         if self.kind == "sum" and same(low, high):
             filled_with(s, y, low * count)
-        elif self.kind in ("min", "max") and s.proves(count >= 1):
-            if same(y.size, 1) or same(low, high):
-                filled_with(s, y, high if self.kind == "max" else low)
+        elif self.kind in ("min", "max") and same(y.size, 1) and s.proves(count >= 1):
+            filled_with(s, y, high if self.kind == "max" else low)
 
     def _axes(self, x: Array, axes: Array | None) -> tuple[int, ...]:
         if axes is None or not axes.size:
@@ -154,6 +153,8 @@ class ArgReduce(Op):
         dims = yield s.given(x.shape)
         axis = s.axis(self.axis, len(dims))
         s.equals(y.shape, _reduced(dims, {axis}, self.keep_dims))
+        searchable = any_of(dims[axis] >= 1, *(dim == 0 for dim in y.shape))
+        s.require(searchable, "an empty axis has no greatest or least element")
 
     def eval(self, x: Array) -> Any:
         find = np.argmax if self.is_max else np.argmin

@@ -1,14 +1,33 @@
-"""Ops whose data decides how many elements they pick."""
+"""Ops whose data decides which elements they pick, and often how many."""
 
 from __future__ import annotations
 
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Cond, Dim, Real, Size, choose, maximum, total
-from shapeinfer.graph import INT64, Array, Op
-from shapeinfer.solver import Solver, Tensor
+from shapeinfer.dims import (
+    Cond,
+    Dim,
+    Kind,
+    Real,
+    Size,
+    all_of,
+    any_of,
+    choose,
+    maximum,
+    minimum,
+    same,
+    total,
+)
+from shapeinfer.graph import INT64, Array, DType, Op, Shape
+from shapeinfer.ops.numerics import widened
+from shapeinfer.ops.relations import with_dim
+from shapeinfer.ops.spans import is_small
+from shapeinfer.solver import Rules, Solver, Tensor
 
 
 @dataclass(frozen=True)
@@ -24,7 +43,9 @@ class NonZero(Op):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
         rows = maximum(x.rank, 1) if self.scalar_as_vector else x.rank
         s.equals(y.dtype, INT64)
-        s.equals(y.shape, [rows, count_nonzero(s, x)])
+        s.equals(y.shape, [rows, count := count_nonzero(s, x)])
+        if same(x.rank, 1) and same(count, x.size) and not is_small(y):
+            s.span(y, 0, count - 1)  # how old exporters write a range
 
     def eval(self, x: Array) -> Array:
         return np.argwhere(np.atleast_1d(x) if self.scalar_as_vector else x).T.astype(INT64)
@@ -42,3 +63,190 @@ def count_nonzero(s: Solver, x: Tensor) -> Size:
     if span is not None and s.proves(span[0] >= 1):
         return x.size
     return s.data_dim(at_most=x.size, key=(count_nonzero, x))
+
+
+@dataclass(frozen=True)
+class Compress(Op):
+    """The slices along `axis`, or the elements, at which `keep` is true.
+
+    Where the axis and `keep` differ in length, the longer one's end is ignored.
+    """
+
+    axis: int | None = None
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, keep: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        (length,) = s.shape(keep, 1)
+        s.equals(y.rank, 1 if self.axis is None else x.rank)
+        dims, axis = yield from _along(s, x, self.axis)
+        if s.proves(length <= dims[axis]):
+            count = count_nonzero(s, keep)
+        else:
+            count = s.data_dim(at_most=minimum(length, dims[axis]))
+        s.equals(y.shape, with_dim(dims, axis, count))
+
+    def eval(self, x: Array, keep: Array) -> Any:
+        size = x.size if self.axis is None else x.shape[self.axis]
+        return np.compress(keep[:size].astype(bool), x, self.axis)
+
+
+def _along(s: Solver, x: Tensor, axis: int | None) -> Generator[Any, Any, tuple[Shape, int]]:
+    """The dims and the axis; without an axis, those of the flattened tensor."""
+    if axis is None:
+        return (x.size,), 0
+    dims = yield s.given(x.shape)
+    return dims, s.axis(axis, len(dims))
+
+
+@dataclass(frozen=True)
+class TopK(Op):
+    """The `k` largest along `axis`, or smallest, in order; of equal ones the first comes first."""
+
+    axis: int = -1
+    largest: bool = True
+    index_dtype: DType = INT64
+    outputs = 2
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, k: Tensor, y: Tensor, indices: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(indices.dtype, self.index_dtype)
+        s.equals(k.size, 1, "k is one number")
+        s.equals(y.rank, x.rank)
+        s.equals(indices.shape, y.shape)
+        dims, (count,) = yield s.given(x.shape, k.elements)
+        axis = s.axis(self.axis, len(dims))
+        count = s.as_dim(count, at_most=dims[axis])
+        s.require(count <= dims[axis], "k is {}, and the axis has {} elements", count, dims[axis])
+        for output in (y, indices):
+            s.equals(output.shape, with_dim(dims, axis, count))
+
+    def eval(self, x: Array, k: Array) -> tuple[Array, Array]:
+        axis, count = self.axis, int(k.item())
+        if self.largest:  # from the far end, since negating would overflow
+            backwards = np.argsort(np.flip(widened(x), axis), axis, kind="stable")
+            order = x.shape[axis] - 1 - np.flip(backwards, axis)
+        else:
+            order = np.argsort(widened(x), axis, kind="stable")
+        indices = np.take(order, np.arange(count), axis)
+        return np.take_along_axis(x, indices, axis), indices.astype(self.index_dtype)
+
+
+@dataclass(frozen=True)
+class Unique(Op):
+    """The distinct slices along `axis`, or elements; sorted, or else as they first occur."""
+
+    axis: int | None = None
+    sort: bool = True
+    index_dtype: DType = INT64
+    outputs = 4
+    follows_values = True
+
+    def rules(
+        self, s: Solver, x: Tensor, y: Tensor, firsts: Tensor, inverse: Tensor, counts: Tensor
+    ) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.rank, 1 if self.axis is None else x.rank)
+        for output in (firsts, inverse, counts):
+            s.equals(output.dtype, self.index_dtype)
+            s.shape(output, 1)
+        dims, axis = yield from _along(s, x, self.axis)
+        size, value = dims[axis], x.known.value
+        if value is not None and not value.dtype.hasobject:
+            count: Size = len(self.eval(value)[1])
+        else:
+            count = s.data_dim(size, int(s.proves(size >= 1)), key=(Unique, self.axis, x))
+        s.equals(y.shape, with_dim(dims, axis, count))
+        for output, length in ((firsts, count), (inverse, size), (counts, count)):
+            s.equals(output.shape, [length])
+
+    def eval(self, x: Array) -> tuple[Array, ...]:
+        keys = np.unique(widened(x), return_inverse=True)[1].reshape(x.shape)  # strings too
+        _, firsts, inverse, counts = np.unique(keys, True, True, True, self.axis)
+        order = np.arange(len(firsts)) if self.sort else np.argsort(firsts)
+        indices = firsts[order], np.argsort(order)[inverse.ravel()], counts[order]
+        return np.take(x, firsts[order], self.axis), *(i.astype(self.index_dtype) for i in indices)
+
+
+@dataclass(frozen=True)
+class ReverseSequence(Op):
+    """Reverse the first `lengths[i]` steps of each sample `i`."""
+
+    batch_axis: int = 1
+    time_axis: int = 0
+
+    def rules(self, s: Solver, x: Tensor, lengths: Tensor, y: Tensor) -> Rules:
+        s.like(y, x)
+        dims = yield s.given(x.shape)
+        batch, time = s.axes((self.batch_axis, self.time_axis), len(dims))
+        s.equals(lengths.shape, [dims[batch]], "each sample has one length")
+        if (span := lengths.span) and not s.mentions(span, Kind.VALUE):
+            fits = any_of(dims[batch] == 0, all_of(span[0] >= 0, span[1] <= dims[time]))
+            s.require(fits, "the lengths {} to {} must fit in {} steps", *span, dims[time])
+
+    def eval(self, x: Array, lengths: Array) -> Array:
+        y = x.copy()
+        source, target = (np.moveaxis(a, (self.batch_axis, self.time_axis), (0, 1)) for a in (x, y))
+        for sample, length in enumerate(lengths.tolist()):
+            target[sample, :length] = source[sample, np.arange(length)[::-1]]
+        return y
+
+
+@dataclass(frozen=True)
+class NonMaxSuppression(Op):
+    """Rows of (sample, class, box): the best boxes that overlap no better one too much.
+
+    A box is two opposite corners, or with `centered` its center and its sizes.
+    """
+
+    centered: bool = False
+
+    def rules(
+        self,
+        s: Solver,
+        boxes: Tensor,
+        scores: Tensor,
+        limit: Tensor | None,
+        overlap: Tensor | None,
+        threshold: Tensor | None,
+        y: Tensor,
+    ) -> None:
+        s.equals(y.dtype, INT64)
+        batch, classes, count = s.shape(scores, 3)
+        s.equals(s.shape(boxes, 3), [batch, count, 4], "each score belongs to a box of 4 numbers")
+        span = (0, 0) if limit is None else limit.span
+        if span and not s.mentions(span, Kind.VALUE):
+            count = minimum(count, maximum(span[1], 0))
+        most = s.simplify(batch * classes * count)
+        s.equals(y.shape, [0 if same(most, 0) else s.data_dim(at_most=most), 3])
+
+    def eval(
+        self,
+        boxes: Array,
+        scores: Array,
+        limit: Array | None = None,
+        overlap: Array | None = None,
+        threshold: Array | None = None,
+    ) -> Array:
+        a, b = boxes[..., :2], boxes[..., 2:]
+        corners = np.sort([a - b / 2, a + b / 2] if self.centered else [a, b], axis=0)
+        most, allowed = (0 if given is None else given.item() for given in (limit, overlap))
+        rows = []
+        for sample, kind in np.ndindex(*scores.shape[:2]):
+            order = np.argsort(-scores[sample, kind], kind="stable")
+            if threshold is not None:
+                order = order[scores[sample, kind, order] > threshold.item()]
+            kept = islice(_unsuppressed(*corners[:, sample], order, allowed), max(most, 0))
+            rows += [(sample, kind, box) for box in kept]
+        return np.array(rows, INT64).reshape(-1, 3)
+
+
+def _unsuppressed(low: Array, high: Array, order: Array, allowed: float) -> Iterator[int]:
+    areas = np.prod(high - low, axis=1)
+    while order.size:
+        best, order = order[0], order[1:]
+        yield int(best)
+        sides = np.minimum(high[order], high[best]) - np.maximum(low[order], low[best])
+        shared = np.prod(np.maximum(sides, 0), axis=1)
+        order = order[~(shared / (areas[order] + areas[best] - shared) > allowed)]

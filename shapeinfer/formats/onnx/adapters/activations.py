@@ -15,6 +15,7 @@ from shapeinfer.graph import BOOL, Array, Op
 from shapeinfer.ops import activations
 from shapeinfer.ops.activations import Dropout, Gated, PRelu, Softmax
 from shapeinfer.ops.elementwise import Combine, Map
+from shapeinfer.ops.legacy import ChannelPRelu
 
 # Each op's kernel, and the attributes that it takes by name.
 _MAPS: dict[str, tuple[Callable[..., Any], *tuple[str, ...]]] = {
@@ -62,9 +63,10 @@ adapts_plainly(
         "BitwiseOr": Combine("BitwiseOr", np.bitwise_or),
         "BitwiseXor": Combine("BitwiseXor", np.bitwise_xor),
         "IsNaN": Map("IsNaN", np.isnan, BOOL),
-        "PRelu": PRelu(),
     }
 )
+adapts_plainly({"PRelu": ChannelPRelu()})
+adapts_plainly({"PRelu": PRelu()}, since=7)
 
 
 @adapts(*_MAPS)

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import numpy as np
+from onnx import TensorProto
 
+from shapeinfer.formats.onnx.adapters.indexing import one_of
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired, adapts, adapts_plainly
 from shapeinfer.formats.onnx.tensors import dtype_of
 from shapeinfer.graph import Op
 from shapeinfer.ops import arithmetic, logical
-from shapeinfer.ops.casts import Cast, CastLike
+from shapeinfer.ops.casts import BitCast, Cast, CastLike
+from shapeinfer.ops.conversion import ROUND_MODES
+from shapeinfer.ops.elementwise import Elementwise
+from shapeinfer.ops.legacy import Aligned, TileAxis
 
-BINARY: dict[str, Op] = {
+BINARY: dict[str, Elementwise] = {
     "Add": arithmetic.Add(),
     "Sub": arithmetic.Sub(),
     "Mul": arithmetic.Mul(),
@@ -27,14 +32,15 @@ BINARY: dict[str, Op] = {
     "GreaterOrEqual": logical.Comparison(">="),
 }
 
-adapts_plainly(BINARY, since=7)
+adapts_plainly({**BINARY}, since=7)
+adapts_plainly({"Tile": TileAxis()})
 adapts_plainly(
     {
         "Abs": arithmetic.Abs(),
-        "CastLike": CastLike(),
         "Ceil": arithmetic.Ceil(),
         "Floor": arithmetic.Floor(),
         "Max": arithmetic.Max(),
+        "Mean": arithmetic.Mean(),
         "Min": arithmetic.Min(),
         "Neg": arithmetic.Neg(),
         "Not": logical.Not(),
@@ -50,6 +56,12 @@ adapts_plainly(
 adapts_plainly({"Clip": arithmetic.Clip()}, since=11)
 
 
+@adapts(*BINARY)
+def _binary_by_attributes(node: OnnxNode) -> Op:
+    op = BINARY[node.op_type]
+    return Aligned(op, node.attr("axis", None)) if node.flag("broadcast") else op
+
+
 @adapts("Mod")
 def _mod(node: OnnxNode) -> Op:
     return arithmetic.Mod(truncates=node.flag("fmod"))
@@ -61,6 +73,19 @@ def _clip_by_attributes(node: OnnxNode) -> Wired:
     return Wired(arithmetic.Clip(), (0, *(b if b is None else np.array(b) for b in bounds)))
 
 
-@adapts("Cast", since=6)
+@adapts("Cast")
+def _cast_by_name(node: OnnxNode) -> Op:
+    return Cast(dtype_of(TensorProto.DataType.Value(node.attr("to").upper())))
+
+
+@adapts("Cast", "CastLike", since=6)
 def _cast(node: OnnxNode) -> Op:
-    return Cast(dtype_of(node.attr("to")))
+    options = node.flag("saturate", True), one_of(node, "round_mode", *ROUND_MODES)
+    if node.op_type == "CastLike":
+        return CastLike(*options)
+    return Cast(dtype_of(node.attr("to")), *options)
+
+
+@adapts("BitCast")
+def _bit_cast(node: OnnxNode) -> Op:
+    return BitCast(dtype_of(node.attr("to")))

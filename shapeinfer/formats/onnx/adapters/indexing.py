@@ -10,6 +10,7 @@ from shapeinfer.graph import Op
 from shapeinfer.ops.gathering import Gather, GatherElements, GatherND, OneHot
 from shapeinfer.ops.padding import CenterCropPad, Pad
 from shapeinfer.ops.scattering import ScatterElements, ScatterND, TensorScatter
+from shapeinfer.ops.selecting import Compress, NonMaxSuppression, ReverseSequence, TopK, Unique
 
 
 def one_of(node: OnnxNode, name: str, *choices: str) -> str:
@@ -76,3 +77,33 @@ adapts("Pad", since=11)(_pad_op)
 @adapts("CenterCropPad")
 def _center_crop_pad(node: OnnxNode) -> Op:
     return CenterCropPad(node.attr("axes", None))
+
+
+@adapts("Compress")
+def _compress(node: OnnxNode) -> Op:
+    return Compress(node.attr("axis", None))
+
+
+@adapts("TopK")
+def _top_k_by_attribute(node: OnnxNode) -> Wired:
+    return Wired(TopK(node.attr("axis")), (0, node.ints("k")))
+
+
+@adapts("TopK", since=10)
+def _top_k(node: OnnxNode) -> Op:
+    return TopK(node.attr("axis"), node.flag("largest", True))
+
+
+@adapts("Unique")
+def _unique(node: OnnxNode) -> Op:
+    return Unique(node.attr("axis", None), node.flag("sorted"))
+
+
+@adapts("ReverseSequence")
+def _reverse_sequence(node: OnnxNode) -> Op:
+    return ReverseSequence(node.attr("batch_axis"), node.attr("time_axis"))
+
+
+@adapts("NonMaxSuppression")
+def _non_max_suppression(node: OnnxNode) -> Op:
+    return NonMaxSuppression(node.flag("center_point_box"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired, adapts, adapts_plainly
 from shapeinfer.graph import Op
+from shapeinfer.ops.einsum import Einsum
 from shapeinfer.ops.linalg import Det, EyeLike, Gemm, GroupedMatMul, MatMul, Trilu
 from shapeinfer.ops.reductions import ArgReduce, Cumulative, Reduce
 
@@ -65,3 +66,8 @@ def _trilu(node: OnnxNode) -> Op:
 @adapts("EyeLike")
 def _eye_like(node: OnnxNode) -> Op:
     return EyeLike(node.attr("k"), node.dtype("dtype"))
+
+
+@adapts("Einsum")
+def _einsum(node: OnnxNode) -> Op:
+    return Einsum(node.attr("equation"))
