@@ -1,0 +1,47 @@
+"""How onnxruntime's own ops enter the op table. The onnx package has no schema for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from shapeinfer.formats.onnx.node import OnnxNode
+from shapeinfer.formats.onnx.table import Adapter, Wired, adapts
+from shapeinfer.graph import Op
+from shapeinfer.ops.sources import Unknown
+
+DOMAIN = "com.microsoft"
+
+
+def contrib(*op_types: str, inputs: int | None = None) -> Callable[[Adapter], Adapter]:
+    """Register an adapter for nodes of at most so many inputs, or as many as its op takes.
+
+    These ops gain inputs and outputs without a new opset, so a node with more is not malformed:
+    it is of a later release, and has no rule.
+    """
+
+    def register(adapter: Adapter) -> Adapter:
+        @adapts(*op_types, domain=DOMAIN)
+        def guarded(node: OnnxNode) -> Op | Wired:
+            found = adapter(node)
+            arity = (found.op if isinstance(found, Wired) else found).arity
+            most = inputs or (len(node.inputs) if arity.more_inputs else len(arity.required))
+            more_outputs = len(node.outputs) > arity.outputs and not arity.more_outputs
+            if any(node.inputs[most:]) or more_outputs:
+                return without_rule(node)
+            return found
+
+        return adapter
+
+    return register
+
+
+def without_rule(node: OnnxNode) -> Op:
+    return Unknown(f"{DOMAIN}.{node.op_type}")
+
+
+def count(node: OnnxNode, name: str, default: int | None = None, least: int = 1) -> int:
+    """An integer attribute with a lower limit."""
+    value = node.attr(name) if default is None else node.attr(name, default)
+    if not isinstance(value, int) or value < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, and is {value!r}")
+    return value

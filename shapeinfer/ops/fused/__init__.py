@@ -1,0 +1,1 @@
+"""The fused and quantized ops that onnxruntime's optimizers and model builders emit."""
