@@ -33,8 +33,6 @@ def convert(x: Array, dtype: DType, saturate: bool = True, round_mode: str = "up
     if dtype.name.startswith("float8") and saturate:
         largest = float(ml_dtypes.finfo(dtype).max)
         x = np.clip(x, -largest, largest)
-    elif "int" in dtype.name and dtype.kind not in "iu":
-        x = x.astype(INT64)  # so that the higher bits are dropped
     return np.asarray(x).astype(dtype)
 
 

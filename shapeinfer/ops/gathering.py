@@ -12,7 +12,7 @@ from shapeinfer.dims import any_of, same
 from shapeinfer.graph import INT64, Array, Op, Shape
 from shapeinfer.ops.casts import count_in
 from shapeinfer.ops.relations import keep_span
-from shapeinfer.ops.spans import all_on_axis, each_on_axis, is_small, progression, ranges_between
+from shapeinfer.ops.spans import all_on_axis, counts_through, each_on_axis, is_small
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.records import Rejected
 
@@ -56,10 +56,8 @@ def _follow_span(s: Solver, x: Tensor, axis: int, indices: Tensor, y: Tensor) ->
     uniform = x.known.span is not None and same(*x.known.span)
     if uniform or same(x.shape[axis], 1):
         keep_span(s, y, x)
-    elif (span := indices.span) and (counting := progression(x.known.value, axis)):
-        start, step = counting
-        if s.proves(span[0] >= 0):
-            ranges_between(s, y, start + step * span[0], start + step * span[1])
+    elif x.known.value is not None and (span := indices.span) and s.proves(span[0] >= 0):
+        counts_through(s, y, x, axis, *span)
 
 
 @dataclass(frozen=True)

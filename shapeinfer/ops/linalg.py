@@ -52,23 +52,31 @@ class MatMul(Op):
 
 @dataclass(frozen=True)
 class Gemm(Op):
-    """`alpha * a @ b + beta * c` of matrices, either of which may come transposed."""
+    """`alpha * a @ b + beta * c` of matrices, either of which may come transposed.
+
+    With `any_rank`, `a` may be a vector, or a stack of matrices.
+    """
 
     transpose_a: bool = False
     transpose_b: bool = False
     alpha: float = 1.0
     beta: float = 1.0
+    any_rank: bool = False
 
     def rules(self, s: Solver, a: Tensor, b: Tensor, c: Tensor | None, y: Tensor) -> Rules:
         s.same_dtype(a, b, c, y)
-        left = s.shape(a, 2)[:: -1 if self.transpose_a else 1]
         right = s.shape(b, 2)[:: -1 if self.transpose_b else 1]
+        s.equals(y.rank, a.rank)
+        left = (yield s.given(a.shape)) if self.any_rank else s.shape(a, 2)
+        if self.transpose_a:
+            left = left[:-2] + left[-2:][::-1]
         s.equals(y.shape, dims := matmul_shape(s, left, right))
         if c is not None:
             broadcasts_to(s, (yield s.given(c.shape)), dims, "the bias")
 
     def eval(self, a: Array, b: Array, c: Array | None = None) -> Any:
-        y = widened(a.T if self.transpose_a else a) @ widened(b.T if self.transpose_b else b)
+        left = a.swapaxes(-1, -2) if self.transpose_a and a.ndim > 1 else a
+        y = widened(left) @ widened(b.T if self.transpose_b else b)
         if self.alpha != 1:
             y = y * self.alpha
         if c is not None and self.beta:

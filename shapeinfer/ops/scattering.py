@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapeinfer.dims import Kind, all_of, any_of
-from shapeinfer.graph import Array, Op
+from shapeinfer.graph import FLOAT64, Array, DType, Op
 from shapeinfer.ops.gathering import (
     coordinates,
     coordinates_fit,
@@ -17,30 +17,34 @@ from shapeinfer.ops.gathering import (
 from shapeinfer.ops.relations import with_dim
 from shapeinfer.solver import Rules, Solver, Tensor
 
-# How an update joins the element that is there; None replaces it.
-REDUCTIONS: dict[str, np.ufunc | None] = {
-    "none": None,
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "max": np.maximum,
-    "min": np.minimum,
-}
+# How an update joins the element that is there.
+_JOINS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 def _scattered(x: Array, positions: tuple[Array, ...], updates: Array, reduction: str) -> Array:
+    if reduction == "mean":
+        return _averaged(x, positions, updates)
     y = x.astype(object if updates.dtype.hasobject else x.dtype)
-    join = REDUCTIONS[reduction]
-    if join is None:
+    if reduction == "none":
         y[(*positions, ...)] = updates
     else:
-        join.at(y, positions, updates)
+        _JOINS[reduction].at(y, positions, updates)
     return y
+
+
+def _averaged(x: Array, positions: tuple[Array, ...], updates: Array) -> Array:
+    """The element that is there counts too. Integers add up exactly, and round down."""
+    is_float = "float" in x.dtype.name and not updates.dtype.hasobject
+    wide: DType = FLOAT64 if is_float else np.dtype(object)
+    totals = _scattered(x.astype(wide), positions, updates.astype(wide), "add")
+    counts = _scattered(np.ones(x.shape, int), positions, np.ones(updates.shape, int), "add")
+    means: Array = totals / counts if is_float else totals // counts.astype(object)
+    return means.astype(x.dtype)
 
 
 @dataclass(frozen=True)
 class ScatterND(Op):
-    """The inverse of `GatherND`. `reduction` is a key of `REDUCTIONS`."""
+    """The inverse of `GatherND`. `reduction` is "none", "mean", or a key of `_JOINS`."""
 
     reduction: str = "none"
     follows_values = True
@@ -66,7 +70,7 @@ class ScatterND(Op):
 
 @dataclass(frozen=True)
 class ScatterElements(Op):
-    """The inverse of `GatherElements`. `reduction` is a key of `REDUCTIONS`."""
+    """The inverse of `GatherElements`. `reduction` is "none", "mean", or a key of `_JOINS`."""
 
     axis: int = 0
     reduction: str = "none"

@@ -36,7 +36,7 @@ def filled_with(s: Solver, y: Tensor, element: Size) -> None:
         s.equals(y.value, pack([s.simplify(element)] * int(y.size), shape, y.known.dtype))
 
 
-def progression(value: Array | None, axis: int) -> tuple[int, int] | None:
+def _progression(value: Array | None, axis: int) -> tuple[int, int] | None:
     """The start and step of an integer constant that counts along `axis`, alike in every row."""
     if value is None or value.dtype not in (INT32, INT64) or not value.size:
         return None
@@ -71,3 +71,10 @@ def each_on_axis(s: Solver, indices: Iterable[Size], size: Size, negative: bool 
 def has_axis(s: Solver, x: Tensor, axis: int) -> None:
     """The same check as `s.axis`, with no wait for the rank."""
     s.rank_at_least(x, axis + 1 if axis >= 0 else -axis)
+
+
+def counts_through(s: Solver, y: Tensor, x: Tensor, axis: int, first: Size, last: Size) -> None:
+    """`y` holds elements of `x` from position `first` to `last` of `axis`, both included."""
+    if not is_small(y) and (counting := _progression(x.known.value, axis)):
+        start, step = counting
+        ranges_between(s, y, start + step * first, start + step * last)

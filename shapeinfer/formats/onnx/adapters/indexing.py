@@ -22,7 +22,7 @@ def one_of(node: OnnxNode, name: str, *choices: str) -> str:
 
 
 def _reduction(node: OnnxNode) -> str:
-    return one_of(node, "reduction", "none", "add", "mul", "max", "min")
+    return one_of(node, "reduction", "none", "add", "mul", "max", "min", "mean")
 
 
 def _pad_op(node: OnnxNode) -> Op:

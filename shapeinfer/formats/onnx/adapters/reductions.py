@@ -50,7 +50,8 @@ def _log_cum_sum_exp(node: OnnxNode) -> Wired:
 
 @adapts("Gemm")
 def _gemm(node: OnnxNode) -> Op:
-    return Gemm(node.flag("transA"), node.flag("transB"), node.attr("alpha"), node.attr("beta"))
+    transposes = node.flag("transA"), node.flag("transB")
+    return Gemm(*transposes, node.attr("alpha"), node.attr("beta"), any_rank=node.opset >= 29)
 
 
 @adapts("GroupedMatMul")
