@@ -10,8 +10,10 @@ import numpy as np
 
 from shapeinfer.dims import Size, minimum, product
 from shapeinfer.graph import INT64, Array, Op
+from shapeinfer.ops.activations import swish
+from shapeinfer.ops.numerics import widened
 from shapeinfer.ops.relations import divide_evenly
-from shapeinfer.ops.windows import AutoPad, Window, WindowAxis, image_rank, widened
+from shapeinfer.ops.windows import AutoPad, Window, WindowAxis, image_rank
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _COLUMN_ELEMENTS = 1 << 22  # how much of the unfolded input is in memory at a time
@@ -46,7 +48,7 @@ def convolve(x: Array, w: Array, bias: Array | None, window: Window, group: int 
     rank, batch = x.ndim - 2, x.shape[0]
     if x.shape[1] != w.shape[1] * group:
         raise ValueError(f"{x.shape[1]} channels do not suit weights of shape {w.shape}")
-    windows = window.view(widened(x), w.shape[2:])
+    windows = window.view(x.astype(float) if x.dtype.kind in "iu" else widened(x), w.shape[2:])
     places, depth = windows.shape[2:-rank], math.prod(w.shape[1:])
     windows = np.moveaxis(windows, range(-rank, 0), range(2, 2 + rank))
     filters = w.astype(windows.dtype, copy=False).reshape(group, len(w) // group, depth)
@@ -216,9 +218,7 @@ class CausalConv(Op):
         samples, y = np.concatenate([past, x], 2), widened(x)
         if x.size:
             y = convolve(widened(samples), w, bias, Window(dilations=(self.dilation,)), len(w))
-        if self.silu:
-            y = y / (1 + np.exp(-y))
-        return y.astype(x.dtype), samples[:, :, x.shape[2] :]
+        return (swish(y) if self.silu else y).astype(x.dtype), samples[:, :, x.shape[2] :]
 
 
 @dataclass(frozen=True)

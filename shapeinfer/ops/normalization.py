@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapeinfer.graph import FLOAT32, Array, DType, Op
+from shapeinfer.ops.numerics import widened
 from shapeinfer.ops.relations import broadcasts_to, divide_evenly
-from shapeinfer.ops.windows import Window, widened
+from shapeinfer.ops.windows import Window
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _ONE_A_CHANNEL = "each channel has one entry"

@@ -11,7 +11,8 @@ import numpy as np
 
 from shapeinfer.dims import Size, ceil_div
 from shapeinfer.graph import INT64, Array, Op
-from shapeinfer.ops.windows import Window, image_rank, widened
+from shapeinfer.ops.numerics import widened
+from shapeinfer.ops.windows import Window, image_rank
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
@@ -61,8 +62,7 @@ class MaxPool(Op):
         s.equals(indices.shape, dims)
 
     def eval(self, x: Array) -> Array | tuple[Array, Array]:
-        is_integer = x.dtype.kind in "iu"
-        values, least = (x, np.iinfo(x.dtype).min) if is_integer else (widened(x), -np.inf)
+        values, least = widened(x), np.iinfo(x.dtype).min if x.dtype.kind in "iu" else -np.inf
         y = _reduce_windows(np.maximum, values, self.window, least)
         if not self.with_indices:
             return y.astype(x.dtype, copy=False)

@@ -11,22 +11,23 @@ import numpy as np
 
 from shapeinfer.dims import Kind, Size, all_of, implies
 from shapeinfer.graph import INT32, Array, Op
-from shapeinfer.ops.windows import widened
+from shapeinfer.ops import activations as functions
+from shapeinfer.ops.numerics import widened
 from shapeinfer.solver import Solver, Tensor
 
 # Each function, and the defaults of the parameters that it takes.
 ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
     "relu": (lambda x: np.maximum(x, 0), ()),
     "tanh": (np.tanh, ()),
-    "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), ()),
-    "softsign": (lambda x: x / (1 + np.abs(x)), ()),
-    "softplus": (lambda x: np.logaddexp(x, 0), ()),
-    "leakyrelu": (lambda x, alpha: np.where(x >= 0, x, alpha * x), (0.01,)),
-    "thresholdedrelu": (lambda x, alpha: np.where(x > alpha, x, 0), (1.0,)),
-    "elu": (lambda x, alpha: np.where(x >= 0, x, alpha * np.expm1(x)), (1.0,)),
+    "sigmoid": (functions.sigmoid, ()),
+    "softsign": (functions.softsign, ()),
+    "softplus": (functions.softplus, ()),
+    "leakyrelu": (functions.leaky_relu, (0.01,)),
+    "thresholdedrelu": (functions.thresholded_relu, (1.0,)),
+    "elu": (functions.elu, (1.0,)),
     "affine": (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
     "scaledtanh": (lambda x, alpha, beta: alpha * np.tanh(beta * x), (1.0, 1.0)),
-    "hardsigmoid": (lambda x, alpha, beta: np.clip(alpha * x + beta, 0, 1), (0.2, 0.5)),
+    "hardsigmoid": (functions.hard_sigmoid, (0.2, 0.5)),
 }
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeinfer.graph import Array
-from shapeinfer.ops.windows import widened
+from shapeinfer.ops.numerics import widened
 
 
 class Stretch(NamedTuple):
@@ -76,7 +76,9 @@ class Sampling:
         shape = [stretches[a].new if a in stretches else n for a, n in enumerate(x.shape)]
         if 0 in shape:
             return np.empty(shape, x.dtype)
-        y, outside = x if self.mode == "nearest" else widened(x), np.zeros((), bool)
+        y, outside = x, np.zeros((), bool)
+        if self.mode != "nearest":
+            y = x.astype(float) if x.dtype.kind in "iu" else widened(x)
         for axis, stretch in stretches.items():
             positions = np.arange(stretch.new, dtype=float)
             sources = COORDINATES[self.coordinates](positions, stretch)

@@ -147,18 +147,24 @@ def pad_spatial(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
     return x[(..., *(slice(max(-a, 0), b if b < 0 else None) for a, b in pads))]
 
 
-def image_rank(s: Solver, spatial: int | None, *tensors: Tensor | None) -> Generator[Any, Any, int]:
-    """The rank that the tensors share: batch, channels and `spatial` axes. Use `yield from`."""
-    present = [tensor for tensor in tensors if tensor is not None]
+def shared_rank(s: Solver, first: Tensor, *others: Tensor) -> Generator[Any, Any, int]:
+    """The rank that all the tensors have, once one of them tells it. Use `yield from`."""
+    ranked = next((t for t in (first, *others) if isinstance(t.shape, tuple)), None)
+    if ranked is None:
+        for other in others:
+            s.equals(other.rank, first.rank)
+    rank: int = yield s.given((ranked or first).rank)
+    return rank
+
+
+def image_rank(
+    s: Solver, spatial: int | None, x: Tensor, *others: Tensor
+) -> Generator[Any, Any, int]:
+    """The same for tensors with a batch, channels, and `spatial` axes, if that is known."""
     if spatial is not None:
         return spatial + 2
-    ranked = next((t for t in present if isinstance(t.shape, tuple)), None)
-    if ranked is None:
-        for tensor in present[1:]:
-            s.equals(tensor.rank, present[0].rank)
-    s.rank_at_least(ranked or present[0], 3)
-    rank: int = yield s.given((ranked or present[0]).rank)
-    return rank
+    s.rank_at_least(x, 3)
+    return (yield from shared_rank(s, x, *others))
 
 
 def channels_first(dims: Sequence[Size]) -> list[Size]:
@@ -167,9 +173,3 @@ def channels_first(dims: Sequence[Size]) -> list[Size]:
 
 def channels_last(dims: Sequence[Size]) -> list[Size]:
     return [dims[0], *dims[2:], dims[1]]
-
-
-def widened(x: Array) -> Array:
-    """In a float type that BLAS knows, and that holds every element."""
-    is_wide = x.dtype == np.float64 or x.dtype.kind in "iu"
-    return x.astype(np.float64 if is_wide else np.float32, copy=False)

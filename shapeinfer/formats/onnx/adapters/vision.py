@@ -1,0 +1,30 @@
+"""Sampling grids, regions of interest, and image decoding."""
+
+from __future__ import annotations
+
+from shapeinfer.formats.onnx.adapters.windows import one_of
+from shapeinfer.formats.onnx.node import OnnxNode
+from shapeinfer.formats.onnx.table import adapts, adapts_plainly
+from shapeinfer.graph import Op
+from shapeinfer.ops.vision import AffineGrid, DecodeImage, GridSample, MaxRoiPool, RoiAlign
+
+_CHANNELS = {"RGB": 3, "BGR": 3, "Grayscale": 1}
+
+adapts_plainly({"GridSample": GridSample(spatial=2)}, since=16)
+adapts_plainly({"GridSample": GridSample(), "AffineGrid": AffineGrid()}, since=20)
+
+
+@adapts("RoiAlign", since=10)
+def _roi_align(node: OnnxNode) -> Op:
+    return RoiAlign(node.attr("output_height"), node.attr("output_width"))
+
+
+@adapts("MaxRoiPool")
+def _max_roi_pool(node: OnnxNode) -> Op:
+    height, width = node.attr("pooled_shape")
+    return MaxRoiPool(height, width, node.attr("spatial_scale"))
+
+
+@adapts("ImageDecoder", since=20)
+def _image_decoder(node: OnnxNode) -> Op:
+    return DecodeImage(_CHANNELS[one_of(node, "pixel_format", *_CHANNELS)])

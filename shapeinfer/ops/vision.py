@@ -1,0 +1,108 @@
+"""Ops that sample, crop and decode images."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapeinfer.dims import any_of
+from shapeinfer.graph import INT64, UINT8, Array, Op
+from shapeinfer.ops.relations import indices_in_range
+from shapeinfer.ops.windows import image_rank
+from shapeinfer.solver import Rules, Solver, Tensor
+
+
+@dataclass(frozen=True)
+class GridSample(Op):
+    """Read `[n, c, *spatial]` at the points `[n, *places, coordinate]`."""
+
+    spatial: int | None = None  # the number of spatial axes, where it is fixed
+
+    def rules(self, s: Solver, x: Tensor, grid: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        rank = yield from image_rank(s, self.spatial, x, grid, y)
+        (batch, channels, *_), (grids, *places, width) = s.shape(x, rank), s.shape(grid, rank)
+        s.equals(grids, batch, "each image has one grid")
+        s.equals(width, rank - 2, "a point has one coordinate for each spatial axis")
+        s.equals(y.shape, [batch, channels, *places])
+
+
+@dataclass(frozen=True)
+class AffineGrid(Op):
+    """The points at which affine maps sample images of the shape `size`."""
+
+    def rules(self, s: Solver, maps: Tensor, size: Tensor, grid: Tensor) -> Rules:
+        s.equals(grid.dtype, maps.dtype)
+        s.equals(size.dtype, INT64)
+        batch, spatial, columns = s.shape(maps, 3)
+        s.equals(size.shape, [spatial + 2], "the size lists batch, channels and spatial axes")
+        s.equals(columns, spatial + 1, "an affine map has one more column than rows")
+        s.require(any_of(spatial == 2, spatial == 3), "there are 2 or 3 spatial axes")
+        s.equals(grid.rank, spatial + 2)
+        images, _, *places = yield s.given(size.elements)
+        s.require(images == batch, "{} images need as many maps, and have {}", images, batch)
+        s.equals(grid.shape, [batch, *places, spatial])
+
+
+@dataclass(frozen=True)
+class RoiAlign(Op):
+    """Resample boxes, each from the image that `sources` names, to one size."""
+
+    height: int
+    width: int
+
+    def rules(self, s: Solver, x: Tensor, boxes: Tensor, sources: Tensor, y: Tensor) -> None:
+        s.same_dtype(x, boxes, y)
+        s.equals(sources.dtype, INT64)
+        (batch, channels, _, _), (count, corners) = s.shape(x, 4), s.shape(boxes, 2)
+        s.equals(corners, 4, "a box has four coordinates")
+        s.equals(sources.shape, [count], "each box is in one image")
+        indices_in_range(s, sources, batch, negative=False)
+        s.equals(y.shape, [count, channels, self.height, self.width])
+
+
+@dataclass(frozen=True)
+class MaxRoiPool(Op):
+    """Max-pool boxes `[image, x1, y1, x2, y2]` to one size."""
+
+    height: int
+    width: int
+    scale: float = 1.0  # from the boxes' coordinates to the image's
+
+    def rules(self, s: Solver, x: Tensor, boxes: Tensor, y: Tensor) -> None:
+        s.same_dtype(x, boxes, y)
+        count, fields = s.shape(boxes, 2)
+        s.equals(fields, 5, "a box has an image and four coordinates")
+        s.equals(y.shape, [count, s.shape(x, 4)[1], self.height, self.width])
+
+    def eval(self, x: Array, boxes: Array) -> Array:
+        y = np.zeros((len(boxes), x.shape[1], self.height, self.width), x.dtype)
+        scaled = boxes[:, 1:].astype(np.float32) * np.float32(self.scale)
+        corners = np.trunc(scaled + np.copysign(0.5, scaled)).astype(int).tolist()
+        for pooled, source, (left, top, right, bottom) in zip(y, boxes[:, 0], corners):
+            rows, columns = _bins(top, bottom, self.height), _bins(left, right, self.width)
+            for i, j in np.ndindex(self.height, self.width):
+                if (region := x[int(source), :, rows[i], columns[j]]).size:
+                    pooled[:, i, j] = region.max((1, 2))
+        return y
+
+
+def _bins(first: int, last: int, count: int) -> list[slice]:
+    """Slices, which may overlap, that cover `first` to `last` in `count` even parts."""
+    step = np.float32(max(last - first + 1, 1) / count)
+    edges = np.arange(count + 1, dtype=np.float32) * step
+    starts, stops = first + np.floor(edges[:-1]), first + np.ceil(edges[1:])
+    return [slice(max(int(a), 0), max(int(b), 0)) for a, b in zip(starts, stops)]
+
+
+@dataclass(frozen=True)
+class DecodeImage(Op):
+    """From a file's bytes to `[height, width, channels]`."""
+
+    channels: int
+
+    def rules(self, s: Solver, encoded: Tensor, image: Tensor) -> None:
+        s.equals(image.dtype, UINT8)
+        s.same_dtype(image, encoded)
+        s.equals(image.shape, [s.data_dim(), s.data_dim(), self.channels])
