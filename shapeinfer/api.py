@@ -37,4 +37,4 @@ def infer_shapes(
             cannot run is no error: see `Result.conflicts`.
     """
     options = Options.checked(inputs, outputs, sizes, assume, allow_empty, freeze_initializers)
-    return Result(Inference(load(graph), options))
+    return Result(Inference.of(load(graph), options))

@@ -50,7 +50,7 @@ class If(Op):
                 if isinstance(s.simplify(test), Cond):
                     self._try_downstream(s, premise, graph, args, outputs)
         if isinstance(s.simplify(test), Cond):
-            either = Either(s, test, bodies[0].is_local)
+            either = Either(s, test, lambda size: any(body.is_local(size) for body in bodies))
             for y, a, b in zip(outputs, yes, no):
                 s.equals(y, either.facts(a, b))
                 if y.known.resolved:

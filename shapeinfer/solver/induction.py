@@ -40,7 +40,6 @@ class Induction:
         self.s = s
         self.initial = list(initial)
         self.index = s.iteration()
-        self.born_after = next(s.shared.table.serials)
         self.varying: set[Symbol] = set()  # sizes that follow no formula
         self.body: Body
 
@@ -49,7 +48,7 @@ class Induction:
         guesses = [Fact(f.dtype, f.shape, f.value, None, f.content) for f in self.initial]
         self.varying.clear()
         while True:
-            self.body = Body(self.s, premise, self.born_after)
+            self.body = Body(self.s, premise, self.varying)
             results = self.body.solve(graph, feed(guesses))
             if not self.body.can_run:
                 return results

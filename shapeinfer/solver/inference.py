@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,15 +34,18 @@ class Inference:
         self,
         graph: Graph,
         options: Options,
-        distrusted: Collection[str] = (),
+        distrusted: Mapping[str, str] | None = None,
         reorder: Callable[[list[Step]], None] | None = None,
     ) -> None:
-        """`distrusted` names stored types that must not be used. `reorder` is for tests."""
+        """`distrusted` maps tensors whose stored types must not be used to the nodes that reject
+        them. `reorder` changes the order of the agenda, which must change no result."""
+        self.distrusted = dict(distrusted or {})
         self.graph = graph
         self.options = options
         self.solver = Solver()
         self.tensors: dict[str, Tensor] = {}
         self.inputs: dict[str, Declared] = self._declared_inputs()
+        self._formulas: dict[str, Size | None] = {}
         self.label_formulas: list[LabelFormula] = []
         self.symbols = InputSymbols(
             self.solver.shared.table,
@@ -58,8 +62,25 @@ class Inference:
         self.solver.agenda.todo.extend(order)
         self.solver.agenda.run()
         self._apply_outputs()
-        self.adopted = stored.fill_gaps(self, distrusted)
+        self.adopted = stored.fill_gaps(self)
         self._name_inferred_input_dims()
+
+    @staticmethod
+    def of(graph: Graph, options: Options) -> Inference:
+        """Start again without a stored type that later nodes reject: it must be stale."""
+        distrusted: dict[str, str] = {}
+        while True:
+            inference = Inference(graph, options, distrusted)
+            clashing = {
+                a.tensor.name: str(a.rejected_by) for a in inference.adopted if a.rejected_by
+            }
+            if not clashing:
+                return inference
+            distrusted |= clashing
+
+    def is_given(self, name: str) -> bool:
+        """Whether the user replaced this input's dims."""
+        return name in self.options.inputs or name.removesuffix(":0") in self.options.inputs
 
     def tensor(self, name: str) -> Tensor:
         found = self.tensors.get(name) or self.tensors.get(f"{name}:0")
@@ -71,10 +92,11 @@ class Inference:
         """What a label outside the inputs stands for, if it is made of input symbols."""
         if symbol := self.symbols.by_label.get(label):
             return symbol.dim
-        try:
-            return parse_size(label, lambda name: self.symbols.by_name[name].dim)
-        except (FormulaError, KeyError):
-            return None
+        if label not in self._formulas:
+            self._formulas[label] = None
+            with suppress(FormulaError, LimitError, KeyError):
+                self._formulas[label] = parse_size(label, lambda n: self.symbols.by_name[n].dim)
+        return self._formulas[label]
 
     def _declared_inputs(self) -> dict[str, Declared]:
         graph, options = self.graph, self.options

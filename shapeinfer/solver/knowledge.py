@@ -18,9 +18,10 @@ from shapeinfer.dims import (
     Test,
     any_of,
     bare_symbol,
+    negate,
     symbols_of,
 )
-from shapeinfer.dims.expr import Atom, Compare, Extremum, Quotient, Term
+from shapeinfer.dims.expr import Atom, Compare, Extremum, Quotient, Term, by_serial
 from shapeinfer.dims.extrema import absorb, extremum
 from shapeinfer.dims.factoring import divide_exactly
 from shapeinfer.dims.intervals import Ranges
@@ -59,6 +60,12 @@ class Knowledge:
             setattr(child, name, getattr(self, name).copy())
         child.ranges = Ranges(child._interval)
         child.touched = []
+        return child
+
+    def with_tests(self, tests: Iterable[Test]) -> Knowledge:
+        child = self.fork()
+        for test in tests:
+            child.learn(test)
         return child
 
     def domain(self, symbol: Symbol) -> Domain:
@@ -103,6 +110,25 @@ class Knowledge:
 
     def proves(self, test: Test) -> bool:
         return self.simplify(test) is True
+
+    def may_fail(self, test: Test) -> bool:
+        """Whether sizes are found that meet all that is known, and at which the test is false."""
+        test = self.simplify(test)
+        return prover.has_example(self, negate(test)) if isinstance(test, Cond) else not test
+
+    def gained_over(self, earlier: Knowledge) -> list[Cond]:
+        """The conditions that were learnt since `earlier` was forked off."""
+        tests: list[Test] = []
+        for symbol in sorted({*self.values, *self.domains}, key=by_serial):
+            if symbol.kind is Kind.UNKNOWN or symbol in earlier.values:
+                continue
+            if symbol in self.values:
+                tests.append(symbol.dim == self.present(symbol.dim))
+            elif (domain := self.domains[symbol]) is not earlier.domains.get(symbol):
+                tests += [part for t in domain.conditions(symbol.dim) for part in conjuncts(t)]
+        relations = dict.fromkeys(r for found in self.relations.values() for r in found)
+        tests += map(self._without_congruences, sorted(relations, key=by_serial))
+        return [test for test in tests if isinstance(test, Cond)]
 
     def learn(self, test: Test) -> bool:
         """Add a condition. False, with nothing learnt, where it contradicts what is known."""

@@ -46,6 +46,14 @@ def decide(known: Knowledge, cond: Cond) -> bool | None:
     return None
 
 
+def has_example(known: Knowledge, cond: Cond) -> bool:
+    relations = known.relations_on(cond.symbols, _MOST_RELATIONS)
+    if True in _sampled(known, cond, relations):
+        return True
+    tests = [*premises(known, cond, relations), cond]
+    return known.smt.example(tests, (), known.ranges) is not None
+
+
 def premises(known: Knowledge, cond: Cond, relations: list[Cond]) -> list[Test]:
     """The relations, and the patterns of the symbols' domains, which intervals do not show."""
     symbols = dict.fromkeys(s for test in (cond, *relations) for s in test.symbols)

@@ -83,7 +83,7 @@ class PublicFacts:
             pending.pop()
             found = None
             if top.kind is Kind.VALUE and origin.tensor and top not in knowledge.values:
-                source = self._source(origin.tensor)
+                source = self.source(origin.tensor)
                 found = source if isinstance(source, Tensor) else None
             elif top.kind is Kind.UNKNOWN and origin.step:
                 left = symbols_of(knowledge.simplify(top.dim))
@@ -92,7 +92,7 @@ class PublicFacts:
             self._blocker[top] = found or next(filter(None, map(self._blocker.get, parts)), None)
         return self._blocker[symbol]
 
-    def _source(self, start: Tensor) -> Tensor | bool:
+    def source(self, start: Tensor) -> Tensor | bool:
         """True where a value comes from run-time data, and else the tensor that hides it."""
         pending = [start]
         while pending:

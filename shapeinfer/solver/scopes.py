@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from typing import Any
 
 from shapeinfer import limits
-from shapeinfer.dims import Cond, Test, all_of, implies, symbols_of
+from shapeinfer.dims import Cond, Symbol, Test, all_of, implies, symbols_of
 from shapeinfer.errors import LimitError
 from shapeinfer.graph import Fact, Graph, Node, Op
 from shapeinfer.solver.agenda import Frame, Rules, Step
@@ -62,12 +62,12 @@ def _check_ports(s: Solver, graph: Graph, inputs: int, outputs: int) -> None:
 class Body:
     """A subgraph that may not run, solved under the premise that it does."""
 
-    def __init__(self, outer: Solver, premise: Test = True, born_after: int | None = None) -> None:
+    def __init__(self, outer: Solver, premise: Test, varying: Collection[Symbol] = ()) -> None:
         outer.shared.passes_left -= 1
         if outer.shared.passes_left < 0:
             raise LimitError(f"more than {limits.SUBGRAPH_PASSES:,} passes over subgraphs")
         self.outer = outer
-        self.born_after = next(outer.shared.table.serials) if born_after is None else born_after
+        self.varying = varying  # outer symbols that stand for another size in each iteration
         self.solver = Solver(outer)
         self.reachable = self.solver.knowledge.learn(premise)
         self.tensors: dict[str, Tensor] = {}
@@ -98,7 +98,7 @@ class Body:
 
     def is_local(self, formula: Any) -> bool:
         """Whether it mentions a symbol that means nothing outside the subgraph."""
-        return any(symbol.serial > self.born_after for symbol in symbols_of(formula))
+        return any(x in self.solver.born or x in self.varying for x in symbols_of(formula))
 
     def export(
         self,

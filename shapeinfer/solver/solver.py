@@ -48,6 +48,7 @@ class Solver:
         self.conflicts: list[Deduction] = []
         self.assumptions: list[Assumption] = []
         self.scopes: list[Scope] = []
+        self.born: set[Symbol] = set()
         self.stuck: list[Step] = []  # in the scopes below this one
         self.bound_by: dict[Symbol, tuple[Step | None, str]] = {}
         self._named: dict[Any, Size] = dict(parent._named) if parent else {}
@@ -190,6 +191,7 @@ class Solver:
     def _symbol(self, kind: Kind, origin: Origin, low: float = 0, high: float = math.inf) -> Dim:
         symbol = self.shared.table.symbol("", kind, low, high)
         symbol.origin = origin
+        self.born.add(symbol)
         return symbol.dim
 
     # For the solver's own modules

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from shapeinfer import limits
 from shapeinfer.dims import Kind, Size
 from shapeinfer.graph import Declared, Fact
+from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.options import clean_label
 from shapeinfer.solver.records import Rejected
 from shapeinfer.solver.tensor import Tensor
@@ -23,10 +23,10 @@ class Adopted(NamedTuple):
     tensor: Tensor
     fact: Fact
     rank_was_open: bool
-    clashes: bool  # with the nodes after it, so that it must be stale
+    rejected_by: Step | None
 
 
-def fill_gaps(inference: Inference, distrusted: Collection[str]) -> list[Adopted]:
+def fill_gaps(inference: Inference) -> list[Adopted]:
     s = inference.solver
     if not any(step.node.op.lacks_rules for step in s.agenda.done):
         return []
@@ -39,7 +39,7 @@ def fill_gaps(inference: Inference, distrusted: Collection[str]) -> list[Adopted
         if step.node.op.lacks_rules or not blind.isdisjoint(step.inputs):
             blind.update(step.outputs)
             for tensor in step.outputs:
-                if tensor in stored and tensor.name not in distrusted:
+                if tensor in stored and tensor.name not in inference.distrusted:
                     adopted += _adopt(inference, tensor, stored[tensor])
     return adopted
 
@@ -68,4 +68,5 @@ def _adopt(inference: Inference, tensor: Tensor, declared: Declared) -> list[Ado
         s.equals(tensor, news, "the file's stored type is taken on trust")
     s.step = None
     s.agenda.run()
-    return [Adopted(tensor, news, known.shape is None, len(s.conflicts) > conflicts)]
+    rejected_by = s.conflicts[conflicts].step if s.conflicts[conflicts:] else None
+    return [Adopted(tensor, news, known.shape is None, rejected_by)]

@@ -1,0 +1,104 @@
+"""What the ops demand of the input sizes, as a short list."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from shapeinfer.dims import Cond, Kind, Symbol, Test, same, symbols_of
+from shapeinfer.report.entries import Requirement
+from shapeinfer.report.wording import label_hint, reason_of, sizes_in
+from shapeinfer.solver.inference import Inference
+from shapeinfer.solver.knowledge import Knowledge
+from shapeinfer.solver.records import Deduction
+
+_MOST_COMPARED = 32  # conditions weighed against one other
+
+
+def requirements(inference: Inference) -> list[Requirement]:
+    deductions = DeductionIndex(inference.solver.deductions)
+    found = []
+    for test in required_tests(inference):
+        causes = deductions.imposing(test, inference.assumed)
+        nodes = list(dict.fromkeys(cause.step.label for cause in causes if cause.step))
+        reason = reason_of(causes[-1]) if causes else ""
+        hint = _hint(inference, causes)
+        found.append(Requirement(str(test), nodes, test, reason=reason, hint=hint))
+    return found
+
+
+def required_tests(inference: Inference) -> list[Cond]:
+    knowledge = _with_room_for_data(inference.solver.knowledge)
+    tests = knowledge.gained_over(inference.assumed)
+    on_inputs = [t for t in tests if all(s.kind is Kind.INPUT for s in t.symbols)]
+    return without_implied(on_inputs, inference.assumed)
+
+
+def _with_room_for_data(knowledge: Knowledge) -> Knowledge:
+    """Where the ops need k of something that data decides, its upper bound must reach k."""
+    needs = [
+        symbol.origin.at_most >= int(domain.low)
+        for symbol, domain in knowledge.domains.items()
+        if symbol.kind is Kind.DATA and symbol.origin.at_most is not None and domain.low > 0
+    ]
+    return knowledge.with_tests(needs) if needs else knowledge
+
+
+def without_implied(tests: Sequence[Cond], given: Knowledge) -> list[Cond]:
+    """Drop each condition that follows from the others, the longest first."""
+    kept = dict.fromkeys(test for test in tests if not given.proves(test))
+    by_symbol: dict[Symbol, list[Cond]] = defaultdict(list)
+    for test in kept:
+        for symbol in test.symbols:
+            by_symbol[symbol].append(test)
+    for test in sorted(kept, key=lambda test: -test.weight):
+        near = dict.fromkeys(t for s in test.symbols for t in by_symbol[s][-_MOST_COMPARED:])
+        others = [other for other in near if other is not test and other in kept]
+        related = any(len(t.symbols) > 1 for t in (test, *others))
+        if others and related and given.with_tests(others[-_MOST_COMPARED:]).proves(test):
+            del kept[test]
+    return list(kept)
+
+
+class DeductionIndex:
+    """Finds the nodes behind a condition."""
+
+    def __init__(self, deductions: Iterable[Deduction]) -> None:
+        self._order: dict[int, int] = {}
+        self._by_symbol: dict[Symbol, list[Deduction]] = defaultdict(list)
+        for deduction in deductions:
+            self._order[id(deduction)] = len(self._order)
+            for symbol in symbols_of(deduction.test):
+                self._by_symbol[symbol].append(deduction)
+
+    def on(self, symbols: Iterable[Symbol]) -> list[Deduction]:
+        found = {id(d): d for symbol in symbols for d in self._by_symbol.get(symbol, ())}
+        return [found[key] for key in sorted(found, key=self._order.__getitem__)]
+
+    def imposing(self, test: Test, given: Knowledge) -> list[Deduction]:
+        """A minimal set of deductions from which the test follows, if one can be shown to."""
+        direct = self.on(symbols_of(test))[-_MOST_COMPARED:]
+        if len(direct) == 1:
+            return direct
+
+        def suffice(deductions: list[Deduction]) -> bool:
+            return given.with_tests(d.test for d in deductions).proves(test)
+
+        for deduction in reversed(direct):
+            if deduction.test is test or suffice([deduction]):
+                return [deduction]
+        kept = self.on(s for d in direct for s in symbols_of(d.test))[-_MOST_COMPARED:]
+        if not suffice(kept):
+            return direct
+        for deduction in list(kept):
+            if suffice(fewer := [other for other in kept if other is not deduction]):
+                kept = fewer
+        return kept
+
+
+def _hint(inference: Inference, causes: list[Deduction]) -> str:
+    sizes = [size for cause in causes for size in sizes_in(cause.involved)]
+    for formula in inference.label_formulas:
+        if any(same(size, formula.size) for size in sizes):
+            return label_hint(inference, formula)
+    return ""

@@ -1,0 +1,111 @@
+"""The report as lines of text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from shapeinfer.report.entries import SymbolEntry
+from shapeinfer.report.wording import counted, some
+
+if TYPE_CHECKING:
+    from shapeinfer.report.result import Result
+
+_MOST_ROWS = 8  # of one section, unless every tensor is asked for
+_WIDEST_NAME = 40
+
+
+class Line(NamedTuple):
+    text: str
+    style: str = ""
+
+
+def plain(text: str) -> str:
+    """The text with each control character spelled out, so that a terminal only prints it."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def conflict_lines(result: Result) -> list[str]:
+    return [plain(line) for conflict in result.conflicts for line in conflict.lines]
+
+
+def report_lines(result: Result, everything: bool = False) -> list[Line]:
+    most = None if everything else _MOST_ROWS
+    inputs = list(result.inference.inputs)
+    outputs = list(dict.fromkeys(result.graph.outputs))
+    shown = {*inputs, *outputs}
+    computed = [name for name in result.tensors if name not in shown] if everything else []
+    symbols = [[_symbol(name, entry)] for name, entry in result.symbols.items() if entry.node]
+    sections = [
+        ("Inputs", "bold", _table(result, inputs, most)),
+        ("Tensors", "bold", _table(result, computed, None)),
+        ("Outputs", "bold", _table(result, outputs, most)),
+        ("Sizes that the inputs do not decide", "bold", _first(symbols, most)),
+        ("Assumes", "bold", _first(list(_assumptions(result)), most)),
+        ("Requires", "bold cyan", _first(list(_requirements(result)), most and 2 * most)),
+        ("Unresolved", "bold yellow", _first(list(_unresolved(result)), most)),
+        ("Stale", "bold yellow", _first([[entry.message] for entry in result.stale], most)),
+        ("Conflicts", "bold red", _first([entry.lines for entry in result.conflicts], most)),
+        ("Notes", "bold", _first([[note] for note in result.notes], most)),
+    ]
+    lines = []
+    for title, style, rows in sections:
+        if rows:
+            lines += [Line(title, style), *(Line(f"  {plain(row)}") for row in rows)]
+    colour = {"resolved": "green", "unresolved": "yellow", "conflict": "red"}[result.status]
+    return [*lines, Line(_count(result), colour)]
+
+
+def _first(entries: Sequence[Iterable[str]], most: int | None) -> list[str]:
+    rows = [row for entry in entries[:most] for row in entry]
+    hidden = len(entries) - len(entries[:most])
+    return rows + [f"... {hidden:,} more (--all lists them)"] * bool(hidden)
+
+
+def _table(result: Result, names: list[str], most: int | None) -> list[str]:
+    width = min(max((len(plain(name)) for name in names[:most]), default=0), _WIDEST_NAME)
+    return _first([[f"{plain(name):{width}}  {result[name]}"] for name in names], most)
+
+
+def _symbol(name: str, entry: SymbolEntry) -> str:
+    if entry.definition is not None:
+        return f"{name} = {entry.definition}"
+    bounds = (
+        f"{name} >= {entry.min}" if entry.max is None else f"{entry.min} <= {name} <= {entry.max}"
+    )
+    return f"{bounds}  at {entry.node}: {entry.reason or 'data decides it'}"
+
+
+def _assumptions(result: Result) -> Iterator[list[str]]:
+    for source, label in (("default", "by default"), ("option", "from the options")):
+        conditions = [a.condition for a in result.assumptions if a.source == source]
+        if conditions:
+            yield [f"{some(conditions, _MOST_ROWS)}  ({label})"]
+    for assumed in result.assumptions:
+        if assumed.source == "file":
+            yield [assumed.reason]
+        elif assumed.source == "arithmetic":
+            yield [f"{assumed.condition}  ({assumed.reason})"]
+
+
+def _requirements(result: Result) -> Iterator[list[str]]:
+    for entry in result.requires:
+        nodes = f"  ({some(entry.nodes, 2)})" if entry.nodes else ""
+        yield [entry.condition + nodes, *[f"  {entry.hint}"] * bool(entry.hint)]
+
+
+def _unresolved(result: Result) -> Iterator[list[str]]:
+    for entry in result.unresolved:
+        where = "" if entry.node in entry.cause else f", first at {entry.node}"
+        tensors = f"{counted(len(entry.tensors), 'tensor')}: {some(entry.tensors)}"
+        yield [entry.cause + where, f"  {tensors}", f"  {entry.hint}"]
+
+
+def _count(result: Result) -> str:
+    resolved = sum(fact.resolved for fact in result.tensors.values())
+    parts = [f"{resolved:,} of {counted(len(result.tensors), 'tensor')} resolved"]
+    parts += [counted(len(result.conflicts), "conflict")] * bool(result.conflicts)
+    stale = sum(len(entry.tensors) for entry in result.stale)
+    return ", ".join(parts + [f"{stale:,} stale (-o writes them corrected)"] * bool(stale))

@@ -1,0 +1,147 @@
+"""Where a size comes from.
+
+The solver keeps no trail of what it copies. A node's rule is run again instead, on a new symbol
+for each size that goes in, and the formula that comes out shows which of them matter.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from shapeinfer import limits
+from shapeinfer.dims import Dim, Kind, Size, Symbol, bare_symbol, same, symbols_of
+from shapeinfer.dims.expr import Choice, Extremum
+from shapeinfer.graph import Fact, Op
+from shapeinfer.graph.facts import pack
+from shapeinfer.solver.agenda import Step
+from shapeinfer.solver.solver import Solver
+from shapeinfer.solver.tensor import Tensor
+
+
+class Place(NamedTuple):
+    """A dim of a tensor, or one of its elements."""
+
+    tensor: Tensor
+    position: int
+    is_element: bool = False
+
+    @property
+    def raw(self) -> Any:
+        """As it was first written, before later nodes narrowed its symbols."""
+        known = self.tensor.known
+        parts: Any = known.value.ravel().tolist() if self.is_element else known.shape  # type: ignore[union-attr]
+        return parts[self.position]
+
+    @property
+    def size(self) -> Any:
+        return self.tensor.solver.simplify(self.raw)
+
+    def __str__(self) -> str:
+        if not self.is_element:
+            return f"{self.tensor.name}.shape[{self.position}]"
+        return self.tensor.name + (f"[{self.position}]" if self.tensor.known.shape else "")
+
+
+class Derivation(NamedTuple):
+    """One node's part: `formula` of the sizes at `sources`, if its rule shows as much."""
+
+    formula: Size | None
+    sources: dict[Symbol, Place]
+
+
+class Tracer:
+    def __init__(self) -> None:
+        self._probes: dict[tuple[Step, bool], tuple[list[Fact], dict[Symbol, Place]]] = {}
+        self._origins: dict[Place, Place] = {}
+
+    def origin(self, place: Place) -> Place:
+        """The place where this size was made, past the nodes that only pass it on."""
+        path = []
+        while place not in self._origins:
+            path.append(place)
+            if (earlier := self._passed_from(place)) is None:
+                self._origins[place] = place
+            else:
+                place = earlier
+        self._origins |= dict.fromkeys(path, self._origins[place])
+        return self._origins[place]
+
+    def derivation(self, place: Place) -> Derivation:
+        step = place.tensor.producer
+        for keep_numbers in (False, True) if step and place.tensor in step.outputs else ():
+            assert step is not None
+            facts, sources = self._probe(step, keep_numbers)
+            formula = _part_of(facts[step.outputs.index(place.tensor)], place)
+            symbols = symbols_of(formula)
+            if formula is not None and all(symbol in sources for symbol in symbols):
+                return Derivation(formula, {symbol: sources[symbol] for symbol in symbols})
+        return Derivation(None, {})
+
+    def _passed_from(self, place: Place) -> Place | None:
+        formula, sources = self.derivation(place)
+        size = place.size
+        picks = isinstance(formula, Dim) and isinstance(formula.atom, Extremum | Choice)
+        if bare_symbol(formula) or picks or isinstance(size, Dim):
+            return next((p for p in sources.values() if same(p.size, size)), None)
+        return None
+
+    def _probe(self, step: Step, keep_numbers: bool) -> tuple[list[Fact], dict[Symbol, Place]]:
+        if (step, keep_numbers) not in self._probes:
+            s = Solver()
+            s.shared.passes_left = limits.SUBGRAPH_PASSES // 100
+            sources: dict[Symbol, Place] = {}
+            inputs = [
+                t and s.agenda.given_tensor(t.name, _generic(s, t, sources, keep_numbers))
+                for t in step.inputs
+            ]
+            twin = Step(step.node, inputs, [Tensor(s, y.name) for y in step.outputs], None)
+            for tensor in twin.outputs:
+                tensor.producer = twin
+            s.agenda.todo.append(twin)
+            s.agenda.run()
+            self._probes[step, keep_numbers] = [y.fact for y in twin.outputs], sources
+        return self._probes[step, keep_numbers]
+
+
+def _part_of(fact: Fact, place: Place) -> Size | None:
+    parts: Any = fact.shape
+    if place.is_element:
+        parts = None if fact.value is None else fact.value.ravel().tolist()
+    if parts is None or place.position >= len(parts):
+        return None
+    part = parts[place.position]
+    return part if isinstance(part, int | Dim) else getattr(part, "floor", lambda: None)()
+
+
+def _generic(s: Solver, tensor: Tensor, sources: dict[Symbol, Place], keep_numbers: bool) -> Fact:
+    """The tensor's fact, with a symbol of the probe for each size that could be another."""
+    fact = tensor.fact
+
+    def stand_in(place: Place, size: Any) -> Any:
+        if isinstance(size, bool | float) or (
+            isinstance(size, int) and (keep_numbers or size <= 1)
+        ):
+            return size
+        symbol = s.shared.table.symbol("", Kind.INPUT, 1)
+        sources[symbol] = place
+        if isinstance(size, int | Dim):
+            return symbol.dim
+        return type(size)(symbol.dim) if hasattr(size, "floor") else s.unknown() >= 1
+
+    if fact.content or fact.shape is None:
+        return Fact(fact.dtype)
+    if fact.value is None or fact.value.size > limits.SYMBOLIC_ELEMENTS:
+        dims = [stand_in(Place(tensor, axis), d) for axis, d in enumerate(fact.shape)]
+        return Fact(fact.dtype, tuple(dims))
+    if is_literal(tensor):
+        return fact
+    flat = enumerate(fact.value.ravel().tolist())
+    elements = [stand_in(Place(tensor, i, True), element) for i, element in flat]
+    return Fact(fact.dtype, fact.shape, pack(elements, fact.value.shape, fact.dtype))
+
+
+def is_literal(tensor: Tensor) -> bool:
+    """Whether the file spells out its elements."""
+    value, step = tensor.known.value, tensor.producer
+    op: Op | None = step.node.op if step and step.inputs else None
+    return op is None and value is not None and not value.dtype.hasobject

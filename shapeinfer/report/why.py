@@ -1,0 +1,135 @@
+"""The derivation of a tensor's dims, as a short tree of nodes and reasons."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from shapeinfer.dims import Dim, Kind, Symbol, bare_symbol, same, substitute, symbols_of
+from shapeinfer.report.causes import Causes
+from shapeinfer.report.requirements import DeductionIndex
+from shapeinfer.report.tracing import Derivation, Place, Tracer
+from shapeinfer.report.wording import flag, is_named, phrase, reason_of
+from shapeinfer.solver.inference import LabelFormula
+from shapeinfer.solver.public import PublicFacts
+from shapeinfer.solver.tensor import Tensor
+
+_MOST_LINES = 60  # for one dim
+_LONGEST_FORMULA = 24  # operators and operands in a node's own formula
+
+
+class Explainer:
+    def __init__(self, facts: PublicFacts) -> None:
+        self.facts = facts
+        self.inference = facts.inference
+        self.tracer = Tracer()
+        self.labels_met: list[LabelFormula] = []
+        self._deductions = DeductionIndex(self.inference.solver.deductions)
+
+    def why(self, tensor: Tensor) -> list[str]:
+        fact = self.facts.tensors.get(tensor.name) or self.facts.of(tensor)
+        maker = f", from {tensor.producer}" if tensor.producer else ""
+        lines = [f"{tensor.name}: {fact}{maker}"]
+        for axis, dim in enumerate(fact.shape or ()):
+            lines.append(f"  dim {axis} = {phrase(dim)}")
+            if dim is not None:
+                lines += [f"    {line}" for line in self.tree([Place(tensor, axis)])]
+        if not fact.resolved:
+            cause = Causes(self.facts).of(tensor)
+            lines += [f"  unresolved: {cause.text}", f"    {cause.hint}"]
+        return lines
+
+    def tree(self, places: Sequence[Place]) -> list[str]:
+        """A line for each node that changes the size. Only a fork in the tree is indented."""
+        lines: list[str] = []
+        seen: set[Place] = set()
+        pending = [(place, 0) for place in reversed(places)]
+        while pending:
+            place, depth = pending.pop()
+            place = self.tracer.origin(place)
+            if place not in seen:
+                seen.add(place)
+                derivation = self.tracer.derivation(place)
+                sources = self._sources(derivation)
+                own = [self._line(place, derivation), *self._narrowings(place)]
+                lines += ["  " * min(depth, 8) + line for line in own]
+                pending += [(source, depth + (len(sources) > 1)) for source in reversed(sources)]
+        if (hidden := len(lines) - _MOST_LINES) > 1:
+            lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = [f"... {hidden:,} more steps"]
+        return lines
+
+    def _sources(self, derivation: Derivation) -> list[Place]:
+        """A weight's dim or a literal is shown as its number, unless nothing else is there."""
+        places = [self.tracer.origin(place) for place in derivation.sources.values()]
+        return [place for place in places if not self._is_fixed(place)]
+
+    def _is_fixed(self, place: Place) -> bool:
+        step = place.tensor.producer
+        if step is None:
+            return place.tensor.name not in self.inference.inputs
+        return not step.inputs or (place.is_element and not self.tracer.derivation(place).sources)
+
+    def _line(self, place: Place, derivation: Derivation) -> str:
+        tensor, size = place.tensor, self._shown(place)
+        step, stated = tensor.producer, f"{place} = {size}"
+        symbol = bare_symbol(place.raw)
+        if symbol and symbol.kind is Kind.UNKNOWN and symbol in tensor.solver.bound_by:
+            binder, reason = tensor.solver.bound_by[symbol]
+            if binder is not step or derivation.formula is None:
+                return f"{stated}, inferred backwards by {binder}" + f": {reason}" * bool(reason)
+        if step is None:
+            return f"{stated}, {self._declaration(place)}"
+        symbol = bare_symbol(place.size)
+        if symbol and symbol.kind in (Kind.DATA, Kind.VALUE):
+            return f"{stated}, which data decides at {symbol.origin.step}"
+        if symbol and symbol.kind is Kind.ROUNDED:
+            return f"{stated} at {step}: {symbol.origin.note}"
+        formula = self._own_formula(derivation)
+        return f"{stated}, by {step}" + (f" as {formula}" if formula else "")
+
+    def _shown(self, place: Place) -> str:
+        raw, size = place.raw, place.size
+        size = size.floor() if hasattr(size, "floor") else size
+        if place.tensor.producer is None and isinstance(raw, Dim) and is_named(raw):
+            return str(raw)
+        return phrase(self.facts.size(size, place.tensor.solver.knowledge))
+
+    def _declaration(self, place: Place) -> str:
+        name, inference = place.tensor.name, self.inference
+        if name not in inference.inputs:
+            return "a constant of the model"
+        if place.is_element:
+            return "which the input holds at run time"
+        self.labels_met += [f for f in inference.label_formulas if f[:2] == (name, place.position)]
+        if inference.is_given(name):
+            return f"given by {flag('input', name)}"
+        return "as the input is declared"
+
+    def _own_formula(self, derivation: Derivation) -> str:
+        formula = derivation.formula
+        if not isinstance(formula, Dim) or formula.weight > _LONGEST_FORMULA:
+            return ""
+        origins = {x: self.tracer.origin(place) for x, place in derivation.sources.items()}
+        numbers = {x: p.size for x, p in origins.items() if self._is_fixed(p)}
+        for symbol, origin in origins.items():
+            symbol.name = str(origin)
+        shown = substitute(formula, {x: n for x, n in numbers.items() if isinstance(n, int)})
+        return str(shown) if isinstance(shown, Dim) else ""
+
+    def _narrowings(self, place: Place) -> Iterator[str]:
+        """At an input: the options and nodes that fix its symbols."""
+        if place.tensor.producer is None and not same(place.raw, place.size):
+            for symbol in symbols_of(place.raw):
+                if symbol.kind is Kind.INPUT and symbol in place.tensor.solver.knowledge.values:
+                    yield from self._binding(symbol)
+
+    def _binding(self, symbol: Symbol) -> Iterator[str]:
+        assumed = self.inference.assumed
+        value = self.inference.solver.knowledge.present(symbol.dim)
+        if symbol in assumed.values:
+            sizes = self.inference.options.sizes
+            was_set = symbol.label in sizes or symbol.name in sizes
+            option = flag("set", f"{symbol.label}={value}") if was_set else "--assume"
+            yield f"{symbol} = {value}, given by {option}"
+            return
+        for cause in self._deductions.imposing(symbol.dim == value, assumed):
+            yield f"{symbol} = {value}, required by {cause.step}: {reason_of(cause)}"
