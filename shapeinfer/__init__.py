@@ -2,6 +2,7 @@
 
 from shapeinfer.api import infer_shapes
 from shapeinfer.backend.running import run
+from shapeinfer.backend.validation import validate
 from shapeinfer.dims import Cond, Dim
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Fact, Graph, Op
@@ -21,4 +22,5 @@ __all__ = [
     "Tensor",
     "infer_shapes",
     "run",
+    "validate",
 ]

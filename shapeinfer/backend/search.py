@@ -1,0 +1,75 @@
+"""Give symbols values one at a time, each as near to a target as the conditions allow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from shapeinfer.dims import Cond, Symbol, Test, substitute
+from shapeinfer.dims.intervals import Ranges
+from shapeinfer.solver.smt import Smt
+
+_FARTHEST = 1 << 32
+
+
+class Search:
+    """z3 keeps each choice such that the symbols that are still open can meet the conditions."""
+
+    def __init__(self, tests: Iterable[Test], smt: Smt) -> None:
+        self.tests = [test for test in tests if test is not True]
+        self.values: dict[Symbol, int] = {}
+        self._smt = smt
+
+    def fork(self) -> Search:
+        copy = Search(self.tests, self._smt)
+        copy.values = dict(self.values)
+        return copy
+
+    def fix(self, symbol: Symbol, value: int) -> None:
+        self.values[symbol] = value
+        tests = (substitute(t, {symbol: value}) if _has(t, symbol) else t for t in self.tests)
+        self.tests = [test for test in tests if test is not True]
+
+    def nearest(self, symbol: Symbol, target: int) -> int | None:
+        """The least value from `target` up, or else the greatest below it, if z3 finds any."""
+        if symbol in self.values:
+            return self.values[symbol]
+        target = int(min(max(target, symbol.low), symbol.high))
+        if not (tests := self._linked(symbol)):
+            return target
+        above = self._towards(1, symbol, target, tests)
+        return self._towards(-1, symbol, target, tests) if above is None else above
+
+    def _towards(self, sign: int, symbol: Symbol, target: int, tests: list[Cond]) -> int | None:
+        distance = sign * (symbol.dim - target)
+
+        def within(low: int, high: int) -> int | None:
+            found = self._smt.example(
+                [*tests, distance >= low, distance <= high], [symbol], Ranges()
+            )
+            return None if found is None else sign * (found[symbol] - target)
+
+        # Narrow windows first: z3 decides products of symbols far better between close bounds.
+        low = high = 0
+        while (best := within(low, high)) is None:
+            if high > _FARTHEST:
+                return None
+            low, high = high + 1, 8 * (high + 1)
+        while low < best:
+            middle = (low + best - 1) // 2
+            closer = within(low, middle)
+            low, best = (middle + 1, best) if closer is None else (low, closer)
+        return target + sign * best
+
+    def _linked(self, symbol: Symbol) -> list[Cond]:
+        """The conditions that reach the symbol, directly or through others."""
+        reached, linked = {symbol}, []
+        rest = [test for test in self.tests if isinstance(test, Cond)]
+        while near := [test for test in rest if not reached.isdisjoint(test.symbols)]:
+            rest = [test for test in rest if reached.isdisjoint(test.symbols)]
+            reached.update(other for test in near for other in test.symbols)
+            linked += near
+        return linked
+
+
+def _has(test: Test, symbol: Symbol) -> bool:
+    return isinstance(test, Cond) and symbol in test.symbols
