@@ -1,0 +1,34 @@
+"""The long mode: `python -m tests.fuzz --graphs 20000`. Prints each fault, reduced."""
+
+import argparse
+import itertools
+import sys
+from collections import Counter
+
+from tests.fuzz.cases import generate
+from tests.fuzz.judge import judge, reduce
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--graphs", type=int, default=20_000, help="how many to compare")
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the first")
+    args = parser.parse_args()
+    total = Counter()
+    for seed in itertools.count(args.seed):
+        print(f"seed {seed}", end="\r", file=sys.stderr)  # names the graph if the runtime crashes
+        case = generate(seed)
+        fault, runs, tensors, resolved = judge(case)
+        total.update(graphs=bool(runs), runs=runs, tensors=tensors, resolved=resolved)
+        total.update(unloadable=not runs, faults=bool(fault))
+        if fault:
+            small = reduce(case, fault)
+            print(f"seed {seed}: {fault.kind}: {judge(small).fault.message}\n{small}\n", flush=True)
+        if total["graphs"] >= args.graphs:
+            break
+    print(", ".join(f"{count} {what}" for what, count in total.items()))
+    return int(total["faults"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,146 @@
+"""Hold the facts and the kernels against onnxruntime, and reduce a graph that shows a fault."""
+
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+
+import shapeinfer
+from shapeinfer.backend.compare import Comparison
+from shapeinfer.backend.validation import replay
+from shapeinfer.dims import substitute
+from shapeinfer.errors import KernelError
+from shapeinfer.graph.execute import run_node
+from tests.fuzz.cases import Case, feeds_at
+from tests.fuzz.stepwise import session
+
+
+class Fault(NamedTuple):
+    kind: str
+    message: str
+    sizes: dict[str, int]
+
+
+class Verdict(NamedTuple):
+    fault: Fault | None = None
+    runs: int = 0  # 0 where onnxruntime does not take the graph as a whole
+    tensors: int = 0
+    resolved: int = 0
+
+
+def judge(case):
+    truths = list(_truths(case))
+    if not truths:
+        return Verdict()
+    empty = {symbol for sizes in case.runs for symbol, size in sizes.items() if not size}
+    result = shapeinfer.infer_shapes(case.model, allow_empty=sorted(empty))
+    faults = (
+        Fault(kind, message, sizes)
+        for check in (_refusals, _wrong_facts, _wrong_kernels)
+        for sizes, values in truths
+        for kind, message in check(result, sizes, values)
+    )
+    resolved = sum(fact.resolved for fact in result.tensors.values())
+    return Verdict(next(faults, None), len(truths), len(result.tensors), resolved)
+
+
+def _truths(case):
+    """The whole graph may fail where its nodes ran: onnxruntime infers shapes too, and errs."""
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    names = [name for node in model.graph.node for name in node.output]
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    try:
+        whole = session(model)
+    except Exception:
+        return
+    for sizes in case.runs:
+        feeds = feeds_at(model.graph.input, sizes)
+        try:
+            yield sizes, feeds | dict(zip(names, whole.run(names, feeds)))
+        except Exception:
+            continue
+
+
+def _by_symbol(result, sizes):
+    return {result.inference.symbols.find(name): size for name, size in sizes.items()}
+
+
+def _refusals(result, sizes, values):
+    solver = result.inference.solver
+    for step in solver.agenda.done:
+        if step.failure:
+            yield "exception", f"{step}: {step.failure!r}"
+    for conflict in result.conflicts:
+        yield "conflict", str(conflict)
+    for claim in (*solver.deductions, *solver.assumptions):
+        if substitute(claim.test, _by_symbol(result, sizes)) is False:
+            yield "refused", f"{claim.step}: {claim.test} does not hold"
+
+
+def _wrong_facts(result, sizes, values):
+    comparison = Comparison(result, _by_symbol(result, sizes))
+    comparison.inputs({name: values[name] for name in result.graph.inputs})
+    replay(result.graph.sorted_nodes(), values, comparison.outputs)
+    for mismatch in comparison.mismatches:
+        yield mismatch.kind, mismatch.message
+
+
+def _wrong_kernels(result, sizes, values):
+    """Each kernel gets onnxruntime's inputs, so that rounding does not add up."""
+    values = values | {name: c.load() for name, c in result.graph.constants.items()}
+    for node in result.graph.nodes:
+        try:
+            outputs = run_node(node, [values.get(name) for name in node.inputs])
+        except KernelError as error:
+            yield "kernel refuses", str(error)
+            return
+        for name, ours in zip(node.outputs, outputs):
+            theirs = values[name]
+            if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+                yield "kernel shape", f"node {node}: {ours.shape}, not {theirs.shape}"
+            elif not _close(ours, theirs):
+                yield "kernel value", f"node {node}: {name} differs"
+
+
+def _close(ours, theirs):
+    if ours.dtype.kind != "f":
+        return np.array_equal(ours, theirs)
+    scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
+    return np.allclose(ours, theirs, rtol=1e-3, atol=1e-4 * scale, equal_nan=True)
+
+
+def reduce(case, fault):
+    """Drop each node that the fault does not need, and every run but the one that shows it."""
+
+    def shows(candidate):
+        found = judge(candidate).fault
+        return found and found.kind == fault.kind
+
+    if shows(single := Case(case.model, [fault.sizes])):
+        case = single
+    for position in reversed(range(len(case.model.graph.node))):
+        if (smaller := _without(case, position)) and shows(smaller):
+            case = smaller
+    return case
+
+
+def _without(case, position):
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    graph = model.graph
+    gone = graph.node.pop(position).output
+    needed = set(_reads(graph))
+    if not graph.node or not needed.isdisjoint(gone):
+        return None
+    kept = [tensor for tensor in graph.initializer if tensor.name in needed]
+    del graph.initializer[:], graph.output[:]
+    graph.initializer.extend(kept)
+    graph.output.add(name=graph.node[-1].output[0])
+    return Case(model, case.runs)
+
+
+def _reads(graph):
+    for node in graph.node:
+        yield from node.input
+        for attribute in node.attribute:
+            yield from _reads(attribute.g)

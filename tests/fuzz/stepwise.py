@@ -1,0 +1,133 @@
+"""Run nodes on onnxruntime one at a time, and refuse what it only tolerates.
+
+This decides which runs count as successful, and shares no code with shapeinfer.
+"""
+
+import functools
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper
+
+MOST_ELEMENTS = 4096
+MOST_TRIPS = 16
+
+onnxruntime.set_default_logger_severity(4)
+
+
+class Invalid(Exception):
+    """The node does not run on these values, is not valid by the spec, or is too large."""
+
+
+def session(model):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = False
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def model_of(graph, opset):
+    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", opset)])
+
+
+def run_node(node, values, opset):
+    """The node's outputs, given all tensors in scope."""
+    inputs = [values[name] if name else None for name in node.input]
+    attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+    if node.op_type == "If":
+        branch = attributes["then_branch" if inputs[0].item() else "else_branch"]
+        return _run_graph(branch, [], values, opset)
+    if node.op_type == "Loop":
+        return _run_loop(attributes["body"], inputs, values, opset)
+    if node.op_type in _VALID and not _VALID[node.op_type](attributes, *inputs):
+        raise Invalid
+    dtypes = tuple(None if x is None else x.dtype for x in inputs)
+    spelled = tuple(a.SerializeToString() for a in node.attribute)
+    feeds = {f"x{i}": x for i, x in enumerate(inputs) if x is not None}
+    try:
+        outputs = _one_node(node.op_type, spelled, dtypes, len(node.output), opset).run(None, feeds)
+    except Exception as error:
+        raise Invalid from error
+    if any(np.prod([max(dim, 1) for dim in y.shape]) > MOST_ELEMENTS for y in outputs):
+        raise Invalid
+    return outputs
+
+
+@functools.lru_cache(maxsize=512)
+def _one_node(op_type, attributes, dtypes, outputs, opset):
+    names = ["" if dtype is None else f"x{i}" for i, dtype in enumerate(dtypes)]
+    node = helper.make_node(op_type, names, [f"y{i}" for i in range(outputs)])
+    node.attribute.extend(map(onnx.AttributeProto.FromString, attributes))
+    ports = [port(name, dtype) for name, dtype in zip(names, dtypes) if name]
+    results = [onnx.ValueInfoProto(name=name) for name in node.output]
+    return session(model_of(helper.make_graph([node], "g", ports, results), opset))
+
+
+def port(name, dtype, shape=None):
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
+
+
+def _run_graph(graph, inputs, outer, opset):
+    values = outer | {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
+    values |= {info.name: value for info, value in zip(graph.input, inputs)}
+    for node in graph.node:
+        values |= zip(node.output, run_node(node, values, opset))
+    return [values[info.name] for info in graph.output]
+
+
+def _run_loop(body, inputs, outer, opset):
+    trips, go, *state = inputs
+    go, rows = np.array(True) if go is None else go, []
+    while go.item() and (trips is None or len(rows) < trips.item()):
+        if len(rows) == MOST_TRIPS:
+            raise Invalid
+        go, *results = _run_graph(body, [np.array(len(rows), np.int64), go, *state], outer, opset)
+        state, scanned = results[: len(state)], results[len(state) :]
+        rows.append(scanned)
+    scans = list(zip(*rows))
+    # The spec gives no shape to a scan output of no iterations.
+    lacks_shape = not rows and len(body.output) > 1 + len(state)
+    if lacks_shape or any(len({row.shape for row in scan}) > 1 for scan in scans):
+        raise Invalid
+    return [*state, *map(np.stack, scans)]
+
+
+def _concat_agrees(attributes, *parts):
+    axis = attributes["axis"]
+    return len({(x.ndim, *np.delete(x.shape, axis % max(x.ndim, 1))) for x in parts if x.ndim}) == 1
+
+
+def _window_fits(attributes, x, weights=None, *_):
+    kernel = attributes.get("kernel_shape") or weights.shape[2:]
+    if x.ndim != len(kernel) + 2 or 0 in x.shape[2:]:
+        return False
+    if attributes.get("auto_pad", b"").startswith(b"SAME"):
+        return True
+    pads = np.reshape(attributes.get("pads", [0] * 2 * len(kernel)), (2, -1)).sum(0)
+    reach = np.multiply(attributes.get("dilations", 1), np.subtract(kernel, 1)) + 1
+    return bool(np.all(x.shape[2:] + pads >= reach))
+
+
+def _indices_in_range(attributes, x, indices):
+    axis = attributes.get("axis", 0)
+    size = x.shape[axis] if -x.ndim <= axis < x.ndim else 0
+    return bool(np.all((-size <= indices) & (indices < size)))
+
+
+def _divisor_is_not_zero(_, a, b):
+    return b.dtype.kind == "f" or bool(b.all())
+
+
+_VALID = {
+    "AveragePool": _window_fits,
+    "Concat": _concat_agrees,
+    "Conv": _window_fits,
+    "Div": _divisor_is_not_zero,
+    "Gather": _indices_in_range,
+    "GatherElements": _indices_in_range,
+    "LpPool": _window_fits,
+    "MaxPool": _window_fits,
+    "Mod": _divisor_is_not_zero,
+}
