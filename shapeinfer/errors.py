@@ -38,6 +38,18 @@ class WriteError(ShapeInferError):
     """The output could not be written; the old file is whole."""
 
 
+class LoweringError(ShapeInferError):
+    """The graph has no typed form. `obstacles` says, a line each, what stands in the way."""
+
+    def __init__(self, obstacles: list[str]) -> None:
+        super().__init__(obstacles)
+        self.obstacles = obstacles
+
+    def __str__(self) -> str:
+        more = f"; and {len(self.obstacles) - 3} more" if len(self.obstacles) > 3 else ""
+        return f"cannot lower {'; '.join(self.obstacles[:3])}{more}"
+
+
 class UnknownNameError(OptionError, KeyError):
     """No tensor, input or symbol has this name."""
 

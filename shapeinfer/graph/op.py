@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from shapeinfer.errors import KernelError
@@ -45,6 +45,22 @@ class Op:
         """
         return self.eval(*args[1:])
 
+    def lower(self, *args: Any, **kwargs: Any) -> Any:
+        """Takes what `rules` takes, after inference, and gives the primitives that do the same.
+
+        They are a list of ops, applied to the first input one after the other; with several
+        outputs, a tuple of such lists. With None, the op is its own primitive.
+        """
+        return None
+
+    def map_sizes(self, change: Callable[[Any], Any]) -> Op:
+        """This op with `change` applied to each formula among its attributes."""
+        return self
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self)} if is_dataclass(self) else {}
+
     @property
     def has_kernel(self) -> bool:
         return type(self).eval is not Op.eval
@@ -79,6 +95,19 @@ class Arity(NamedTuple):
             if len(inputs) < count
             else (inputs if self.more_inputs else inputs[:count])
         )
+
+    def grouped(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
+        """The tensors of a node as the parameters of `rules`, with None for absent ones."""
+        inputs, single = self.padded(list(inputs)), len(self.required)
+        outputs = [*outputs, *[None] * (self.outputs - len(outputs))]
+        return [
+            *([*inputs[:single], inputs[single:]] if self.more_inputs else inputs),
+            *(
+                [*outputs[: self.outputs], outputs[self.outputs :]]
+                if self.more_outputs
+                else outputs
+            ),
+        ]
 
 
 @functools.cache

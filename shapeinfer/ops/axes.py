@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from shapeinfer.dims import choose, total
+from shapeinfer.dims import choose, same, total
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.relations import keep_span
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -30,6 +31,9 @@ class RemoveAxes(Op):
 
     def eval(self, x: Array) -> Array:
         return np.squeeze(x, self.axes)
+
+    def lower(self, s: Solver, x: Tensor, y: Tensor) -> list[Op]:
+        return [RemoveAxes((axis,)) for axis in sorted(_from_front(self.axes, x), reverse=True)]
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,13 @@ class Squeeze(Op):
     def eval(self, x: Array, axes: Array | None = None) -> Array:
         return np.squeeze(x, _axes(axes) if axes is not None and axes.size else None)
 
+    def lower(self, s: Solver, x: Tensor, axes: Tensor | None, y: Tensor) -> list[Op] | None:
+        gone = () if axes is None else known_ints(axes)
+        if gone is None:
+            return None
+        gone = gone or tuple(axis for axis, dim in enumerate(x.shape) if s.proves(dim == 1))
+        return RemoveAxes(gone).lower(s, x, y) if same(x.rank - len(gone), y.rank) else None
+
 
 @dataclass(frozen=True)
 class AddAxes(Op):
@@ -77,6 +88,9 @@ class AddAxes(Op):
     def eval(self, x: Array) -> Array:
         return np.expand_dims(x, self.axes)
 
+    def lower(self, s: Solver, x: Tensor, y: Tensor) -> list[Op]:
+        return [AddAxes((axis,)) for axis in sorted(_from_front(self.axes, y))]
+
 
 @dataclass(frozen=True)
 class Unsqueeze(Op):
@@ -93,9 +107,22 @@ class Unsqueeze(Op):
     def eval(self, x: Array, axes: Array) -> Array:
         return np.expand_dims(x, _axes(axes))
 
+    def lower(self, s: Solver, x: Tensor, axes: Tensor, y: Tensor) -> list[Op] | None:
+        added = known_ints(axes)
+        return None if added is None else AddAxes(added).lower(s, x, y)
+
 
 def _axes(axes: Array) -> tuple[int, ...]:
     return tuple(int(axis) for axis in axes.flat)
+
+
+def known_ints(tensor: Tensor) -> tuple[int, ...] | None:
+    value = tensor.fact.value
+    return None if value is None or value.dtype.hasobject else _axes(value)
+
+
+def _from_front(axes: Iterable[int], tensor: Tensor) -> list[int]:
+    return [axis % len(tuple(tensor.shape)) for axis in axes]
 
 
 @dataclass(frozen=True)
@@ -117,3 +144,8 @@ class Transpose(Op):
 
     def eval(self, x: Array) -> Array:
         return np.transpose(x, self.perm)
+
+    def lower(self, s: Solver, x: Tensor, y: Tensor) -> list[Op]:
+        in_order = list(range(len(tuple(x.shape))))
+        perm = in_order[::-1] if self.perm is None else _from_front(self.perm, x)
+        return [] if perm == in_order else [Transpose(tuple(perm))]

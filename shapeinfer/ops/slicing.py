@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size, ceil_div, same, total
+from shapeinfer.dims import Size, ceil_div, maximum, same, total
 from shapeinfer.graph import Array, Op
-from shapeinfer.ops.relations import divide_evenly, keep_span, slice_length, with_dim
+from shapeinfer.ops.axes import known_ints
+from shapeinfer.ops.relations import divide_evenly, keep_span, slice_bounds, slice_length, with_dim
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _END_MARKS = (2**31 - 1, 2**63 - 1)  # onnxruntime reads these as "to the end", in either direction
@@ -75,6 +78,73 @@ class Slice(Op):
             index[axis] = slice(start, self.end_index(end, step), step)
         return x[tuple(index)] if index else x
 
+    def lower(
+        self,
+        s: Solver,
+        x: Tensor,
+        starts: Tensor,
+        ends: Tensor,
+        axes: Tensor | None,
+        steps: Tensor | None,
+        y: Tensor,
+    ) -> list[Op] | None:
+        first, last = _elements(starts), _elements(ends)
+        if first is None or last is None:
+            return None
+        where = range(len(first)) if axes is None else known_ints(axes)
+        strides = [1] * len(first) if steps is None else _elements(steps)
+        if where is None or strides is None:
+            return None
+        dims, cuts = tuple(x.shape), []
+        for axis, start, end, step in zip(s.axes(where, len(dims)), first, last, strides):
+            size, forward = dims[axis], s.simplify(step > 0)
+            if not isinstance(forward, bool):
+                return None
+            if not (s.proves(y.shape[axis] == size) and (forward or s.proves(size <= 1))):
+                end = self.end_index(end, step)
+                start, stop = slice_bounds(s, size, start, end, forward, self.like_python)
+                cuts.append(SliceAxis(axis, start, stop, step))
+        return [*sorted(cuts, key=lambda cut: cut.axis)]
+
+
+@dataclass(frozen=True, eq=False)
+class SliceAxis(Op):
+    """The primitive under Slice: the indices `range(start, stop, step)`, all on the axis."""
+
+    axis: int
+    start: Size
+    stop: Size
+    step: Size = 1
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.rank, x.rank)
+        dims, forward = yield s.given(x.shape, self.step > 0)
+        axis = s.axis(self.axis, len(dims))
+        distance = s.simplify(self.stop - self.start if forward else self.start - self.stop)
+        length = maximum(ceil_div(distance, self.step if forward else -self.step), 0)
+        s.equals(y.shape, with_dim(dims, axis, s.as_dim(s.simplify(length), at_most=dims[axis])))
+
+    def eval(self, x: Array) -> Array:
+        bounds: Any = self.start, self.stop, self.step
+        indices, index = range(*bounds), [slice(None)] * x.ndim
+        if not indices:
+            index[self.axis] = slice(0)
+        elif all(0 <= end < x.shape[self.axis] for end in (indices[0], indices[-1])):
+            stop = None if indices.stop < 0 else indices.stop
+            index[self.axis] = slice(indices.start, stop, indices.step)
+        else:
+            raise IndexError(f"{indices} leaves an axis of size {x.shape[self.axis]}")
+        return x[tuple(index)]
+
+    def map_sizes(self, change: Callable[[Any], Any]) -> Op:
+        return SliceAxis(self.axis, change(self.start), change(self.stop), change(self.step))
+
+
+def _elements(tensor: Tensor) -> list[Size] | None:
+    value = tensor.fact.value
+    return None if value is None else list(value.ravel().tolist())
+
 
 @dataclass(frozen=True)
 class Split(Op):
@@ -123,6 +193,16 @@ class Split(Op):
             raise ValueError(f"{size} does not split into {lengths}")
         return tuple(np.split(x, np.cumsum(lengths[:-1], dtype=int), self.axis))
 
+    def lower(
+        self, s: Solver, x: Tensor, sizes: Tensor | None, parts: list[Tensor]
+    ) -> tuple[list[Op], ...]:
+        axis = s.axis(self.axis, len(tuple(x.shape)))
+        ends = pairwise(accumulate((part.shape[axis] for part in parts), initial=0))
+        return tuple(
+            [] if same(stop - start, x.shape[axis]) else [SliceAxis(axis, start, stop)]
+            for start, stop in ends
+        )
+
 
 @dataclass(frozen=True)
 class Concat(Op):
@@ -151,3 +231,6 @@ class Concat(Op):
 
     def eval(self, *parts: Array) -> Array:
         return np.concatenate(parts, self.axis)
+
+    def lower(self, s: Solver, first: Tensor, others: list[Tensor], y: Tensor) -> list[Op] | None:
+        return None if others else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from shapeinfer.dims import Real, Size, ceil_div, maximum
 from shapeinfer.dims.reals import InexactError
-from shapeinfer.graph import INT64, Array, Constant, DType, Op
+from shapeinfer.graph import INT64, Array, Constant, DType, Fact, Op
 from shapeinfer.graph.execute import stored_value
 from shapeinfer.graph.facts import is_followed, pack
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -28,12 +29,33 @@ class Const(Op):
 
 
 @dataclass(frozen=True)
+class Formula(Op):
+    """The primitive under shape arithmetic: a small tensor whose elements are formulas."""
+
+    fact: Fact
+
+    def rules(self, s: Solver, y: Tensor) -> None:
+        s.equals(y, self.fact)
+
+    def eval(self) -> Array:
+        if self.fact.value is None or self.fact.value.dtype.hasobject:
+            raise ValueError("its symbols have no sizes yet")
+        return self.fact.value
+
+    def map_sizes(self, change: Callable[[Any], Any]) -> Op:
+        return Formula(self.fact.map_sizes(change))
+
+
+@dataclass(frozen=True)
 class Identity(Op):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
         s.equals(y, x)
 
     def eval(self, x: Any) -> Any:
         return x
+
+    def lower(self, s: Solver, x: Tensor, y: Tensor) -> list[Op]:
+        return []
 
 
 @dataclass(frozen=True)

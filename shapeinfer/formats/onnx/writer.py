@@ -1,0 +1,203 @@
+"""The model with the inferred facts in its types.
+
+Runtimes share buffers between tensors whose `dim_param`s are equal, so two dims get one text only
+where they are one size, and no dim of the file's own survives unchecked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from onnx import GraphProto, ModelProto, NodeProto, TensorShapeProto, TypeProto, ValueInfoProto
+
+from shapeinfer.dims import Dim, Size, bare_symbol, substitute
+from shapeinfer.errors import OptionError
+from shapeinfer.formats.onnx import protos
+from shapeinfer.formats.onnx.reader import OnnxSource
+from shapeinfer.formats.onnx.saving import save
+from shapeinfer.formats.onnx.tensors import code_of
+from shapeinfer.graph import BLANK, Fact, MapOf, OptionalOf, SequenceOf
+from shapeinfer.solver.public import PublicFacts
+from shapeinfer.solver.solved import SolvedScopes, is_inlined
+from shapeinfer.solver.tensor import Tensor
+
+_LARGEST_DIM = 2**63 - 1
+_STANDARD = ("", "ai.onnx")
+
+
+def annotated(facts: PublicFacts) -> ModelProto:
+    """A copy of the model. External weights keep their locations."""
+    model = Annotator(facts).model
+    for body in protos.bodies(model):
+        protos.sort_nodes(body)
+    return model
+
+
+def write(facts: PublicFacts, path: Path) -> None:
+    save(annotated(facts), source_of(facts).folder, path)
+
+
+def source_of(facts: PublicFacts) -> OnnxSource:
+    source = facts.inference.graph.source
+    if not isinstance(source, OnnxSource):
+        raise OptionError("only a model that was read from ONNX can be written as ONNX")
+    return source
+
+
+@dataclass
+class Annotated:
+    """A graph of the copy, with its facts."""
+
+    proto: GraphProto
+    facts: dict[str, Fact]
+    taken: dict[str, GraphProto] = field(default_factory=dict)  # by a decided If's first output
+
+
+class Annotator:
+    def __init__(self, facts: PublicFacts) -> None:
+        source, inference = source_of(facts), facts.inference
+        self.model = ModelProto()
+        self.model.CopyFrom(source.model)
+        self.graphs: list[Annotated] = []  # each one after its subgraphs
+        self._facts = facts
+        self._scopes = SolvedScopes(inference.solver)
+        self._texts: dict[Dim, str] = {}
+        self._graph(source.graph, self.model.graph, inference.tensors)
+        self._inputs(self.model.graph)
+        for function in self.model.functions:  # each call has facts of its own
+            _forget_sizes([*function.value_info], function.node[:])
+
+    def _graph(self, original: GraphProto, copy: GraphProto, tensors: Mapping[str, Tensor]) -> None:
+        done = Annotated(copy, {name: self._facts.of(tensor) for name, tensor in tensors.items()})
+        for old, new in zip(original.node, copy.node):
+            if any(protos.subgraphs(old)):
+                self._subgraphs(old, new, tensors, done)
+        if copy is not self.model.graph:
+            for port in copy.input:
+                fact = done.facts.get(port.name, BLANK)
+                if fact.shape is None and fact.content is None:
+                    _forget_dims(port.type)  # runtimes read the rank of a loop's counter here
+                else:
+                    self._fill(port.type, fact)
+        for port in copy.output:
+            self._fill(port.type, done.facts[port.name])
+        stored = {entry.name: entry for entry in copy.value_info}
+        ports = {port.name for port in (*copy.input, *copy.output)}
+        names = [name for name in protos.initializer_names(copy) if name in stored]
+        names += (name for node in copy.node for name in node.output if name)
+        entries = [stored.get(n) or ValueInfoProto(name=n) for n in names if n not in ports]
+        for entry in entries:
+            self._fill(entry.type, done.facts[entry.name])
+        del copy.value_info[:]
+        copy.value_info.extend(entry for entry in entries if _has_dtype(entry.type))
+        self.graphs.append(done)
+
+    def _subgraphs(
+        self, old: NodeProto, new: NodeProto, tensors: Mapping[str, Tensor], done: Annotated
+    ) -> None:
+        output = next(filter(None, old.output), "")
+        scopes = self._scopes.behind(tensors[output]).values() if output else ()
+        for original, copy in zip(protos.subgraphs(old), protos.subgraphs(new)):
+            solved = (s for s in scopes if s.graph.source and s.graph.source.graph is original)
+            if scope := next(solved, None):
+                self._graph(original, copy, scope.tensors)
+                if is_inlined(scope.step):
+                    done.taken[output] = copy
+            elif new.domain in _STANDARD:
+                _forget_graph(copy)
+
+    def _inputs(self, graph: GraphProto) -> None:
+        inference = self._facts.inference
+        for position, port in reversed(list(enumerate(graph.input))):
+            if port.name in inference.inputs:
+                # The labels inside a sequence or map are no symbols, and stay as they are.
+                if inference.inputs[port.name].container in ("", "optional"):
+                    fact = self._facts.tensors[port.name]
+                    self._fill(port.type, fact.map_sizes(self._with_numbers))
+            elif port.name in inference.graph.defaults:
+                del graph.input[position]  # frozen: the facts hold of its stored value alone
+
+    def _with_numbers(self, dim: Dim) -> Size:
+        """An input's own formula, without the symbols that the other inputs no longer name."""
+        sizes = {symbol: self._facts.size(symbol.dim) for symbol in dim.symbols}
+        return substitute(dim, {s: size for s, size in sizes.items() if isinstance(size, int)})
+
+    def _fill(self, proto: TypeProto, fact: Fact) -> None:
+        match fact.content:
+            case SequenceOf(element=element, blank=blank):
+                self._fill(proto.sequence_type.elem_type, Fact(element.dtype) if blank else element)
+            case OptionalOf(element):
+                self._fill(proto.optional_type.elem_type, element)
+            case MapOf(key, element):
+                if key is not None:
+                    proto.map_type.key_type = code_of(key)
+                self._fill(proto.map_type.value_type, element)
+            case None if fact.dtype is None and not proto.HasField("tensor_type"):
+                _forget_dims(proto)
+            case None:
+                is_sparse = proto.HasField("sparse_tensor_type")
+                tensor = proto.sparse_tensor_type if is_sparse else proto.tensor_type
+                if fact.dtype is not None:
+                    tensor.elem_type = code_of(fact.dtype)
+                if fact.rank != len(tensor.shape.dim):
+                    tensor.ClearField("shape")
+                if fact.shape is not None:
+                    self._fill_shape(tensor.shape, fact.shape)
+
+    def _fill_shape(self, proto: TensorShapeProto, sizes: tuple[Size | None, ...]) -> None:
+        proto.SetInParent()
+        for dim, size in zip(proto.dim[:] or [proto.dim.add() for _ in sizes], sizes):
+            if isinstance(size, Dim):
+                dim.dim_param = self._text(size)
+            elif size is not None and 0 <= size <= _LARGEST_DIM:
+                dim.dim_value = size
+            else:
+                dim.ClearField("value")
+
+    def _text(self, size: Dim) -> str:
+        if size not in self._texts:
+            if symbol := bare_symbol(size):
+                text = symbol.label or symbol.name
+            else:
+                text = str(size)
+                while text in self._facts.inference.symbols.by_label:  # a name that looks like it
+                    text = f"({text})"
+            self._texts[size] = text
+        return self._texts[size]
+
+
+def _inner_type(proto: TypeProto) -> TypeProto:
+    match proto.WhichOneof("value"):
+        case "sequence_type" | "optional_type" as kind:
+            return _inner_type(getattr(proto, kind).elem_type)
+        case "map_type":
+            return _inner_type(proto.map_type.value_type)
+    return proto
+
+
+def _has_dtype(proto: TypeProto) -> bool:
+    inner = _inner_type(proto)
+    return bool(inner.tensor_type.elem_type) or inner.WhichOneof("value") not in (
+        None,
+        "tensor_type",
+    )
+
+
+def _forget_dims(proto: TypeProto) -> None:
+    for dim in _inner_type(proto).tensor_type.shape.dim:
+        dim.ClearField("value")
+
+
+def _forget_graph(graph: GraphProto) -> None:
+    _forget_sizes([*graph.input, *graph.output, *graph.value_info], graph.node[:])
+
+
+def _forget_sizes(entries: list[ValueInfoProto], nodes: list[NodeProto]) -> None:
+    """Drop dims that nothing has checked. A custom op may read those of its subgraphs."""
+    for entry in entries:
+        _forget_dims(entry.type)
+    for node in nodes:
+        for graph in protos.subgraphs(node) if node.domain in _STANDARD else ():
+            _forget_graph(graph)

@@ -1,0 +1,112 @@
+"""The lowered graph, and how it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from shapeinfer.dims import Cond
+from shapeinfer.errors import KernelError, OptionError
+from shapeinfer.graph import Fact, Graph, Node, Op
+from shapeinfer.graph.op import Arity
+from shapeinfer.typed import printing
+from shapeinfer.typed.sizes import Sizes, bind, dims_of, map_sizes, symbols_in, value_at
+
+
+@dataclass(eq=False, repr=False)
+class TypedGraph:
+    """Primitives with explicit attributes, and a fact on every edge.
+
+    It does what the model does at the sizes that meet `conditions`, and `run` refuses all others.
+    """
+
+    graph: Graph
+    facts: dict[str, Fact]
+    outputs: dict[str, str]  # the edge behind each of the model's outputs
+    bodies: dict[Graph, TypedGraph] = field(default_factory=dict)  # of branches and loops
+    unconfirmed: list[str] = field(
+        default_factory=list
+    )  # edges whose op knows less than the solver
+    fixed: Sizes = field(default_factory=dict)  # input symbols that have one size
+    conditions: list[Cond] = field(default_factory=list)
+
+    @property
+    def nodes(self) -> list[Node]:
+        return self.graph.nodes
+
+    def __getitem__(self, name: str) -> Fact:
+        return self.facts[self.outputs.get(name, name)]
+
+    def __str__(self) -> str:
+        return "\n".join(printing.lines(self))
+
+    def run(self, feeds: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The outputs by name, from the numpy kernels. Each edge is held against its fact."""
+        from shapeinfer.backend.feeds import checked_feeds
+        from shapeinfer.backend.running import Outputs, run_graph
+
+        graph = self.graph
+        fed = checked_feeds(graph.inputs, {} if feeds is None else feeds)
+        sizes = self._input_sizes(fed)
+
+        def observe(node: Node, results: Sequence[Any]) -> None:
+            seen = {name: _shape(value) for name, value in zip(node.outputs, results) if name}
+            if mismatch := self._bind(sizes, seen):
+                raise KernelError(f"node {node}: {mismatch}")
+
+        nodes = [
+            replace(n, op=_AtSizes(n.op, sizes)) if symbols_in(n.op) else n for n in self.nodes
+        ]
+        return Outputs(zip(self.outputs, run_graph(replace(graph, nodes=nodes), fed, observe)))
+
+    def _input_sizes(self, fed: Mapping[str, Any]) -> Sizes:
+        sizes = dict(self.fixed)
+        seen = {name: default.shape for name, default in self.graph.defaults.items()}
+        if mismatch := self._bind(sizes, seen | {name: _shape(fed[name]) for name in fed}):
+            raise OptionError(f"input {mismatch}")
+        broken = [f"{s} >= {s.low}" for s, size in sizes.items() if size < s.low]
+        broken += [str(test) for test in self.conditions if value_at(test, sizes) is False]
+        if broken:
+            raise OptionError(f"the graph is lowered for {broken[0]}, and has {_shown(sizes)}")
+        return sizes
+
+    def _bind(self, sizes: Sizes, seen: Mapping[str, tuple[int, ...]]) -> str | None:
+        """Learn sizes from these edges' shapes, and say how one contradicts its fact, if any."""
+        bind(sizes, (pair for n in seen for pair in zip(dims_of(self.facts[n]), seen[n])))
+        for name, shape in seen.items():
+            fact = self.facts[name]
+            wanted = [value_at(dim, sizes) for dim in dims_of(fact)]
+            if fact.rank not in (None, len(shape)) or any(
+                dim not in (None, size) for dim, size in zip(wanted, shape)
+            ):
+                at = f" at {_shown(sizes)}" if sizes else ""
+                return f"{name!r} must be {fact}{at}, and has the shape {list(shape)}"
+        return None
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    return (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
+
+
+def _shown(sizes: Sizes) -> str:
+    return ", ".join(f"{symbol} = {size}" for symbol, size in sizes.items())
+
+
+class _AtSizes(Op):
+    """An op whose formulas take the sizes that the run has shown by the time it is reached."""
+
+    def __init__(self, op: Op, sizes: Sizes) -> None:
+        self.op = op
+        self.sizes = sizes
+
+    @property
+    def name(self) -> str:
+        return self.op.name
+
+    @property
+    def arity(self) -> Arity:
+        return self.op.arity
+
+    def eval(self, *inputs: Any) -> Any:
+        return map_sizes(self.op, lambda formula: value_at(formula, self.sizes)).eval(*inputs)
