@@ -6,13 +6,16 @@ from collections.abc import Callable
 
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Adapter, Wired, adapts
-from shapeinfer.graph import Op
+from shapeinfer.graph import Graph, Op
+from shapeinfer.ops.calls import Call
 from shapeinfer.ops.sources import Unknown
 
 DOMAIN = "com.microsoft"
 
 
-def contrib(*op_types: str, inputs: int | None = None) -> Callable[[Adapter], Adapter]:
+def contrib(
+    *op_types: str, inputs: int | None = None, domain: str = DOMAIN
+) -> Callable[[Adapter], Adapter]:
     """Register an adapter for nodes of at most so many inputs, or as many as its op takes.
 
     These ops gain inputs and outputs without a new opset, so a node with more is not malformed:
@@ -20,7 +23,7 @@ def contrib(*op_types: str, inputs: int | None = None) -> Callable[[Adapter], Ad
     """
 
     def register(adapter: Adapter) -> Adapter:
-        @adapts(*op_types, domain=DOMAIN)
+        @adapts(*op_types, domain=domain)
         def guarded(node: OnnxNode) -> Op | Wired:
             found = adapter(node)
             arity = (found.op if isinstance(found, Wired) else found).arity
@@ -36,7 +39,7 @@ def contrib(*op_types: str, inputs: int | None = None) -> Callable[[Adapter], Ad
 
 
 def without_rule(node: OnnxNode) -> Op:
-    return Unknown(f"{DOMAIN}.{node.op_type}")
+    return Unknown(f"{node.proto.domain}.{node.op_type}")
 
 
 def count(node: OnnxNode, name: str, default: int | None = None, least: int = 1) -> int:
@@ -45,3 +48,17 @@ def count(node: OnnxNode, name: str, default: int | None = None, least: int = 1)
     if not isinstance(value, int) or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}, and is {value!r}")
     return value
+
+
+class Spelling:
+    """A node as a small graph of other ops. `inputs` has the names of its inputs, by position."""
+
+    def __init__(self, node: OnnxNode, least_inputs: int) -> None:
+        self._body = Graph(node.op_type)
+        positions = range(max(len(node.inputs), least_inputs))
+        self.inputs = [self._body.input(f"input {position + 1}") for position in positions]
+        self.add = self._body.add
+
+    def giving(self, *outputs: str) -> Op:
+        self._body.outputs = list(outputs)
+        return Call(self._body, hidden=True)

@@ -1,0 +1,181 @@
+"""Matrix products with transposes, scales or quantization fused in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from shapeinfer.dims import maximum
+from shapeinfer.graph import FLOAT32, INT32, Array, Op
+from shapeinfer.ops.fused.biased import last_axis_bias
+from shapeinfer.ops.fused.operands import added, shaped, typed, wide
+from shapeinfer.ops.linalg import matmul, matmul_shape
+from shapeinfer.ops.quantization import (
+    centered,
+    integer_matmul,
+    per_channel,
+    per_tensor,
+    quantize,
+)
+from shapeinfer.ops.recurrent import LSTM
+from shapeinfer.ops.relations import broadcasts_to
+from shapeinfer.solver import Rules, Solver, Tensor
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How an operand is stored. `batch_inside`: its first axis comes before the batch axes."""
+
+    transposed: bool = False
+    batch_inside: bool = False
+
+    def undone(self, axes: Sequence[_T]) -> list[_T]:
+        order = [*axes[1:-1], axes[0], axes[-1]] if self.batch_inside else list(axes)
+        return [*order[:-2], *order[-2:][::-1]] if self.transposed else order
+
+
+@dataclass(frozen=True)
+class ScaledMatMul(Op):
+    left: Layout = Layout()
+    right: Layout = Layout()
+    alpha: float = 1.0
+
+    def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
+        s.same_dtype(a, b, y)
+        if self.left.batch_inside or self.right.batch_inside:
+            s.rank_at_least(a, 3)
+            s.equals(a.rank, b.rank, "operands with a moved batch have one rank")
+        if s.proves(a.rank >= 2) and s.proves(b.rank >= 2):
+            s.equals(y.rank, maximum(a.rank, b.rank))
+        left, right = yield s.given(a.shape, b.shape)
+        s.equals(y.shape, matmul_shape(s, self.left.undone(left), self.right.undone(right)))
+
+    def eval(self, a: Array, b: Array) -> Array:
+        left = wide(a).transpose(self.left.undone(range(a.ndim)))
+        right = wide(b).transpose(self.right.undone(range(b.ndim)))
+        return np.asarray(left @ right * self.alpha, a.dtype)
+
+
+@dataclass(frozen=True)
+class MatMulIntegerToFloat(Op):
+    def rules(
+        self, s: Solver, a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor,
+        a_zero: Tensor | None, b_zero: Tensor | None, bias: Tensor | None, y: Tensor,
+    ) -> Rules:  # fmt: skip
+        s.same_dtype(a_scale, b_scale, y)
+        s.same_dtype(a, a_zero)
+        s.same_dtype(b, b_zero)
+        yield from matmul(s, a, b, y)
+        if not s.proves(b.rank == 1):
+            last_axis_bias(s, y, bias)
+
+    def eval(
+        self, a: Array, b: Array, a_scale: Array, b_scale: Array, a_zero: Array | None,
+        b_zero: Array | None, bias: Array | None,
+    ) -> Array:  # fmt: skip
+        scales = (wide(x.reshape(()) if x.size == 1 else x) for x in (a_scale, b_scale))
+        y = integer_matmul(a, b, a_zero, b_zero) * next(scales) * next(scales)
+        return np.asarray(added(np.asarray(y), bias), a_scale.dtype)
+
+
+@dataclass(frozen=True)
+class MatMulInteger16(Op):
+    def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
+        yield from matmul(s, a, b, y)
+        s.equals(y.dtype, _sum_dtype(*(yield s.given(a.dtype, b.dtype))))
+
+    def eval(self, a: Array, b: Array) -> Array:
+        sums = a.astype(np.int64) @ b.astype(np.int64)
+        return np.asarray(sums).astype(_sum_dtype(a.dtype, b.dtype))
+
+
+def _sum_dtype(*operands: np.dtype[np.generic]) -> str:
+    return "uint32" if all(dtype.kind == "u" for dtype in operands) else "int32"
+
+
+@dataclass(frozen=True)
+class QuantizedGemm(Op):
+    """The result is quantized where it has a zero point, and else float32."""
+
+    left: Layout = Layout()
+    right: Layout = Layout()
+    alpha: float = 1.0
+
+    def rules(
+        self, s: Solver, a: Tensor, a_scale: Tensor, a_zero: Tensor, b: Tensor, b_scale: Tensor,
+        b_zero: Tensor, c: Tensor | None, y_scale: Tensor | None, y_zero: Tensor | None, y: Tensor,
+    ) -> Rules:  # fmt: skip
+        s.same_dtype(a, a_zero)
+        s.same_dtype(b, b_zero)
+        s.equals(y.dtype, FLOAT32 if y_zero is None else y_zero.dtype)
+        typed(s, INT32, c)
+        dims = matmul_shape(s, self.left.undone(s.shape(a, 2)), self.right.undone(s.shape(b, 2)))
+        s.equals(y.shape, dims)
+        per_tensor(s, a_scale, a_zero, y_scale, y_zero)
+        per_channel(s, dims[1], b_scale, b_zero)
+        if c is not None:
+            broadcasts_to(s, (yield s.given(c.shape)), dims, "the bias")
+
+    def eval(
+        self, a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array,
+        c: Array | None, y_scale: Array | None, y_zero: Array | None,
+    ) -> Array:  # fmt: skip
+        a, b = a.T if self.left.transposed else a, b.T if self.right.transposed else b
+        y = added(integer_matmul(a, b, a_zero, b_zero), c) * (self.alpha * a_scale * b_scale)
+        if y_scale is None or y_zero is None:
+            return np.asarray(y, FLOAT32)
+        return quantize(y, y_scale, y_zero, y_zero.dtype)
+
+
+@dataclass(frozen=True)
+class QuantizeLike(Op):
+    """To the dtype of `model`, which decides it where there is no zero point."""
+
+    def rules(
+        self, s: Solver, x: Tensor, model: Tensor, scale: Tensor, zero: Tensor | None, y: Tensor
+    ) -> None:
+        s.same_dtype(model, zero, y)
+        s.equals(y.shape, x.shape)
+        per_tensor(s, scale, zero)
+
+    def eval(self, x: Array, model: Array, scale: Array, zero: Array | None) -> Array:
+        zero = None if zero is None else zero.reshape(())
+        return quantize(x, scale.reshape(()), zero, model.dtype)
+
+
+@dataclass(frozen=True)
+class QuantizedLSTM(Op):
+    """Its weights are quantized and transposed. The kernel keeps the activations as floats."""
+
+    layer: LSTM
+    outputs = 3
+
+    def rules(
+        self, s: Solver, x: Tensor, w: Tensor, r: Tensor, bias: Tensor | None,
+        lengths: Tensor | None, first: Tensor | None, first_cell: Tensor | None,
+        peepholes: Tensor | None, w_scale: Tensor, w_zero: Tensor, r_scale: Tensor, r_zero: Tensor,
+        y: Tensor, last: Tensor, last_cell: Tensor,
+    ) -> None:  # fmt: skip
+        typed(s, FLOAT32, x, peepholes, w_scale, r_scale)
+        s.same_dtype(w, w_zero)
+        s.same_dtype(r, r_zero)
+        layer = self.layer
+        hidden = s.shape(r, 3)[1] if layer.hidden is None else layer.hidden
+        for weights, rows in ((w, s.shape(x, 3)[2]), (r, hidden)):
+            shaped(s, [layer.passes, rows, 4 * hidden], "the weights must suit the layer", weights)
+        shaped(s, [layer.passes, 3 * hidden], "three gates have peepholes", peepholes)
+        layer.relate_sequences(s, hidden, x, bias, lengths, y, [first, first_cell, last, last_cell])
+
+    def eval(self, x: Array, w: Array, r: Array, *rest: Array) -> tuple[Array, ...]:
+        *others, w_scale, w_zero, r_scale, r_zero = rest
+        return self.layer.eval(x, _rows(w, w_scale, w_zero), _rows(r, r_scale, r_zero), *others)
+
+
+def _rows(codes: Array, scale: Array, zero: Array) -> Array:
+    scale, zero = (part.reshape(len(codes), -1, 1) for part in (scale, zero))
+    return np.asarray(centered(codes.swapaxes(1, 2), zero) * scale, FLOAT32)
