@@ -21,7 +21,7 @@ class SplitToSequence(Op):
     """`split` is each part's size, or a scalar chunk size. Without it, parts are 1 long."""
 
     axis: int = 0
-    keep_axis: bool = True  # only parts cut without `split` can lose it
+    keep_axis: bool = True  # as in onnxruntime, only chunks that are 1 long can lose it
 
     def rules(self, s: Solver, x: Tensor, split: Tensor | None, y: Tensor) -> Rules:
         if split is not None:
@@ -36,7 +36,9 @@ class SplitToSequence(Op):
             (chunk,) = [1] if split is None else (yield s.given(split.elements))
             if not s.require(chunk >= 1, "the chunk size {} must be positive", chunk):
                 return
-            content = self._chunked(s, fact, axis, chunk, self.keep_axis or split is not None)
+            whole = _dims(fact)[axis]
+            keep = self.keep_axis or (yield s.given(all_of(chunk > 1, whole > 1)))
+            content = self._chunked(s, fact, axis, chunk, keep)
         if content.items and fact.value is not None and (split is None or _is_constant(split)):
             parts = self.eval(fact.value, split and split.fact.value)
             values = [pack(part.flat, part.shape, fact.dtype) for part in parts]
@@ -61,7 +63,7 @@ class SplitToSequence(Op):
         whole, chunk = dims[axis], s.as_dim(chunk)
         count = s.simplify(ceil_div(whole, chunk))
         is_few = isinstance(count, int) and count <= limits.SEQUENCE_ITEMS
-        if s.proves(whole % chunk == 0):
+        if not keep or s.proves(whole % chunk == 0):
             without = Fact(x.dtype, dims[:axis] + dims[axis + 1 :])
             part = resized(x, axis, chunk) if keep else without
             return SequenceOf(count, part, (part,) * count if is_few else None)
@@ -71,7 +73,7 @@ class SplitToSequence(Op):
         return chunks
 
     def eval(self, x: Array, split: Array | None = None) -> list[Array]:
-        size = x.shape[self.axis]
+        size, keep = x.shape[self.axis], True
         if split is not None and split.ndim:
             if split.sum() != size or (split < 0).any():
                 raise ValueError(f"{size} does not split into {split.tolist()}")
@@ -81,8 +83,8 @@ class SplitToSequence(Op):
             if chunk < 1:
                 raise ValueError(f"the chunk size {chunk} is not positive")
             ends = [min(start + chunk, size) for start in range(0, size, chunk)]
+            keep = self.keep_axis or min(chunk, size) > 1
         parts = np.split(x, ends[:-1], self.axis) if ends else []
-        keep = self.keep_axis or split is not None
         return parts if keep else [part.squeeze(self.axis) for part in parts]
 
 

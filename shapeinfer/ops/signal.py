@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size, all_of, any_of, choose, implies
+from shapeinfer.dims import Size, all_of, any_of, choose
 from shapeinfer.graph import FLOAT32, Array, DType, Op
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.records import Rejected
@@ -56,12 +56,13 @@ class DFT(Op):
         s.equals(y.shape[-1], 1 if to_real else 2)
         where = -2 if axis is None else (yield from _axis(s, axis, len(dims)))
         points = None if length is None else (yield from _number(s, length))
+        if points is not None:
+            s.require(points >= 1, "the length {} must be positive", points)
         sizes = list(dims)
         for index, dim in enumerate(dims[:-1]):
             chosen = s.simplify(any_of(where == index, where == index - len(dims)))
             if chosen is not False:
                 n = points if points is not None else 2 * (dim - 1) if to_real else dim
-                s.require(implies(chosen, n >= 1), "a transform of {} points is empty", n)
                 size = n // 2 + 1 if self.onesided and not self.inverse else n
                 sizes[index] = choose(chosen, size, dim)
         s.equals(y.shape, [*sizes[:-1], None])

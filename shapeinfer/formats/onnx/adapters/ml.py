@@ -1,4 +1,4 @@
-"""The domain ai.onnx.ml."""
+"""The domain ai.onnx.ml: features and labels."""
 
 from __future__ import annotations
 
@@ -23,7 +23,6 @@ from shapeinfer.ops.features import (
     TwoWayLookup,
     ZipMap,
 )
-from shapeinfer.ops.predictors import Classifier, Regressor
 
 _DOMAIN = "ai.onnx.ml"
 _LISTS = {"strings": STRING, "int64s": INT64, "ints": INT64, "floats": FLOAT32}
@@ -38,7 +37,7 @@ adapts = functools.partial(table.adapts, domain=_DOMAIN)
 table.adapts_plainly({"ArrayFeatureExtractor": PickFeatures()}, _DOMAIN)
 
 
-def _listed(node: OnnxNode, stem: str) -> Array:
+def listed(node: OnnxNode, stem: str) -> Array:
     """The list that one of the attributes `stem_strings`, `stem_int64s` and so on holds."""
     if (tensor := node.attr(f"{stem}_tensor", None)) is not None:
         return _array(node, tensor)
@@ -74,7 +73,7 @@ def _scaler(node: OnnxNode) -> Op:
 
 @adapts("Imputer")
 def _imputer(node: OnnxNode) -> Op:
-    fills = _listed(node, "imputed_value")
+    fills = listed(node, "imputed_value")
     missing = node.attr(
         "replaced_value_float" if fills.dtype == FLOAT32 else "replaced_value_int64"
     )
@@ -119,7 +118,7 @@ def _label_encoder_by_position(node: OnnxNode) -> Op:
 
 @adapts("LabelEncoder", since=2)
 def _label_encoder(node: OnnxNode) -> Op:
-    keys, values = _listed(node, "keys"), _listed(node, "values")
+    keys, values = listed(node, "keys"), listed(node, "values")
     default = node.attr(
         {"O": "default_string", "f": "default_float"}.get(values.dtype.kind, "default_int64")
     )
@@ -130,7 +129,7 @@ def _label_encoder(node: OnnxNode) -> Op:
 
 @adapts("OneHotEncoder")
 def _one_hot_encoder(node: OnnxNode) -> Op:
-    return EncodeCategories(_listed(node, "cats"), node.flag("zeros"))
+    return EncodeCategories(listed(node, "cats"), node.flag("zeros"))
 
 
 @adapts("CastMap")
@@ -146,66 +145,4 @@ def _dict_vectorizer(node: OnnxNode) -> Op:
 
 @adapts("ZipMap")
 def _zip_map(node: OnnxNode) -> Op:
-    return ZipMap(_listed(node, "classlabels"))
-
-
-def _count(node: OnnxNode, name: str) -> int:
-    return len(node.attr(name, ()))
-
-
-@adapts("LinearRegressor")
-def _linear_regressor(node: OnnxNode) -> Op:
-    targets = node.attr("targets")
-    return Regressor(targets, _count(node, "coefficients") // targets)
-
-
-@adapts("LinearClassifier")
-def _linear_classifier(node: OnnxNode) -> Op:
-    labels = _listed(node, "classlabels")
-    rows = _count(node, "intercepts") or len(labels)
-    scores = 2 if (rows, len(labels)) == (1, 2) else rows
-    return Classifier(scores, _count(node, "coefficients") // rows, label_dtype=labels.dtype)
-
-
-@adapts("SVMRegressor")
-def _svm_regressor(node: OnnxNode) -> Op:
-    if vectors := node.attr("n_supports"):
-        return Regressor(1, _count(node, "support_vectors") // vectors)
-    return Regressor(1, _count(node, "coefficients"))
-
-
-@adapts("SVMClassifier")
-def _svm_classifier(node: OnnxNode) -> Op:
-    labels = _listed(node, "classlabels")
-    scores = classes = len(labels)
-    features = _count(node, "coefficients") // classes
-    if vectors := sum(node.attr("vectors_per_class", ())):
-        features = _count(node, "support_vectors") // vectors
-        if not _count(node, "prob_a"):
-            scores = max(math.comb(classes, 2), 2)  # one for each pair of classes
-    return Classifier(scores, features, label_dtype=labels.dtype)
-
-
-def _features_split_on(node: OnnxNode) -> int:
-    splits = zip(node.attr("nodes_featureids", ()), node.attr("nodes_modes", ()))
-    return max((int(feature) + 1 for feature, mode in splits if mode != "LEAF"), default=0)
-
-
-@adapts("TreeEnsembleRegressor")
-def _tree_ensemble_regressor(node: OnnxNode) -> Op:
-    return Regressor(node.attr("n_targets"), _features_split_on(node), True)
-
-
-@adapts("TreeEnsembleClassifier")
-def _tree_ensemble_classifier(node: OnnxNode) -> Op:
-    labels = _listed(node, "classlabels")
-    return Classifier(len(labels), _features_split_on(node), True, label_dtype=labels.dtype)
-
-
-@adapts("TreeEnsemble")
-def _tree_ensemble(node: OnnxNode) -> Op:
-    # A tree that is one leaf is written as a node whose two branches are that leaf.
-    names = ("featureids", "trueleafs", "falseleafs", "truenodeids", "falsenodeids")
-    splits = zip(*(node.attr(f"nodes_{name}") for name in names))
-    read = (f for f, a_leaf, b_leaf, a, b in splits if not (a_leaf and b_leaf and a == b))
-    return Regressor(node.attr("n_targets"), max(read, default=-1) + 1, True, dtype=None)
+    return ZipMap(listed(node, "classlabels"))

@@ -36,6 +36,12 @@ def _window(node: OnnxNode) -> Op:
     return CosineWindow(_WINDOWS[node.op_type], node.flag("periodic"), dtype)
 
 
+@adapts("HammingWindow", since=29)
+def _hamming_window(node: OnnxNode) -> Op:
+    weights = node.attr("alpha"), -node.attr("beta")
+    return CosineWindow(weights, node.flag("periodic"), dtype_of(node.attr("output_datatype")))
+
+
 @adapts("MelWeightMatrix")
 def _mel_weight_matrix(node: OnnxNode) -> Op:
     return MelWeightMatrix(dtype_of(node.attr("output_datatype")))
