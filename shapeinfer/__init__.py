@@ -5,6 +5,7 @@ from shapeinfer.backend.running import run
 from shapeinfer.backend.validation import validate
 from shapeinfer.dims import Cond, Dim
 from shapeinfer.errors import ShapeInferError
+from shapeinfer.formats.custom import custom_op
 from shapeinfer.graph import Fact, Graph, Op
 from shapeinfer.report.result import Result
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -20,6 +21,7 @@ __all__ = [
     "ShapeInferError",
     "Solver",
     "Tensor",
+    "custom_op",
     "infer_shapes",
     "run",
     "validate",

@@ -1,17 +1,33 @@
-"""Open whatever the user names as a model, and say plainly what it is if it is none."""
+"""Open whatever the user names as a model, by its content rather than its suffix."""
 
 from __future__ import annotations
 
+import importlib
+import io
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 import onnx
+from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from shapeinfer.errors import ModelError, OptionError
-from shapeinfer.formats.onnx.reader import read_model
+from shapeinfer.formats import foreign
+from shapeinfer.formats.onnx.reader import OnnxSource, read_model
 from shapeinfer.graph import Graph
+from shapeinfer.solver.public import PublicFacts
+
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".pbtxt", ".textproto", ".prototxt", ".txt")
+_ONNX_START = b"\x08"  # the tag of `ir_version`
+_GRAPH_DEF_STARTS = (b"\x0a", b"\x12", b"\x22")  # of `node`, `library` and `versions`
+# The built-in ones come from the C++ parser's number conversions.
+_SYNTAX_ERRORS = (
+    onnx.parser.ParseError, text_format.Error, DecodeError, ValueError, IndexError, RuntimeError
+)  # fmt: skip
+_COMMENTS = re.compile(r"(?:\s|#.*)*+")
 
 
 def load(model: Any) -> Graph:
@@ -19,12 +35,94 @@ def load(model: Any) -> Graph:
         return model
     if isinstance(model, onnx.ModelProto):
         return read_model(model)
-    if isinstance(model, str | os.PathLike):
-        path = Path(model)
-        if path.suffix == ".onnxtxt":
-            return read_model(onnx.parser.parse_model(path.read_text()), path.parent)
-        try:
-            return read_model(onnx.ModelProto.FromString(path.read_bytes()), path.parent)
-        except DecodeError:
-            raise ModelError("no model") from None
-    raise OptionError(f"a {type(model).__name__} is no model")
+    if getattr(getattr(model, "DESCRIPTOR", None), "name", "") == "GraphDef":
+        graph: Graph = _tensorflow("reader").read_graph_def(model)
+        return graph
+    if not isinstance(model, str | os.PathLike):
+        kinds = "a path, an onnx.ModelProto, a GraphDef or a shapeinfer.Graph"
+        raise OptionError(f"the model must be {kinds}, and is of type {type(model).__name__}")
+    try:
+        return _read(Path(model))
+    except OSError as error:
+        raise ModelError(f"cannot read {model}: {error.strerror or error}") from None
+    except ModelError as error:
+        raise ModelError(f"{model}: {error}") from None
+
+
+def save(facts: PublicFacts, path: Path) -> None:
+    graph = facts.inference.graph
+    if graph.source is None or isinstance(graph.source, OnnxSource):
+        from shapeinfer.formats.onnx.writer import write
+
+        write(facts, path)
+    else:
+        _tensorflow("writer").write(graph, facts.tensors, path)
+
+
+def _tensorflow(module: str) -> Any:
+    try:
+        return importlib.import_module(f"shapeinfer.formats.tensorflow.{module}")
+    except ImportError:
+        extra = "pip install 'shapeinfer[tensorflow]'"
+        raise ModelError(f"TensorFlow graphs need the extra named tensorflow: {extra}") from None
+
+
+def _read(path: Path) -> Graph:
+    graph: Graph
+    if "\0" in str(path):
+        raise ModelError("a path cannot hold a NUL character")
+    folder = path.parent if path.name in _SAVED_MODEL_FILES and path.exists() else path
+    if folder.is_dir():
+        if not any((folder / name).is_file() for name in _SAVED_MODEL_FILES):
+            raise ModelError("it is a folder, and no SavedModel; name the model's file")
+        graph = _tensorflow("reader").read_saved_model(folder)
+        return graph
+    data = path.read_bytes()
+    if what := foreign.recognize(data):
+        raise ModelError(what)
+    if model := _binary_onnx(data):
+        return read_model(model, path.parent)
+    suffix = path.suffix.lower()
+    if suffix in _TEXT_SUFFIXES or not re.search(rb"[\x00-\x08\x0e-\x1a]", data[:4096]):
+        return _read_text(data, path)
+    if data.startswith(_GRAPH_DEF_STARTS):
+        graph = _tensorflow("reader").read_bytes(data)
+        return graph
+    if data.startswith(_ONNX_START):
+        raise ModelError("it starts like an ONNX model, but is truncated or damaged")
+    raise ModelError("it is neither an ONNX model nor a TensorFlow graph")
+
+
+def _binary_onnx(data: bytes) -> onnx.ModelProto | None:
+    try:
+        model = onnx.ModelProto.FromString(data)
+    except (DecodeError, UnicodeError):
+        return None
+    return model if model.HasField("graph") else None
+
+
+def _read_text(data: bytes, path: Path) -> Graph:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise ModelError(f"it is no UTF-8 text (byte {error.start}); save it as UTF-8") from None
+    start = _COMMENTS.sub("", text[:100_000], count=1)
+    if re.match(r"(node|library|versions)\s*:?\s*[{<]", start):
+        graph: Graph = _tensorflow("reader").read_text(text)
+        return graph
+    try:
+        if re.match(r"ir_version\s*:", start):
+            model = text_format.Parse(text, onnx.ModelProto())
+        elif re.match(r"<\s*\w+\s*:|\w+\s*\(", start) or path.suffix.lower().startswith(".onnxt"):
+            model = onnx.parser.parse_model(text)
+        else:
+            raise ModelError("it is text, but neither an ONNX model nor a TensorFlow graph")
+    except _SYNTAX_ERRORS as error:
+        raise ModelError(f"it is no valid ONNX text: {_one_line(error)}") from None
+    return read_model(model, path.parent)
+
+
+def _one_line(error: Exception) -> str:
+    detail = error.args[0] if error.args else ""
+    text = detail.decode(errors="replace") if isinstance(detail, bytes) else str(detail)
+    return " ".join(part[:160] for part in text.splitlines())[:400]

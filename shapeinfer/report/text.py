@@ -33,7 +33,9 @@ def conflict_lines(result: Result) -> list[str]:
 
 def report_lines(result: Result, everything: bool = False) -> list[Line]:
     most = None if everything else _MOST_ROWS
-    inputs = list(result.inference.inputs)
+    graph = result.graph
+    read = {*graph.outputs, *(name for node in graph.nodes for name in node.inputs)}
+    inputs = sorted(result.inference.inputs, key=lambda n: (n in graph.defaults, n not in read))
     outputs = list(dict.fromkeys(result.graph.outputs))
     shown = {*inputs, *outputs}
     computed = [name for name in result.tensors if name not in shown] if everything else []

@@ -99,6 +99,7 @@ class Reader:
         graph.outputs = [output.name for output in proto.output]
         graph.stored = {i.name: declared_type(i.type) for i in (*proto.value_info, *proto.output)}
         self._add_nodes(graph, proto.node)
+        _check_names(graph)
         return graph
 
     def subgraphs(self, protos: list[GraphProto]) -> tuple[list[Graph], list[str]]:
@@ -139,6 +140,7 @@ class Reader:
         body = Graph(function.name, dict.fromkeys(function.input, Declared()))
         body.outputs = list(function.output)
         reader._add_nodes(body, function.node)
+        _check_names(body)
         return Call(body, hidden)
 
     def _deeper(self) -> Reader:
@@ -248,6 +250,13 @@ class Reader:
         graphs = [name for name, attribute in node.attributes.items() if attribute.HasField("g")]
         node.graphs(*graphs)  # an op without a rule still waits for what its subgraphs read
         return None
+
+
+def _check_names(graph: Graph) -> None:
+    """protobuf hands over a name as bytes where it is not UTF-8."""
+    names = (*graph.inputs, *graph.constants, *graph.computed(), *(n.name for n in graph.nodes))
+    if bytes in set(map(type, names)):
+        raise ModelError("the name of a tensor or a node is not UTF-8 text")
 
 
 def _unique(pairs: list[tuple[str, Any]], what: str) -> dict[str, Any]:
