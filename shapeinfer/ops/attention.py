@@ -145,7 +145,7 @@ class FlexAttention(Op):
 
 @dataclass(frozen=True)
 class LinearAttention(Op):
-    """A recurrence on one matrix a head. It also gives the last matrices, and those of each step."""
+    """A recurrence on one matrix a head. It also gives the last matrices, and each step's."""
 
     query_heads: int
     key_heads: int
