@@ -84,6 +84,8 @@ class Comparison:
         elif isinstance(content, SequenceOf) and isinstance(value, list):
             yield from self._sizes(fact, value, [content.length], [len(value)])
             for position, item in enumerate(value):
+                if item is None:  # a slot of a TensorList that is not set yet
+                    continue
                 yield from self._differences(content.element, item)
                 if content.items is not None:
                     yield from self._differences(content.items[position], item)
@@ -128,9 +130,8 @@ class Comparison:
                 yield "bounds", f"has {symbol} = {size}, above its bound {self._shown(most)}"
 
     def _bounds(self, symbol: Symbol) -> tuple[Any, Any]:
-        if symbol.kind is Kind.DEFINED:
-            return symbol.origin.definition, symbol.origin.definition
-        return symbol.low, symbol.origin.at_most
+        entry = self._result.symbols[symbol.name]
+        return (entry.min, entry.max) if entry.definition is None else (entry.definition,) * 2
 
     def _number(self, formula: Any) -> Any:
         """The formula's value in this run, or None where one of its symbols was never seen."""

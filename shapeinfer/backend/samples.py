@@ -12,6 +12,7 @@ from shapeinfer import limits
 from shapeinfer.dims import Size, Symbol, evaluate, symbols_of
 from shapeinfer.errors import OptionError
 from shapeinfer.graph import STRING, Array, Constant, DType, Fact, MapOf, OptionalOf, SequenceOf
+from shapeinfer.graph.feeds import needed_inputs
 from shapeinfer.ops.axes import AddAxes, RemoveAxes, Squeeze, Transpose, Unsqueeze
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.gathering import Gather, GatherElements
@@ -52,6 +53,7 @@ class Sampler:
     def __init__(self, result: Result) -> None:
         self._result = result
         self._tables = _tables_reached(result)
+        self._needed = set(needed_inputs(result.graph))
 
     def inputs(
         self, sizes: Mapping[Symbol, int], recipe: Recipe, given: Mapping[str, Any]
@@ -61,6 +63,8 @@ class Sampler:
         for seed, name in enumerate(self._result.inference.inputs):
             fact, default = self._result.tensors[name], self._result.graph.defaults.get(name)
             if name in feeds or (default and _shape(fact, sizes) in (None, default.shape)):
+                continue
+            if name not in self._needed and not fact.resolved:
                 continue
             known = (t for t in self._tables.get(name, ()) if sizes.keys() >= set(symbols_of(t)))
             rows = min((evaluate(table, sizes) for table in known), default=None)

@@ -128,8 +128,6 @@ class Picker:
     ) -> dict[Symbol, int]:
         """What the feeds say of the symbols. They must meet the conditions."""
         values: dict[Symbol, int] = {}
-        if not feeds:
-            return values
         facts = self._result.tensors
         pairs = [
             (name, dim, size)

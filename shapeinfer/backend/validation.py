@@ -9,8 +9,6 @@ from typing import Any
 
 from shapeinfer.api import infer_shapes
 from shapeinfer.backend.compare import Comparison, Mismatch
-from shapeinfer.backend.feeds import checked_feeds
-from shapeinfer.backend.running import run_graph
 from shapeinfer.backend.samples import Sampler, recipes, stand_in
 from shapeinfer.backend.search import Search
 from shapeinfer.backend.sizes import Picker
@@ -19,6 +17,7 @@ from shapeinfer.errors import KernelError, LimitError, OptionError
 from shapeinfer.formats.onnx.runtime import Session
 from shapeinfer.graph import Array, Constant, Label, Node
 from shapeinfer.graph.execute import NodeError, Observer, filling
+from shapeinfer.graph.feeds import checked_feeds, needed_inputs, run_graph
 from shapeinfer.report.result import Result
 
 BACKENDS = ("numpy", "onnxruntime")
@@ -145,7 +144,7 @@ class _Validator:
     def accepted_run(self, sizes: Search) -> Comparison:
         """Data may be why a run is refused, so plainer data is tried before that is reported."""
         refused: list[Comparison] = []
-        all_fed = self.feeds.keys() >= self.result.inference.inputs.keys()
+        all_fed = self.feeds.keys() >= set(needed_inputs(self.result.graph))
         for recipe in recipes(sizes.values):
             target = len(self.report.runs) + 1 if recipe.varied else recipe.length
             given = self.picker.steering_inputs(sizes, target) | self.feeds

@@ -99,7 +99,6 @@ def _floats(b, depth):
         x = b.op(b.one_of("Mul", "Mul", "Div", "Div", "Add", "Sub"), x, other)
     if rounding := b.one_of("Floor", "Floor", "Ceil", "Ceil", "Round", None, None):
         x = b.op(rounding, x)
-    b.keep(lambda values: np.isfinite(values[x]).all())
     return b.op("Cast", x, to=TensorProto.INT64)
 
 

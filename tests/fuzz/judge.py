@@ -67,15 +67,14 @@ def _by_symbol(result, sizes):
 
 
 def _refusals(result, sizes, values):
-    solver = result.inference.solver
-    for step in solver.agenda.done:
+    for step in result.inference.solver.agenda.done:
         if step.failure:
             yield "exception", f"{step}: {step.failure!r}"
     for conflict in result.conflicts:
         yield "conflict", str(conflict)
-    for claim in (*solver.deductions, *solver.assumptions):
+    for claim in (*result.requires, *result.assumptions):
         if substitute(claim.test, _by_symbol(result, sizes)) is False:
-            yield "refused", f"{claim.step}: {claim.test} does not hold"
+            yield "refused", f"{claim!r} does not hold"
 
 
 def _wrong_facts(result, sizes, values):
@@ -89,7 +88,12 @@ def _wrong_facts(result, sizes, values):
 def _wrong_kernels(result, sizes, values):
     """Each kernel gets onnxruntime's inputs, so that rounding does not add up."""
     values = values | {name: c.load() for name, c in result.graph.constants.items()}
+    disputed = {
+        node.output[0] for node in result.graph.source.graph.node if _is_disputed(node, values)
+    }
     for node in result.graph.nodes:
+        if node.outputs[0] in disputed:
+            continue
         try:
             outputs = run_node(node, [values.get(name) for name in node.inputs])
         except KernelError as error:
@@ -101,6 +105,18 @@ def _wrong_kernels(result, sizes, values):
                 yield "kernel shape", f"node {node}: {ours.shape}, not {theirs.shape}"
             elif not _close(ours, theirs):
                 yield "kernel value", f"node {node}: {name} differs"
+
+
+def _is_disputed(node, values):
+    """Whether onnxruntime departs from the spec here, which the kernels follow."""
+    attributes = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+    if attributes.get("auto_pad", b"").startswith(b"SAME") and node.op_type.endswith("Pool"):
+        gaps = np.greater(attributes.get("strides", 1), attributes["kernel_shape"])
+        return gaps.any() or "dilations" in attributes
+    if node.op_type == "Resize":  # it rounds coordinates to float32
+        scales = values.get(node.input[2])
+        return scales is None or not scales.size or not np.isin(scales, (0.5, 1, 2)).all()
+    return any(_is_disputed(inner, {}) for a in node.attribute for inner in a.g.node)
 
 
 def _close(ours, theirs):

@@ -4,6 +4,7 @@ This decides which runs count as successful, and shares no code with shapeinfer.
 """
 
 import functools
+import math
 
 import numpy as np
 import onnx
@@ -12,6 +13,7 @@ from onnx import helper
 
 MOST_ELEMENTS = 4096
 MOST_TRIPS = 16
+LARGEST_FLOAT = 1e6
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -50,9 +52,14 @@ def run_node(node, values, opset):
         outputs = _one_node(node.op_type, spelled, dtypes, len(node.output), opset).run(None, feeds)
     except Exception as error:
         raise Invalid from error
-    if any(np.prod([max(dim, 1) for dim in y.shape]) > MOST_ELEMENTS for y in outputs):
+    if not all(map(_is_modest, outputs)):
         raise Invalid
     return outputs
+
+
+def _is_modest(y):
+    is_small = math.prod(dim or 1 for dim in y.shape) <= MOST_ELEMENTS
+    return is_small and (y.dtype.kind != "f" or np.abs(y).max(initial=0) <= LARGEST_FLOAT)
 
 
 @functools.lru_cache(maxsize=512)
@@ -120,14 +127,34 @@ def _divisor_is_not_zero(_, a, b):
     return b.dtype.kind == "f" or bool(b.all())
 
 
+def _axis_has_elements(attributes, x):
+    return x.ndim > 0 and x.shape[attributes.get("axis", 0) % x.ndim] > 0
+
+
+def _has_elements(_, x, *others):
+    return x.size > 0
+
+
+def _remainder_is_defined(attributes, x, shape):
+    return not (attributes.get("allowzero") and 0 in shape and -1 in shape)
+
+
 _VALID = {
+    "ArgMax": _axis_has_elements,
+    "ArgMin": _axis_has_elements,
     "AveragePool": _window_fits,
     "Concat": _concat_agrees,
     "Conv": _window_fits,
     "Div": _divisor_is_not_zero,
     "Gather": _indices_in_range,
     "GatherElements": _indices_in_range,
+    "GlobalAveragePool": _has_elements,
+    "GlobalMaxPool": _has_elements,
     "LpPool": _window_fits,
     "MaxPool": _window_fits,
     "Mod": _divisor_is_not_zero,
+    "ReduceMean": _has_elements,
+    "Reshape": _remainder_is_defined,
+    # Valid, but onnxruntime aborts the process.
+    "Unique": lambda attributes, x: x.size > 0 or "axis" not in attributes,
 }

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+import numpy as np
 import onnx
 
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.graph import Op
+from shapeinfer.graph import STRING, Op
 from shapeinfer.graph.op import Arity
 
 
@@ -27,6 +28,10 @@ class WithReferenceKernel(Op):
         return self.op.name
 
     @property
+    def attributes(self) -> dict[str, Any]:
+        return self.op.attributes
+
+    @property
     def arity(self) -> Arity:
         return self.op.arity
 
@@ -36,7 +41,7 @@ class WithReferenceKernel(Op):
     def eval(self, *inputs: Any) -> tuple[Any, ...]:
         present = self._node.inputs
         feeds = {f"in{i}": value for i, value in enumerate(inputs[: len(present)]) if present[i]}
-        results = iter(self._evaluator.run(None, feeds))
+        results = map(_strings_as_objects, self._evaluator.run(None, feeds))
         return tuple(next(results) if wanted else None for wanted in self._node.outputs)
 
     @functools.cached_property
@@ -54,3 +59,8 @@ class WithReferenceKernel(Op):
         ]
         graph = onnx.helper.make_graph([proto], node.op_type, ports[0], ports[1])
         return ReferenceEvaluator(graph, opsets=node.reader.opsets)
+
+
+def _strings_as_objects(value: Any) -> Any:
+    is_text = isinstance(value, np.ndarray) and value.dtype.kind in "SU"
+    return value.astype(STRING) if is_text else value

@@ -1,0 +1,98 @@
+"""Check the values that a user gives for a graph's inputs, and run the graph on them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.errors import OptionError, UnknownNameError
+from shapeinfer.graph.dtypes import STRING, Array, DType, dtype_name
+from shapeinfer.graph.execute import Observer, execute, stored_value
+from shapeinfer.graph.model import Declared, Graph
+
+_WIDER_KINDS = {"b": "b", "i": "iufcV", "u": "iufcV", "f": "fcV", "c": "c", "O": "O"}
+
+
+class Outputs(dict[str, Any]):
+    """A graph's outputs by name. As in TensorFlow, `node` means `node:0`."""
+
+    def __missing__(self, name: str) -> Any:
+        if f"{name}:0" not in self:
+            raise KeyError(name)
+        return self[f"{name}:0"]
+
+
+def needed_inputs(graph: Graph) -> list[str]:
+    """Frozen graphs keep inputs that nothing reads, and those need no value."""
+    read = {*graph.outputs, *(name for node in graph.nodes for name in node.inputs)}
+    return [name for name in graph.inputs if name in read]
+
+
+def run_graph(graph: Graph, feeds: Mapping[str, Any], observe: Observer | None = None) -> list[Any]:
+    """The outputs for feeds that are already checked."""
+    unfed = [name for name in needed_inputs(graph) if name not in feeds]
+    defaults = {n: stored_value(n, graph.defaults[n]) for n in unfed if n in graph.defaults}
+    missing = [n for n in unfed if n not in defaults and graph.inputs[n].container != "optional"]
+    if missing:
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise OptionError(f"no feed for input {', '.join(map(repr, missing[:5]))}{more}")
+    return execute(graph, [feeds.get(name, defaults.get(name)) for name in graph.inputs], observe)
+
+
+def checked_feeds(inputs: Mapping[str, Declared], feeds: Any) -> dict[str, Any]:
+    """The feeds under the graph's own names, each of its input's type."""
+    if not isinstance(feeds, Mapping):
+        raise OptionError("feeds must be a mapping from input names to arrays")
+    checked = {}
+    for given, value in feeds.items():
+        name = given if given in inputs else f"{given}:0"
+        if name not in inputs:
+            raise UnknownNameError("input", given, inputs)
+        if name in checked:
+            raise OptionError(f"input {name!r} is fed twice")
+        checked[name] = _conformed(f"input {name!r}", inputs[name], value)
+    return checked
+
+
+def _conformed(what: str, declared: Declared, value: Any) -> Any:
+    element = declared.element or Declared()
+    if declared.container == "optional":
+        return None if value is None else _conformed(what, element, value)
+    if declared.container == "sequence":
+        if not isinstance(value, list | tuple):
+            raise OptionError(f"{what} is a sequence, so its feed must be a list")
+        return [_conformed(f"an item of {what}", element, item) for item in value]
+    if declared.container == "map":
+        if not isinstance(value, Mapping):
+            raise OptionError(f"{what} is a map, so its feed must be a dict")
+        return dict(value)
+    array = _array(what, value, declared.dtype)
+    if declared.dtype is not None and array.dtype != declared.dtype:
+        wanted, given = dtype_name(declared.dtype), dtype_name(array.dtype)
+        raise OptionError(f"{what} is {wanted}, and its feed is {given}")
+    dims = declared.shape
+    if dims is not None and (
+        len(dims) != array.ndim
+        or any(isinstance(dim, int) and 0 <= dim != size for dim, size in zip(dims, array.shape))
+    ):
+        shown = ", ".join("?" if dim is None else str(dim) for dim in dims)
+        raise OptionError(f"{what} has shape [{shown}], and its feed has {list(array.shape)}")
+    return array
+
+
+def _array(what: str, value: Any, dtype: DType | None) -> Array:
+    """An array keeps its dtype. Python's numbers and lists take the input's, if they fit it."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "SUT":
+            return (array.astype(str) if array.dtype.kind == "S" else array).astype(STRING)
+        if array.dtype.hasobject and not all(isinstance(e, str | bytes) for e in array.flat):
+            raise TypeError("it holds neither numbers nor strings")
+        if dtype is None or hasattr(value, "dtype"):
+            return array
+        fits = not array.size or dtype.kind in _WIDER_KINDS.get(array.dtype.kind, "")
+        return np.array(value, dtype) if fits else array
+    except (TypeError, ValueError, OverflowError) as error:
+        raise OptionError(f"the feed of {what} is no tensor of its type: {error}") from None
