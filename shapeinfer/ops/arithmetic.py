@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Real, Size, choose, maximum, minimum, product, total, trunc_div
+from shapeinfer.dims import Real, Size, choose, maximum, minimum, product, same, total, trunc_div
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import Array
-from shapeinfer.ops.elementwise import Binary, Elementwise, Unary, Variadic
+from shapeinfer.ops.elementwise import Binary, Elementwise, Span, Unary, Variadic
 from shapeinfer.ops.numerics import widened
 from shapeinfer.ops.relations import broadcast
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -81,6 +81,9 @@ class Div(Binary):
         if a.dtype.kind not in "iu":
             return np.true_divide(a, b).astype(a.dtype)
         return (a - np.fmod(a, _divisor(b))) // b
+
+    def is_monotone(self, s: Solver, spans: list[Span]) -> bool:
+        return same(*spans[1]) and s.proves(spans[1][0] != 0)
 
     def on_formulas(self, s: Solver, a: Any, b: Any) -> Any:
         if _are_floats(a, b):
@@ -188,6 +191,8 @@ class Max(Variadic):
 
 @dataclass(frozen=True)
 class Clip(Elementwise):
+    monotone = True
+
     def rules(
         self, s: Solver, x: Tensor, low: Tensor | None, high: Tensor | None, y: Tensor
     ) -> None:
@@ -195,6 +200,7 @@ class Clip(Elementwise):
         for bound in (low, high):
             if bound is not None:
                 s.equals(bound.size, 1, "a bound is one number")
+        self._follow_span(s, [x, low, high], y)
 
     def eval(self, x: Array, low: Array | None = None, high: Array | None = None) -> Any:
         for bound, keep in ((low, np.maximum), (high, np.minimum)):

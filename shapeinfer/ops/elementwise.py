@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 
-from shapeinfer.dims import Cond, Dim, Real, same
+from shapeinfer.dims import Cond, Dim, Real, Size, same
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import Array, DType, Op
 from shapeinfer.ops.numerics import widened
 from shapeinfer.ops.relations import broadcast
 from shapeinfer.ops.spans import is_small, ranges_between
 from shapeinfer.solver import Rules, Solver, Tensor
+
+Span = tuple[Size, Size]
 
 
 class Elementwise(Op):
@@ -44,12 +46,18 @@ class Elementwise(Op):
 
         return np.frompyfunc(one, len(arrays), 1)(*arrays)
 
-    def _follow_span(self, s: Solver, inputs: list[Tensor], y: Tensor) -> None:
-        if not self.monotone or not y.is_integer or is_small(y):
+    def is_monotone(self, s: Solver, spans: list[Span]) -> bool:
+        """Whether it is so for operands with these spans."""
+        return self.monotone
+
+    def _follow_span(self, s: Solver, inputs: Sequence[Tensor | None], y: Tensor) -> None:
+        if not y.is_integer or is_small(y):
             return
-        spans = [span for x in inputs if (span := x.span)]
-        if len(spans) == len(inputs) and sum(not same(*span) for span in spans) <= 1:
-            ranges_between(s, y, *(self.on_formulas(s, *ends) for ends in zip(*spans)))
+        spans = [span for x in inputs if x and (span := x.span)]
+        varying = sum(not same(*span) for span in spans)
+        if len(spans) == sum(map(bool, inputs)) and varying <= 1 and self.is_monotone(s, spans):
+            ends = zip(*(x.span if x and x.span else (None, None) for x in inputs))
+            ranges_between(s, y, *(self.on_formulas(s, *operands) for operands in ends))
 
 
 class Unary(Elementwise):

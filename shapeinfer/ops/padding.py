@@ -46,7 +46,7 @@ class Pad(Op):
         borders = list(zip(where, amounts, amounts[len(where) :]))
         padded = list(dims)
         for axis, before, after in borders:
-            padded[axis] = dims[axis] + before + after
+            padded[axis] = s.new_dim(dims[axis] + before + after)
         s.equals(y.shape, padded)
         if self.mode != "constant":
             empty = any_of(*(dim == 0 for dim in y.shape))

@@ -117,11 +117,14 @@ class Reduce(Op):
         assert s.step is not None
         y = s.step.outputs[0]
         fold = (_BOOL_FOLDS if y.known.dtype == BOOL else _FOLDS).get(self.kind)
-        if fold is None or not (y.is_integer or y.known.dtype == BOOL):
+        is_float = not (y.is_integer or y.known.dtype == BOOL)
+        if fold is None or (is_float and not same(y.size, 1)):
             raise InexactError
         gone = self._axes(x, axes)
         rows = np.moveaxis(x, gone, range(len(gone))).reshape(-1, int(y.size))
-        folded = [reduce(partial(fold.on_formulas, s), row) for row in rows.T.tolist()]
+        # A float formula goes first, since it keeps track of whether each step is exact.
+        ordered = (sorted(row, key=lambda e: isinstance(e, float)) for row in rows.T.tolist())
+        folded = [reduce(partial(fold.on_formulas, s), row) for row in ordered]
         return pack(folded, tuple(map(int, y.shape)), None)
 
 
