@@ -20,8 +20,8 @@ def samples_of(s: Solver, x: Tensor) -> Generator[Any, Any, tuple[Size, Size]]:
     """The counts of samples and of features. A vector is one sample."""
     if not s.require(any_of(x.rank == 1, x.rank == 2), "{} must have rank 1 or 2", x):
         raise Rejected
-    dims = yield s.given(x.shape)
-    return (1, *dims)[-2:]
+    *rows, features = yield s.given(x.shape)
+    return rows[0] if rows else 1, features
 
 
 def _map_in(s: Solver, tensor: Tensor) -> Generator[Any, Any, MapOf]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -27,7 +28,8 @@ def quantize(
     if zero_point is not None and zero_point.astype(FLOAT32).any():  # adding 0 would lose -0.0
         steps = steps + zero_point.astype(np.float64)
     if is_integer or saturate:
-        bounds = ml_dtypes.iinfo(dtype) if is_integer else ml_dtypes.finfo(dtype)
+        bounds_of: Any = ml_dtypes.iinfo if is_integer else ml_dtypes.finfo
+        bounds = bounds_of(dtype)
         steps = np.clip(steps, float(bounds.min), float(bounds.max))
     return np.asarray(steps).astype(dtype)
 

@@ -40,7 +40,7 @@ class SplitToSequence(Op):
             keep = self.keep_axis or (yield s.given(all_of(chunk > 1, whole > 1)))
             content = self._chunked(s, fact, axis, chunk, keep)
         if content.items and fact.value is not None and (split is None or _is_constant(split)):
-            parts = self.eval(fact.value, split and split.fact.value)
+            parts = self.eval(fact.value, None if split is None else split.fact.value)
             values = [pack(part.flat, part.shape, fact.dtype) for part in parts]
             items = [replace(item, value=value) for item, value in zip(content.items, values)]
             content = sequence_of(s, items, fact.dtype)
@@ -62,14 +62,14 @@ class SplitToSequence(Op):
         dims = _dims(x)
         whole, chunk = dims[axis], s.as_dim(chunk)
         count = s.simplify(ceil_div(whole, chunk))
-        is_few = isinstance(count, int) and count <= limits.SEQUENCE_ITEMS
+        few = count if isinstance(count, int) and count <= limits.SEQUENCE_ITEMS else None
         if not keep or s.proves(whole % chunk == 0):
             without = Fact(x.dtype, dims[:axis] + dims[axis + 1 :])
             part = resized(x, axis, chunk) if keep else without
-            return SequenceOf(count, part, (part,) * count if is_few else None)
+            return SequenceOf(count, part, None if few is None else (part,) * few)
         chunks = Chunks(count, resized(x, axis, None), axis=axis, chunk=chunk, whole=whole)
-        if is_few:
-            return sequence_of(s, [item_at(s, chunks, i) for i in range(count)], x.dtype)
+        if few is not None:
+            return sequence_of(s, [item_at(s, chunks, i) for i in range(few)], x.dtype)
         return chunks
 
     def eval(self, x: Array, split: Array | None = None) -> list[Array]:

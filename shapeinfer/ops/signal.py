@@ -10,6 +10,7 @@ import numpy as np
 
 from shapeinfer.dims import Size, all_of, any_of, choose
 from shapeinfer.graph import FLOAT32, Array, DType, Op
+from shapeinfer.ops.numerics import widened
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.records import Rejected
 
@@ -26,7 +27,7 @@ def _real_or_complex(s: Solver, parts: Size) -> None:
 
 
 def _to_complex(x: Array) -> Array:
-    wide = x.astype(np.float64)
+    wide = widened(x)
     return wide[..., 0] if x.shape[-1] == 1 else wide[..., 0] + 1j * wide[..., 1]
 
 

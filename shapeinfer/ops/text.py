@@ -60,7 +60,8 @@ class StringSplit(Op):
 
     def eval(self, x: Array) -> tuple[Array, Array]:
         limit = -1 if self.most_splits is None else self.most_splits
-        rows = [text.split(self.delimiter, limit) if text else [] for text in x.flat]
+        texts: list[str] = x.ravel().tolist()
+        rows = [text.split(self.delimiter, limit) if text else [] for text in texts]
         width = max(map(len, rows), default=0)
         pieces = np.array([row + [""] * (width - len(row)) for row in rows], STRING)
         counts = np.array([len(row) for row in rows], INT64)

@@ -54,7 +54,7 @@ def ml_model(inputs, node, arguments="x", version=3):
 
 def shapes_agree(proto, *size_sets):
     """The values are onnx.reference's, and not ours to test."""
-    return agree(proto, *size_sets, tolerance=np.inf)
+    return agree(proto, *size_sets, tolerance=1e9)
 
 
 @pytest.mark.parametrize("node", PREDICTORS, ids=lambda n: n[:24])
@@ -181,3 +181,8 @@ def test_a_gradient_is_shaped_like_its_variable():
     }"""
     result = shapeinfer.infer_shapes(model(text, ai_onnx_preview_training=1))
     assert (shape(result, "da"), shape(result, "db")) == (["n", 2], [2])
+
+
+def test_an_empty_map_gives_zeros():
+    proto = ml_model("map(int64, float) x", 'y = CastMap<map_form = "SPARSE", max_map = 2>')
+    assert shapeinfer.run(proto, {"x": {}})["y"].tolist() == [[0, 0]]

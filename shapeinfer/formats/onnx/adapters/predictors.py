@@ -11,7 +11,7 @@ import numpy as np
 from shapeinfer.formats.onnx.adapters.ml import adapts, listed
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.reference import WithReferenceKernel
-from shapeinfer.graph import INT64, STRING, Op, as_dtype
+from shapeinfer.graph import INT64, STRING, Op
 from shapeinfer.ops.predictors import Classifier, Regressor
 
 
@@ -19,8 +19,7 @@ class _OnSamples(WithReferenceKernel):
     """`onnx.reference` takes matrices only, and a vector is one sample."""
 
     def eval(self, *inputs: Any) -> tuple[Any, ...]:
-        results = super().eval(np.atleast_2d(inputs[0]))
-        return tuple(y if y is None else y.astype(as_dtype(y.dtype)) for y in results)
+        return super().eval(np.atleast_2d(inputs[0]))
 
 
 def _predictor(op_type: str) -> Callable[[Callable[[OnnxNode], Op]], object]:
