@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from shapeinfer.dims import extrema
 from shapeinfer.dims.expr import (
+    Atom,
     Choice,
     Compare,
     Cond,
@@ -179,23 +180,49 @@ def _is_zero(dim: Dim) -> Test:
     return leaf
 
 
+def cases(size: Size) -> tuple[Cond, Size, Size] | None:
+    """The test of a conditional in a sum, and the sum where it holds and where it does not."""
+    if not isinstance(size, Dim):
+        return None
+    tests = list(dict.fromkeys(a.test for m in size.terms for a in m if isinstance(a, Choice)))
+    if not 0 < len(tests) <= _CASE_SPLIT_CHOICES:
+        return None
+
+    def taking(holds: bool) -> Size:
+        def factor(atom: Atom) -> Size:
+            if isinstance(atom, Choice) and atom.test is tests[0]:
+                return atom.yes if holds else atom.no
+            return atom.dim
+
+        return total(c * product(map(factor, m)) for m, c in size.terms.items()) + size.const
+
+    return tests[0], _where_it_holds(tests[0], taking(True)), taking(False)
+
+
+def _where_it_holds(test: Cond, size: Size) -> Size:
+    """Where `a == b`, `a - b + 5` is 5."""
+    if isinstance(test, Compare) and test.relation == "==" and isinstance(size, Dim):
+        monomial, coefficient = next(iter(test.dim.terms.items()))
+        rest = size - size.terms.get(monomial, 0) // coefficient * test.dim
+        return rest if isinstance(rest, int) else size
+    return size
+
+
+def hoist(size: Size) -> Size:
+    """One conditional for a sum that selects by masks, as `a*(1 if c else 0) + b*(0 if c else 1)`."""
+    if not isinstance(size, Dim) or size.atom or not (split := cases(size)):
+        return size
+    merged = choose(*split)
+    return size if isinstance(merged, Dim) and merged.weight >= size.weight else merged
+
+
 def _by_cases(dim: Dim, relation: Callable[[Size], Test]) -> Test | None:
     """Split a comparison on a conditional inside it."""
-    found = list(dict.fromkeys(a for m in dim.terms for a in m if isinstance(a, Choice)))
-    if not 0 < len(found) <= _CASE_SPLIT_CHOICES or dim.weight > _CASE_SPLIT_WEIGHT:
+    if dim.weight > _CASE_SPLIT_WEIGHT or not (split := cases(dim)):
         return None
-    choice = found[0]
-
-    def taking(branch: Size) -> Test:
-        terms = (
-            coefficient * product(branch if atom is choice else atom.dim for atom in monomial)
-            for monomial, coefficient in dim.terms.items()
-        )
-        return relation(total(terms) + dim.const)
-
-    yes, no = taking(choice.yes), taking(choice.no)
+    test, yes, no = split[0], relation(split[1]), relation(split[2])
     if same(yes, no):
         return yes
     if yes is True or no is True:
-        return any_of(choice.test, no) if yes is True else implies(choice.test, yes)
-    return any_of(all_of(choice.test, yes), all_of(negate(choice.test), no))
+        return any_of(test, no) if yes is True else implies(test, yes)
+    return any_of(all_of(test, yes), all_of(negate(test), no))

@@ -34,6 +34,7 @@ from shapeinfer.dims.logic import all_of, any_of
 from shapeinfer.dims.rewrite import evaluate
 
 _INT64_SAFE = 1 << 40
+_LONGEST_STAIR = 1 << 12
 Number = int | Fraction
 
 
@@ -190,6 +191,31 @@ class Domain:
         sizes = np.arange(low, end)
         table = self.has(sizes) & evaluate(cond, {cond.symbols[0]: sizes})
         return _normalized(low, self.high, table, period)
+
+    def staircase(self, dim: Dim) -> Size | None:
+        """A formula of one symbol as `k*((x + b) // q) + c` or a number, if it is on every member."""
+        symbol = dim.symbols[0]
+        try:
+            profile = _profile(dim)
+        except _NotPeriodic:
+            return None
+        if not -_INT64_SAFE < self.low < _INT64_SAFE or profile.period > _LONGEST_STAIR:
+            return None
+        low = int(self.low)
+        values = evaluate(dim, {symbol: np.arange(low, low + profile.period + 1)})
+        jumps = np.flatnonzero(np.diff(values))
+        candidate: Size = int(values[0])
+        if self.table is None and len(jumps) and profile.slope:
+            first = int(jumps[0]) + 1
+            rise = int(values[first] - values[0])
+            run = Fraction(rise) / profile.slope
+            if run.denominator == 1 and run >= first:
+                candidate += rise * ((symbol.dim + int(run) - first - low) // int(run))
+        elif profile.slope and self.high == math.inf:
+            return None
+        differs = dim != candidate
+        part = self.where(differs) if isinstance(differs, Cond) else None
+        return candidate if differs is False or (part and part.is_empty) else None
 
     def between(self, low: float, high: float) -> Domain:
         low, high = max(low, self.low), min(high, self.high)

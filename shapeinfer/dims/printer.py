@@ -153,6 +153,12 @@ def _side_order(side: list[_Summand]) -> tuple[int, str]:
     return len(side), _sum(side, 0).text
 
 
-def _reading_order(part: str) -> tuple[bool, bool, bool, str]:
+def _reading_order(part: str) -> tuple[bool, bool, bool, bool, str]:
     """The general case first: residues, then relations between symbols, then single sizes."""
-    return "%" not in part, part[-1].isdigit(), ">=" not in part, part
+    return (
+        "%" not in part,
+        not part.endswith("== 0") or "%" not in part,
+        part[-1].isdigit(),
+        ">=" not in part,
+        part,
+    )

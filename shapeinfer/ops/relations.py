@@ -6,6 +6,7 @@ from collections.abc import Generator, Sequence
 from functools import reduce
 from typing import Any
 
+from shapeinfer import limits
 from shapeinfer.dims import (
     Dim,
     Kind,
@@ -20,11 +21,13 @@ from shapeinfer.dims import (
     product,
     same,
 )
+from shapeinfer.dims.logic import cases
 from shapeinfer.graph import Shape
 from shapeinfer.solver import Solver, Tensor
 
 _TO_THE_END = 10**9  # the smallest index that exporters write for "no bound"
 _BEYOND_ANY_SIZE = 1 << 62
+_CASE_SPLIT_WEIGHT = 60
 
 
 def broadcast_dim(s: Solver, a: Size, b: Size) -> Size:
@@ -109,10 +112,12 @@ def slice_length(
 ) -> Size:
     s.require(step != 0, "a slice's step cannot be 0")
 
-    def length(forward: bool) -> Size:
+    def length(forward: bool, end: Size = end) -> Size:
+        if isinstance(end, Dim) and end.weight < _CASE_SPLIT_WEIGHT and (split := cases(end)):
+            return choose(split[0], length(forward, split[1]), length(forward, split[2]))
         first, last = map(s.simplify, slice_bounds(s, size, start, end, forward, like_python))
         distance = s.simplify(last - first if forward else first - last)
-        return maximum(ceil_div(distance, step if forward else -step), 0)
+        return s.simplify(maximum(ceil_div(distance, step if forward else -step), 0))
 
     forward = s.simplify(step > 0)
     if isinstance(forward, bool):
@@ -170,8 +175,16 @@ def indices_in_range(s: Solver, indices: Tensor, size: Size, negative: bool = Tr
 
 def keep_span(s: Solver, y: Tensor, x: Tensor) -> None:
     """Unless `y` is empty, it holds every element of `x` and no other."""
-    if x.known.span is not None:
-        s.span(y, *x.known.span)
+    if not is_small(y) and (span := x.span) and not s.mentions(span, Kind.VALUE):
+        s.span(y, *span)
+
+
+def is_small(tensor: Tensor) -> bool:
+    """Whether each element can be a formula of its own, which says more than a span."""
+    dims = tensor.shape
+    if not isinstance(dims, tuple) or not all(isinstance(dim, int) for dim in dims):
+        return False
+    return bool(tensor.size <= limits.SYMBOLIC_ELEMENTS)
 
 
 def with_dim(dims: Sequence[Size], axis: int, size: Size) -> list[Size]:

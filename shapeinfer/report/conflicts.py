@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from shapeinfer.dims import Cond, Kind, Symbol, negate, same, symbols_of
+from shapeinfer.dims import Cond, Symbol, negate, same, symbols_of
 from shapeinfer.report.entries import Conflict
 from shapeinfer.report.nearest import Relaxed
 from shapeinfer.report.requirements import DeductionIndex
@@ -78,7 +78,7 @@ def _is_same_fault(fault: _Fault, record: Deduction, step: Step, symbols: list[S
 def _conflict(facts: PublicFacts, fault: _Fault, relaxed: Relaxed | None) -> Conflict:
     inference, step, record = facts.inference, fault.step, fault.first
     explainer = Explainer(facts)
-    chain = explainer.tree(_places(record, step))
+    chain = explainer.tree(_places_of(inference, fault))
     core = _core(inference, record)
     chain += [f"{d.step} requires {d.test}: {reason_of(d)}" for d in core]
     chain += _assumptions(inference, record)
@@ -119,17 +119,36 @@ def _conjunct(test: Cond) -> str:
     return f"({test})" if " or " in str(test) else str(test)
 
 
+def _places_of(inference: Inference, fault: _Fault) -> list[Place]:
+    record = fault.first
+    if record.option:
+        return [] if record.axis is None else [Place(inference.tensor(record.option), record.axis)]
+    if fault.twin is None or fault.twin.step is None:
+        return _places(record, fault.step)
+    # Formulas tell the dims apart better than the numbers do.
+    own = {t.name: t for t in fault.step.inputs if t}
+    twins = [
+        p._replace(tensor=own.get(p.tensor.name)) for p in _places(fault.twin, fault.twin.step)
+    ]
+    return [place for place in twins if place.tensor and place.exists] or _places(
+        record, fault.step
+    )
+
+
 def _places(record: Deduction, step: Step) -> list[Place]:
-    """Where among the node's tensors the sizes in question stand."""
-    tensors = [t for t in (*(step.outputs if record.option else ()), *step.inputs) if t]
+    """Where among the node's inputs the sizes in question stand."""
+    tensors = [tensor for tensor in step.inputs if tensor]
     places = [Place(t, axis) for t in tensors for axis in range(t.known.rank or 0)]
     for tensor in tensors:
         value = tensor.known.value
         if value is not None and tensor.is_integer and tensor.producer and tensor.producer.inputs:
             places += [Place(tensor, i, True) for i in range(value.size)]
-    sizes = [step.outputs[0].solver.simplify(s) for s in sizes_in(record.involved) if step.outputs]
-    sizes = [size for size in sizes if not same(size, 1)]
-    found = [next((p for p in places if same(p.size, size)), None) for size in sizes]
+    sizes = [size for size in sizes_in(record.involved) if not same(size, 1)]
+    found = [
+        next((p for p in places if same(p.raw, size)), None)
+        or next((p for p in places if same(p.size, p.tensor.solver.simplify(size))), None)
+        for size in sizes
+    ]
     if None in found:  # the node made it from its inputs' sizes
         symbols = {symbol for size in sizes for symbol in symbols_of(size)}
         found += [p for p in places if not symbols.isdisjoint(symbols_of(p.raw))]
@@ -146,7 +165,7 @@ def _core(inference: Inference, record: Deduction) -> list[Deduction]:
 
 
 def _assumptions(inference: Inference, record: Deduction) -> list[str]:
-    symbols = {s for s in symbols_of(record.test) if s.kind is Kind.INPUT}
+    symbols = {s for part in (record.test, *sizes_in(record.involved)) for s in symbols_of(part)}
     return [
         f"{phrase(assumed.test)}, given by {flag('assume', assumed.reason)}"
         for assumed in inference.solver.assumptions

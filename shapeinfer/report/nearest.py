@@ -70,6 +70,9 @@ class Relaxed:
 
     def nearest(self, symbols: list[Symbol]) -> dict[str, list[int]]:
         """The closest sizes on either side that meet every requirement."""
+        for symbol in symbols:  # a condition stands for the least size that it allows
+            if any(symbol in symbols_of(test) for test in self.conditions):
+                self.sizes.setdefault(symbol, int(self.given.bounds(symbol.dim)[0]))
         wrong = [symbol for symbol in symbols if symbol in self.sizes]
         found = {s.name: sizes for s in wrong if (sizes := self._neighbours(s))}
         return found or self._together(wrong)

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from shapeinfer.dims import Cond, Kind, Symbol, Test, same, symbols_of
+from shapeinfer.dims import Cond, Kind, Symbol, Test, any_of, implies, same, symbols_of
+from shapeinfer.dims.expr import Compare, Junction
 from shapeinfer.report.entries import Requirement
 from shapeinfer.report.wording import label_hint, reason_of, sizes_in
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.knowledge import Knowledge
 from shapeinfer.solver.records import Deduction
 
+_MOST_CASES = 8
 _MOST_COMPARED = 32  # conditions weighed against one other
 
 
@@ -20,18 +22,38 @@ def requirements(inference: Inference) -> list[Requirement]:
     found = []
     for test in required_tests(inference):
         causes = deductions.imposing(test, inference.assumed)
+        if not _is_bound(test):  # each level of a U-Net adds its factor to the period
+            causes = deductions.in_order([*causes, *deductions.parts_of(test, inference.assumed)])
         nodes = list(dict.fromkeys(cause.step.label for cause in causes if cause.step))
         reason = reason_of(causes[-1]) if causes else ""
-        hint = _hint(inference, causes)
+        hint = "" if _is_bound(test) else _hint(inference, causes)
         found.append(Requirement(str(test), nodes, test, reason=reason, hint=hint))
     return found
+
+
+def _is_bound(test: Test) -> bool:
+    return isinstance(test, Compare) and test.relation == ">=" and "%" not in str(test)
 
 
 def required_tests(inference: Inference) -> list[Cond]:
     knowledge = _with_room_for_data(inference.solver.knowledge)
     tests = knowledge.gained_over(inference.assumed)
     on_inputs = [t for t in tests if all(s.kind is Kind.INPUT for s in t.symbols)]
-    return without_implied(on_inputs, inference.assumed)
+    shortened = [_without_idle_cases(test, inference.assumed) for test in on_inputs]
+    return without_implied(shortened, inference.assumed)
+
+
+def _without_idle_cases(test: Cond, given: Knowledge) -> Cond:
+    """Drop each alternative that allows no size which the others do not allow."""
+    if not isinstance(test, Junction) or test.is_and or len(test.parts) > _MOST_CASES:
+        return test
+    kept = list(test.parts)
+    for part in test.parts:
+        others = [other for other in kept if other is not part]
+        if others and given.proves(implies(part, any_of(*others))):
+            kept = others
+    shorter = any_of(*kept)
+    return shorter if isinstance(shorter, Cond) else test
 
 
 def _with_room_for_data(knowledge: Knowledge) -> Knowledge:
@@ -54,8 +76,7 @@ def without_implied(tests: Sequence[Cond], given: Knowledge) -> list[Cond]:
     for test in sorted(kept, key=lambda test: -test.weight):
         near = dict.fromkeys(t for s in test.symbols for t in by_symbol[s][-_MOST_COMPARED:])
         others = [other for other in near if other is not test and other in kept]
-        related = any(len(t.symbols) > 1 for t in (test, *others))
-        if others and related and given.with_tests(others[-_MOST_COMPARED:]).proves(test):
+        if others and given.with_tests(others[-_MOST_COMPARED:]).proves(test):
             del kept[test]
     return list(kept)
 
@@ -72,7 +93,16 @@ class DeductionIndex:
                 self._by_symbol[symbol].append(deduction)
 
     def on(self, symbols: Iterable[Symbol]) -> list[Deduction]:
-        found = {id(d): d for symbol in symbols for d in self._by_symbol.get(symbol, ())}
+        return self.in_order(d for symbol in symbols for d in self._by_symbol.get(symbol, ()))
+
+    def parts_of(self, test: Cond, given: Knowledge) -> list[Deduction]:
+        """The deductions that the test sums up, other than mere bounds."""
+        near = [d for d in self.on(test.symbols)[-_MOST_COMPARED:] if not _is_bound(d.test)]
+        known = given.with_tests([test])
+        return [deduction for deduction in near if known.proves(deduction.test)]
+
+    def in_order(self, deductions: Iterable[Deduction]) -> list[Deduction]:
+        found = {id(deduction): deduction for deduction in deductions}
         return [found[key] for key in sorted(found, key=self._order.__getitem__)]
 
     def imposing(self, test: Test, given: Knowledge) -> list[Deduction]:
@@ -97,6 +127,7 @@ class DeductionIndex:
 
 
 def _hint(inference: Inference, causes: list[Deduction]) -> str:
+    """A label that lies shows as a size which must equal it. A mere bound holds of any name."""
     sizes = [size for cause in causes for size in sizes_in(cause.involved)]
     for formula in inference.label_formulas:
         if any(same(size, formula.size) for size in sizes):

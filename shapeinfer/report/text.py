@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 8  # of one section, unless every tensor is asked for
 _WIDEST_NAME = 40
+_SOURCES = {
+    "default": "by default",
+    "option": "from the options",
+    "arithmetic": "so that casts, floats and slice ends are exact",
+}
 
 
 class Line(NamedTuple):
@@ -45,7 +50,7 @@ def report_lines(result: Result, everything: bool = False) -> list[Line]:
         ("Tensors", "bold", _table(result, computed, None)),
         ("Outputs", "bold", _table(result, outputs, most)),
         ("Sizes that the inputs do not decide", "bold", _first(symbols, most)),
-        ("Assumes", "bold", _first(list(_assumptions(result)), most)),
+        ("Assumes", "bold", _first(list(_assumptions(result, most)), most)),
         ("Requires", "bold cyan", _first(list(_requirements(result)), most and 2 * most)),
         ("Unresolved", "bold yellow", _first(list(_unresolved(result)), most)),
         ("Stale", "bold yellow", _first([[entry.message] for entry in result.stale], most)),
@@ -80,16 +85,12 @@ def _symbol(name: str, entry: SymbolEntry) -> str:
     return f"{bounds}  at {entry.node}: {entry.reason or 'data decides it'}"
 
 
-def _assumptions(result: Result) -> Iterator[list[str]]:
-    for source, label in (("default", "by default"), ("option", "from the options")):
+def _assumptions(result: Result, most: int | None) -> Iterator[list[str]]:
+    for source, label in _SOURCES.items():
         conditions = [a.condition for a in result.assumptions if a.source == source]
         if conditions:
-            yield [f"{some(conditions, _MOST_ROWS)}  ({label})"]
-    for assumed in result.assumptions:
-        if assumed.source == "file":
-            yield [assumed.reason]
-        elif assumed.source == "arithmetic":
-            yield [f"{assumed.condition}  ({assumed.reason})"]
+            yield [f"{some(conditions, most or len(conditions))}  ({label})"]
+    yield from ([a.reason] for a in result.assumptions if a.source == "file")
 
 
 def _requirements(result: Result) -> Iterator[list[str]]:

@@ -6,16 +6,20 @@ for each size that goes in, and the formula that comes out shows which of them m
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 from shapeinfer import limits
-from shapeinfer.dims import Dim, Kind, Size, Symbol, bare_symbol, same, symbols_of
+from shapeinfer.dims import Dim, Kind, Size, Symbol, same, symbols_of
 from shapeinfer.dims.expr import Choice, Extremum
 from shapeinfer.graph import Fact, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
+
+# A rule may need its numbers (a squeezed 1, an axis): each try keeps those up to a larger one.
+_KEPT_NUMBERS = (0, 1, math.inf)
 
 
 class Place(NamedTuple):
@@ -24,6 +28,13 @@ class Place(NamedTuple):
     tensor: Tensor
     position: int
     is_element: bool = False
+
+    @property
+    def exists(self) -> bool:
+        known = self.tensor.known
+        if self.is_element:
+            return known.value is not None and self.position < known.value.size
+        return self.position < (known.rank or 0)
 
     @property
     def raw(self) -> Any:
@@ -51,7 +62,7 @@ class Derivation(NamedTuple):
 
 class Tracer:
     def __init__(self) -> None:
-        self._probes: dict[tuple[Step, bool], tuple[list[Fact], dict[Symbol, Place]]] = {}
+        self._probes: dict[tuple[Step, float], tuple[list[Fact], dict[Symbol, Place]]] = {}
         self._origins: dict[Place, Place] = {}
 
     def origin(self, place: Place) -> Place:
@@ -68,9 +79,9 @@ class Tracer:
 
     def derivation(self, place: Place) -> Derivation:
         step = place.tensor.producer
-        for keep_numbers in (False, True) if step and place.tensor in step.outputs else ():
+        for kept in _KEPT_NUMBERS if step and place.tensor in step.outputs else ():
             assert step is not None
-            facts, sources = self._probe(step, keep_numbers)
+            facts, sources = self._probe(step, kept)
             formula = _part_of(facts[step.outputs.index(place.tensor)], place)
             symbols = symbols_of(formula)
             if formula is not None and all(symbol in sources for symbol in symbols):
@@ -80,18 +91,19 @@ class Tracer:
     def _passed_from(self, place: Place) -> Place | None:
         formula, sources = self.derivation(place)
         size = place.size
-        picks = isinstance(formula, Dim) and isinstance(formula.atom, Extremum | Choice)
-        if bare_symbol(formula) or picks or isinstance(size, Dim):
+        atom = formula.atom if isinstance(formula, Dim) else None
+        broadcasts = isinstance(atom, Choice) or (isinstance(atom, Extremum) and atom.is_max)
+        if isinstance(atom, Symbol) or broadcasts or isinstance(size, Dim):
             return next((p for p in sources.values() if same(p.size, size)), None)
         return None
 
-    def _probe(self, step: Step, keep_numbers: bool) -> tuple[list[Fact], dict[Symbol, Place]]:
-        if (step, keep_numbers) not in self._probes:
+    def _probe(self, step: Step, kept: float) -> tuple[list[Fact], dict[Symbol, Place]]:
+        if (step, kept) not in self._probes:
             s = Solver()
             s.shared.passes_left = limits.SUBGRAPH_PASSES // 100
             sources: dict[Symbol, Place] = {}
             inputs = [
-                t and s.agenda.given_tensor(t.name, _generic(s, t, sources, keep_numbers))
+                t and s.agenda.given_tensor(t.name, _generic(s, t, sources, kept))
                 for t in step.inputs
             ]
             twin = Step(step.node, inputs, [Tensor(s, y.name) for y in step.outputs], None)
@@ -99,8 +111,8 @@ class Tracer:
                 tensor.producer = twin
             s.agenda.todo.append(twin)
             s.agenda.run()
-            self._probes[step, keep_numbers] = [y.fact for y in twin.outputs], sources
-        return self._probes[step, keep_numbers]
+            self._probes[step, kept] = [y.fact for y in twin.outputs], sources
+        return self._probes[step, kept]
 
 
 def _part_of(fact: Fact, place: Place) -> Size | None:
@@ -113,13 +125,13 @@ def _part_of(fact: Fact, place: Place) -> Size | None:
     return part if isinstance(part, int | Dim) else getattr(part, "floor", lambda: None)()
 
 
-def _generic(s: Solver, tensor: Tensor, sources: dict[Symbol, Place], keep_numbers: bool) -> Fact:
+def _generic(s: Solver, tensor: Tensor, sources: dict[Symbol, Place], kept: float) -> Fact:
     """The tensor's fact, with a symbol of the probe for each size that could be another."""
     fact = tensor.fact
 
     def stand_in(place: Place, size: Any) -> Any:
         if isinstance(size, bool | float) or (
-            isinstance(size, int) and (keep_numbers or size <= 1)
+            isinstance(size, int) and size <= max(kept, place.is_element)
         ):
             return size
         symbol = s.shared.table.symbol("", Kind.INPUT, 1)

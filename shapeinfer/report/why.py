@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from shapeinfer.dims import Dim, Kind, Symbol, bare_symbol, same, substitute, symbols_of
+from shapeinfer.dims import Dim, Kind, Size, Symbol, bare_symbol, same, substitute, symbols_of
 from shapeinfer.report.causes import Causes
 from shapeinfer.report.requirements import DeductionIndex
 from shapeinfer.report.tracing import Derivation, Place, Tracer
@@ -33,6 +33,10 @@ class Explainer:
             lines.append(f"  dim {axis} = {phrase(dim)}")
             if dim is not None:
                 lines += [f"    {line}" for line in self.tree([Place(tensor, axis)])]
+        for index, element in enumerate(() if fact.value is None else fact.value.flat):
+            if isinstance(element, Dim):
+                lines.append(f"  element {index} = {element}")
+                lines += [f"    {line}" for line in self.tree([Place(tensor, index, True)])]
         if not fact.resolved:
             cause = Causes(self.facts).of(tensor)
             lines += [f"  unresolved: {cause.text}", f"    {cause.hint}"]
@@ -48,8 +52,8 @@ class Explainer:
             place = self.tracer.origin(place)
             if place not in seen:
                 seen.add(place)
-                derivation = self.tracer.derivation(place)
-                sources = self._sources(derivation)
+                derivation = self._derivation(place)
+                sources = list(derivation.sources.values())
                 own = [self._line(place, derivation), *self._narrowings(place)]
                 lines += ["  " * min(depth, 8) + line for line in own]
                 pending += [(source, depth + (len(sources) > 1)) for source in reversed(sources)]
@@ -57,10 +61,18 @@ class Explainer:
             lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = [f"... {hidden:,} more steps"]
         return lines
 
-    def _sources(self, derivation: Derivation) -> list[Place]:
-        """A weight's dim or a literal is shown as its number, unless nothing else is there."""
-        places = [self.tracer.origin(place) for place in derivation.sources.values()]
-        return [place for place in places if not self._is_fixed(place)]
+    def _derivation(self, place: Place) -> Derivation:
+        """With one symbol for each origin, and a weight's dim or a literal as its number."""
+        formula, sources = self.tracer.derivation(place)
+        origins = {symbol: self.tracer.origin(source) for symbol, source in sources.items()}
+        first = {origin: symbol.dim for symbol, origin in reversed(origins.items())}
+        shown: dict[Symbol, Size] = {}
+        for symbol, origin in origins.items():
+            symbol.name = str(origin)
+            is_number = self._is_fixed(origin) and isinstance(origin.size, int)
+            shown[symbol] = origin.size if is_number else first[origin]
+        formula = None if formula is None else substitute(formula, shown)
+        return Derivation(formula, {symbol: origins[symbol] for symbol in symbols_of(formula)})
 
     def _is_fixed(self, place: Place) -> bool:
         step = place.tensor.producer
@@ -83,8 +95,9 @@ class Explainer:
             return f"{stated}, which data decides at {symbol.origin.step}"
         if symbol and symbol.kind is Kind.ROUNDED:
             return f"{stated} at {step}: {symbol.origin.note}"
-        formula = self._own_formula(derivation)
-        return f"{stated}, by {step}" + (f" as {formula}" if formula else "")
+        formula = derivation.formula
+        is_short = isinstance(formula, Dim) and formula.weight <= _LONGEST_FORMULA
+        return f"{stated}, by {step}" + f" as {formula}" * is_short
 
     def _shown(self, place: Place) -> str:
         raw, size = place.raw, place.size
@@ -103,17 +116,6 @@ class Explainer:
         if inference.is_given(name):
             return f"given by {flag('input', name)}"
         return "as the input is declared"
-
-    def _own_formula(self, derivation: Derivation) -> str:
-        formula = derivation.formula
-        if not isinstance(formula, Dim) or formula.weight > _LONGEST_FORMULA:
-            return ""
-        origins = {x: self.tracer.origin(place) for x, place in derivation.sources.items()}
-        numbers = {x: p.size for x, p in origins.items() if self._is_fixed(p)}
-        for symbol, origin in origins.items():
-            symbol.name = str(origin)
-        shown = substitute(formula, {x: n for x, n in numbers.items() if isinstance(n, int)})
-        return str(shown) if isinstance(shown, Dim) else ""
 
     def _narrowings(self, place: Place) -> Iterator[str]:
         """At an input: the options and nodes that fix its symbols."""

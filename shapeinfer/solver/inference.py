@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -189,17 +189,25 @@ class Inference:
         free: dict[str, Size] = {}
         for name, dims in self.options.outputs.items():
             tensor = self.tensor(name)
-            self.solver.step = tensor.producer
-            before = len(self.solver.conflicts), len(self.solver.deductions)
-            try:
-                wanted = self._output_dims(dims, free)
-                self.solver.equals(tensor.shape, wanted, f"the shape given for {name} must hold")
-            except Rejected:
-                pass
-            for records, start in zip((self.solver.conflicts, self.solver.deductions), before):
-                records[start:] = [record._replace(option=name) for record in records[start:]]
-            self.solver.step = None
+            with self._on_behalf_of_option(tensor, None):
+                self.solver.shape(tensor, len(dims))
+            for axis, size in enumerate(self._output_dims(dims, free)):
+                if size is not None and tensor.known.rank == len(dims):
+                    with self._on_behalf_of_option(tensor, axis):
+                        reason = f"axis {axis} of {tensor.name} must be as given"
+                        self.solver.equals(tensor.shape[axis], size, reason)
             self.solver.agenda.run()
+
+    @contextmanager
+    def _on_behalf_of_option(self, tensor: Tensor, axis: int | None) -> Iterator[None]:
+        s = self.solver
+        before = len(s.conflicts), len(s.deductions)
+        s.step = tensor.producer
+        with suppress(Rejected):
+            yield
+        s.step = None
+        for records, start in zip((s.conflicts, s.deductions), before):
+            records[start:] = [r._replace(option=tensor.name, axis=axis) for r in records[start:]]
 
     def _output_dims(self, dims: Dims, free: dict[str, Size]) -> list[Size | None]:
         """A label that no input has stands for any size, the same wherever it recurs."""

@@ -18,14 +18,16 @@ from shapeinfer.dims import (
     Test,
     any_of,
     bare_symbol,
+    choose,
+    implies,
     negate,
     symbols_of,
 )
-from shapeinfer.dims.expr import Atom, Compare, Extremum, Quotient, Term, by_serial
+from shapeinfer.dims.expr import Atom, Choice, Compare, Extremum, Quotient, Term, by_serial
 from shapeinfer.dims.extrema import absorb, extremum
 from shapeinfer.dims.factoring import divide_exactly
 from shapeinfer.dims.intervals import Ranges
-from shapeinfer.dims.logic import conjuncts
+from shapeinfer.dims.logic import conjuncts, hoist
 from shapeinfer.dims.periodic import Domain
 from shapeinfer.dims.rewrite import map_atoms, map_parts
 from shapeinfer.solver import algebra, prover
@@ -181,22 +183,18 @@ class Knowledge:
         self.touched += symbols
 
     def _polynomial(self, dim: Dim) -> Size:
-        result = absorb(map_atoms(dim, lambda atom: self.simplify(atom.dim)))
-        if isinstance(result, Dim) and len(result.terms) > 1 and len(result.symbols) == 1:
-            return self._constant_on_domain(result)
-        return result
+        result = absorb(hoist(map_atoms(dim, lambda atom: self.simplify(atom.dim))))
+        return (
+            self._shortest(result) if isinstance(result, Dim) and len(result.terms) > 1 else result
+        )
 
-    def _constant_on_domain(self, dim: Dim) -> Size:
-        domain = self.domain(dim.symbols[0])
-        low, high = self.ranges.of(dim)
-        if high - low < math.inf and domain.low > -math.inf:
-            first = dim.evaluate({dim.symbols[0].name: int(domain.low)})
-            differs = dim != first
-            if differs is False or (
-                isinstance(differs, Cond) and (part := domain.where(differs)) and part.is_empty
-            ):
-                return first
-        return dim
+    def _shortest(self, size: Size) -> Size:
+        """Padding arithmetic on one symbol often comes down to one division, or to a number."""
+        if not isinstance(size, Dim) or len(size.symbols) > 1:
+            return size
+        short = self.domain(size.symbols[0]).staircase(size)
+        is_shorter = isinstance(short, int) or (short is not None and short.weight < size.weight)
+        return short if is_shorter and short is not None else size
 
     def _atom(self, atom: Atom) -> Size:
         if isinstance(atom, Symbol):
@@ -207,12 +205,28 @@ class Knowledge:
             return modulus * (atom.dim // modulus) + residue
         if isinstance(atom, Extremum):
             args = [self.simplify(arg) for arg in atom.args]
-            return extremum(atom.is_max, args, lambda a, b: self.proves(a >= b))
+            return self._shortest(extremum(atom.is_max, args, lambda a, b: self.proves(a >= b)))
         result: Size = map_parts(atom, self.simplify)
         if isinstance(atom, Quotient):
             low, high = self.ranges.of(result)
             return int(low) if low == high else result
-        return result
+        if isinstance(result, Dim) and isinstance(result.atom, Choice):
+            result = self._choice(result.atom.test, result.atom.yes, result.atom.no)
+        return self._shortest(result)
+
+    def _choice(self, test: Cond, yes: Size, no: Size) -> Size:
+        yes, no = self._given(test, yes), self._given(negate(test), no)
+        if self.proves(implies(test, yes == no)):
+            return no
+        return yes if self.proves(any_of(test, yes == no)) else choose(test, yes, no)
+
+    def _given(self, premise: Test, size: Size) -> Size:
+        """The branch of an inner conditional that the premise selects."""
+        if isinstance(size, Dim) and isinstance(inner := size.atom, Choice):
+            for test, branch in ((inner.test, inner.yes), (negate(inner.test), inner.no)):
+                if self.proves(implies(premise, test)):
+                    return branch
+        return size
 
     def _value(self, symbol: Symbol) -> Size:
         """Follow a chain of solved symbols with a stack: it can be as long as the graph."""

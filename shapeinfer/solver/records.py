@@ -23,6 +23,7 @@ class Deduction(NamedTuple):
     reason: str  # each `{}` stands for one of `involved`
     involved: tuple[Any, ...] = ()
     option: str = ""  # the tensor whose shape, given by the user, says so
+    axis: int | None = None  # of that tensor
 
 
 class Assumption(NamedTuple):

@@ -1,10 +1,10 @@
-"""The solver's last word on each subgraph."""
+"""What the solver leaves behind, for those who rewrite the graph."""
 
 from __future__ import annotations
 
 from shapeinfer.graph import Graph
 from shapeinfer.solver.agenda import Step
-from shapeinfer.solver.records import Scope
+from shapeinfer.solver.records import Deduction, Scope
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 
@@ -16,6 +16,13 @@ def is_inlined(step: Step) -> bool:
 
 def solver_of(scope: Scope) -> Solver | None:
     return next((tensor.solver for tensor in scope.tensors.values()), None)
+
+
+def in_words(conflict: Deduction) -> str:
+    """One line, for an exception. `Result.conflicts` has the derivation."""
+    parts = conflict.reason.split("{}", len(conflict.involved))
+    reason = "".join(f"{part}{shown}" for part, shown in zip(parts, (*conflict.involved, "")))
+    return f"node {conflict.step}: {reason}" if conflict.step else reason
 
 
 class SolvedScopes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shapeinfer.dims import Size, product
+from shapeinfer.dims import Size, maximum, minimum, product
 from shapeinfer.graph import BLANK, DType, Fact, Shape
 
 if TYPE_CHECKING:
@@ -99,8 +99,8 @@ class Tensor:
         value = self.known.value
         if value is not None and value.size and value.dtype.kind in "iu":
             return int(value.min()), int(value.max())
-        if value is not None and value.size == 1 and self.is_integer:
-            return value.item(), value.item()
+        if value is not None and value.size and self.is_integer:
+            return minimum(*value.flat), maximum(*value.flat)
         return self.known.span
 
     @property
