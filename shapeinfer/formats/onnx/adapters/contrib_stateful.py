@@ -1,0 +1,58 @@
+"""onnxruntime's layers of linear-attention models."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from shapeinfer.formats.onnx.adapters.contrib_table import contrib, count, without_rule
+from shapeinfer.formats.onnx.node import OnnxNode
+from shapeinfer.graph import Op
+from shapeinfer.ops.convolution import CausalConv
+from shapeinfer.ops.fused import stateful
+
+_GATES = {"qwen": "softplus", "kda": "sigmoid"}  # other names for the same
+_CUDA_SETTINGS = ("state_length", "input_channel_offset", "input_channels")
+
+contrib("LinearAttentionGate")(lambda node: stateful.LinearAttentionGate())
+
+
+def _delta_rule(node: OnnxNode) -> dict[str, Any]:
+    rule = node.attr("update_rule", "gated_delta")
+    return {
+        "scale": node.attr("scale", 0.0),
+        "decays": "gated" in rule,
+        "corrects": "delta" in rule,
+    }
+
+
+@contrib("LinearAttention")
+def _linear_attention(node: OnnxNode) -> Op:
+    return stateful.PackedLinearAttention(
+        **_delta_rule(node),
+        heads=count(node, "q_num_heads"),
+        value_heads=count(node, "kv_num_heads"),
+        window=count(node, "state_window", 0, least=0),
+    )
+
+
+@contrib("GatedDeltaNet")
+def _gated_delta_net(node: OnnxNode) -> Op:
+    gate = node.attr("gate_activation", "none")
+    return stateful.GatedDeltaNet(
+        **_delta_rule(node),
+        gate=_GATES.get(gate, gate),
+        gate_floor=node.attr("gate_lower_bound", -5.0),
+        squashes_rate=node.attr("beta_activation", "none") == "sigmoid",
+        normalizes=node.flag("qk_l2_norm"),
+    )
+
+
+@contrib("CausalConvWithState")
+def _causal_conv(node: OnnxNode) -> Op:
+    channels_last = node.flag("channels_last")
+    one_layout = node.attr("state_channels_last", -1) in (-1, channels_last)
+    if node.attr("ndim", 1) != 1 or not one_layout or any(map(node.flag, _CUDA_SETTINGS)):
+        return without_rule(node)
+    conv = CausalConv(count(node, "dilation", 1), silu=node.attr("activation", "none") != "none")
+    window = count(node, "state_window", 0, least=0)
+    return stateful.CausalConvWithState(conv, channels_last, window)
