@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -31,9 +30,14 @@ def convert(x: Array, dtype: DType, saturate: bool = True, round_mode: str = "up
     if dtype == _POWERS_OF_TWO:
         return _power_of_two(x, saturate, round_mode)
     if dtype.name.startswith("float8") and saturate:
-        largest = float(ml_dtypes.finfo(dtype).max)
+        _, largest = _float_range(dtype)
         x = np.clip(x, -largest, largest)
     return np.asarray(x).astype(dtype)
+
+
+def _float_range(dtype: DType) -> tuple[float, float]:
+    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    return float(limits.min), float(limits.max)
 
 
 def _native(x: Array) -> Array:
@@ -64,16 +68,16 @@ def _integer(text: str) -> int:
         return int(float(text))
 
 
-def _power_of_two(x: Array, saturate: bool, round_mode: str) -> Any:
+def _power_of_two(x: Array, saturate: bool, round_mode: str) -> Array:
     size = np.abs(x.astype(FLOAT64))
-    limits = ml_dtypes.finfo(_POWERS_OF_TWO)
-    least, greatest = float(limits.min), float(limits.max)
+    least, greatest = _float_range(_POWERS_OF_TWO)
     inside = np.clip(size, least, greatest)
     mantissa, exponent = np.frexp(inside)
     power = np.ldexp(np.where(mantissa >= _ROUNDS_UP_FROM[round_mode], 1.0, 0.5), exponent)
     fits = ~np.isnan(size) if saturate else inside == size
     # The byte is the exponent's offset from the least, and all ones for NaN.
-    return np.where(fits, np.log2(power / least), 255).astype(np.uint8).view(_POWERS_OF_TWO)
+    codes: Array = np.where(fits, np.log2(power / least), 255).astype(np.uint8)
+    return codes.view(_POWERS_OF_TWO)
 
 
 def bit_width(dtype: DType) -> int:

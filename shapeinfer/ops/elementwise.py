@@ -11,10 +11,10 @@ import numpy as np
 
 from shapeinfer.dims import Cond, Dim, Real, Size, same
 from shapeinfer.dims.reals import InexactError
-from shapeinfer.graph import Array, DType, Op
+from shapeinfer.graph import INT32, INT64, Array, DType, Op
 from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.relations import broadcast
-from shapeinfer.ops.spans import is_small, ranges_between
+from shapeinfer.ops.relations import broadcast, is_small
+from shapeinfer.ops.spans import ranges_between
 from shapeinfer.solver import Rules, Solver, Tensor
 
 Span = tuple[Size, Size]
@@ -35,12 +35,14 @@ class Elementwise(Op):
         assert s.step is not None
         dtypes: list[Any] = [tensor and tensor.known.dtype for tensor in s.step.inputs]
 
+        result_dtype = s.step.outputs[0].known.dtype
+
         def one(*elements: Any) -> Any:
             if not any(isinstance(element, Dim | Cond | Real) for element in elements):
                 numbers = (e if e is None else np.array(e, d) for e, d in zip(elements, dtypes))
                 return np.asarray(self.eval(*numbers)).item()
             try:
-                return self.on_formulas(s, *elements)
+                return _unless_it_wraps(s, self.on_formulas(s, *elements), result_dtype)
             except InexactError:
                 return None
 
@@ -58,6 +60,15 @@ class Elementwise(Op):
         if len(spans) == sum(map(bool, inputs)) and varying <= 1 and self.is_monotone(s, spans):
             ends = zip(*(x.span if x and x.span else (None, None) for x in inputs))
             ranges_between(s, y, *(self.on_formulas(s, *operands) for operands in ends))
+
+
+def _unless_it_wraps(s: Solver, element: Any, dtype: DType | None) -> Any:
+    """Sizes fit in 32 bits, but can leave a narrower type, or go below an unsigned one."""
+    if dtype is None or dtype.kind not in "iu" or dtype in (INT32, INT64):
+        return element
+    limits = np.iinfo(dtype)
+    below_the_top = dtype.itemsize >= 4 or s.proves(element <= int(limits.max))
+    return element if below_the_top and s.proves(element >= int(limits.min)) else None
 
 
 class Unary(Elementwise):

@@ -11,8 +11,8 @@ import numpy as np
 from shapeinfer.dims import any_of, same
 from shapeinfer.graph import INT64, Array, Op, Shape
 from shapeinfer.ops.casts import count_in
-from shapeinfer.ops.relations import keep_span
-from shapeinfer.ops.spans import all_on_axis, counts_through, each_on_axis, is_small
+from shapeinfer.ops.relations import indices_in_range, is_small, keep_span
+from shapeinfer.ops.spans import counts_through, each_on_axis
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.records import Rejected
 
@@ -35,7 +35,7 @@ class Gather(Op):
         if not 0 <= batch <= min(axis, len(picks)):
             s.reject("{} batch axes do not fit before axis {}", self.batch_dims, axis)
         s.equals(dims[:batch], picks[:batch], "the batch axes must agree")
-        all_on_axis(s, indices, dims[axis])
+        indices_in_range(s, indices, dims[axis])
         s.equals(y.shape, [*dims[:axis], *picks[batch:], *dims[axis + 1 :]])
         if y.is_integer and not is_small(y):
             _follow_span(s, x, axis, indices, y)
@@ -43,9 +43,9 @@ class Gather(Op):
     def eval(self, x: Array, indices: Array) -> Any:
         axis, indices = self.axis % x.ndim, indices.astype(INT64, copy=False)
         batch = self.batch_dims + indices.ndim * (self.batch_dims < 0)
-        if not batch:
-            return np.take(x, indices, axis)
         shape = (*x.shape[:axis], *indices.shape[batch:], *x.shape[axis + 1 :])
+        if not batch:  # by a scalar, `take` would give a bare string
+            return np.take(x, indices.ravel(), axis).reshape(shape)
         y = np.empty(shape, x.dtype)
         for sample in np.ndindex(*x.shape[:batch]):
             y[sample] = np.take(x[sample], indices[sample], axis - batch)
@@ -85,11 +85,11 @@ def element_indices_fit(s: Solver, x: Tensor, indices: Tensor, axis: int) -> Rul
         if other != axis and not same(pick, size):
             reason = "on axis {}, the indices' size {} cannot exceed the data's {}"
             s.require(any_of(pick <= size, empty), reason, other, pick, size)
-    all_on_axis(s, indices, dims[axis])
+    indices_in_range(s, indices, dims[axis])
 
 
 def element_positions(indices: Array, axis: int) -> tuple[Array, ...]:
-    positions = list(np.indices(indices.shape, sparse=True))
+    positions: list[Array] = list(np.indices(indices.shape, sparse=True))
     positions[axis] = indices.astype(INT64, copy=False)
     return tuple(positions)
 
@@ -117,8 +117,8 @@ class GatherND(Op):
     def eval(self, x: Array, indices: Array) -> Any:
         outer = indices.shape[:-1]
         samples = np.indices(outer, sparse=True)[: self.batch_dims]
-        picked = x[(*samples, *coordinates(indices), ...)]
-        return np.broadcast_to(picked, outer + x.shape[self.batch_dims + indices.shape[-1] :])
+        index: Any = (*samples, *coordinates(indices), ...)
+        return np.broadcast_to(x[index], outer + x.shape[self.batch_dims + indices.shape[-1] :])
 
 
 def coordinates_fit(s: Solver, indices: Tensor, dims: Shape) -> Generator[Any, Any, int]:
@@ -128,7 +128,7 @@ def coordinates_fit(s: Solver, indices: Tensor, dims: Shape) -> Generator[Any, A
         raise Rejected
     depth: int = yield s.given(length)
     if depth == 1:
-        all_on_axis(s, indices, dims[0])
+        indices_in_range(s, indices, dims[0])
     elif (value := indices.known.value) is not None:
         for axis in range(depth):
             each_on_axis(s, value[..., axis].flat, dims[axis])

@@ -11,8 +11,7 @@ import numpy as np
 from shapeinfer.dims import Size, choose, maximum, minimum
 from shapeinfer.graph import Array, DType, Op
 from shapeinfer.ops.numerics import widened, zero_of
-from shapeinfer.ops.relations import broadcast_shapes, broadcasts_to
-from shapeinfer.ops.spans import all_on_axis
+from shapeinfer.ops.relations import broadcast_shapes, broadcasts_to, indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _INNER = "the inner sizes of a matrix product must agree"
@@ -97,7 +96,7 @@ class GroupedMatMul(Op):
         count, *matrix = s.shape(weights, 3)
         rows, columns = matmul_shape(s, s.shape(x, 2), matrix[:: -1 if self.transpose_b else 1])
         s.equals(s.shape(groups, 2)[0], rows, "each row has its own groups")
-        all_on_axis(s, groups, count, negative=False)
+        indices_in_range(s, groups, count, negative=False)
         if bias is not None:
             s.equals(bias.shape, [count, columns], "each group has one row of bias")
         s.equals(y.shape, [rows, groups.shape[1], columns])
@@ -139,8 +138,8 @@ class Trilu(Op):
             s.equals(k.size, 1, "the diagonal is one number")
 
     def eval(self, x: Array, k: Array | None = None) -> Any:
-        rows, columns = np.indices(x.shape[-2:], sparse=True)
-        distance, diagonal = columns - rows, 0 if k is None else k.item()
+        distance = np.arange(x.shape[-1]) - np.arange(x.shape[-2])[:, None]
+        diagonal = 0 if k is None else k.item()
         kept = distance >= diagonal if self.upper else distance <= diagonal
         return np.where(kept, x, zero_of(x.dtype))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -17,7 +18,8 @@ from shapeinfer.ops.arithmetic import Add, Max, Min, Mul
 from shapeinfer.ops.elementwise import Elementwise
 from shapeinfer.ops.logical import And, Or
 from shapeinfer.ops.numerics import log_sum_exp, widened
-from shapeinfer.ops.spans import filled_with, has_axis, is_small, ranges_between
+from shapeinfer.ops.relations import is_small
+from shapeinfer.ops.spans import filled_with, has_axis, ranges_between
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
@@ -121,11 +123,12 @@ class Reduce(Op):
         if fold is None or (is_float and not same(y.size, 1)):
             raise InexactError
         gone = self._axes(x, axes)
-        rows = np.moveaxis(x, gone, range(len(gone))).reshape(-1, int(y.size))
+        shape: Any = y.shape
+        rows = np.moveaxis(x, gone, range(len(gone))).reshape(-1, math.prod(shape))
         # A float formula goes first, since it keeps track of whether each step is exact.
         ordered = (sorted(row, key=lambda e: isinstance(e, float)) for row in rows.T.tolist())
         folded = [reduce(partial(fold.on_formulas, s), row) for row in ordered]
-        return pack(folded, tuple(map(int, y.shape)), None)
+        return pack(folded, shape, None)
 
 
 def _are_distinct(axes: Sequence[Size]) -> bool:
@@ -203,3 +206,9 @@ class Cumulative(Op):
         if self.exclusive:
             totals = np.concatenate([np.full_like(totals[:1], nothing), totals[:-1]])
         return np.moveaxis(totals[::step], 0, int(axis.item())).astype(x.dtype)
+
+    def values(self, s: Solver, x: Array, axis: Array) -> Any:
+        assert s.step is not None
+        if not s.step.outputs[0].is_integer:
+            raise InexactError
+        return self.eval(x, axis)

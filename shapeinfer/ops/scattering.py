@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,8 @@ def _scattered(x: Array, positions: tuple[Array, ...], updates: Array, reduction
         return _averaged(x, positions, updates)
     y = x.astype(object if updates.dtype.hasobject else x.dtype)
     if reduction == "none":
-        y[(*positions, ...)] = updates
+        index: Any = (*positions, ...)
+        y[index] = updates
     else:
         _JOINS[reduction].at(y, positions, updates)
     return y

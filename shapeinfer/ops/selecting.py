@@ -25,8 +25,7 @@ from shapeinfer.dims import (
 )
 from shapeinfer.graph import INT64, Array, DType, Op, Shape
 from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.relations import with_dim
-from shapeinfer.ops.spans import is_small
+from shapeinfer.ops.relations import is_small, with_dim
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
@@ -230,14 +229,14 @@ class NonMaxSuppression(Op):
         threshold: Array | None = None,
     ) -> Array:
         a, b = boxes[..., :2], boxes[..., 2:]
-        corners = np.sort([a - b / 2, a + b / 2] if self.centered else [a, b], axis=0)
+        low, high = np.sort([a - b / 2, a + b / 2] if self.centered else [a, b], axis=0)
         most, allowed = (0 if given is None else given.item() for given in (limit, overlap))
         rows = []
         for sample, kind in np.ndindex(*scores.shape[:2]):
             order = np.argsort(-scores[sample, kind], kind="stable")
             if threshold is not None:
                 order = order[scores[sample, kind, order] > threshold.item()]
-            kept = islice(_unsuppressed(*corners[:, sample], order, allowed), max(most, 0))
+            kept = islice(_unsuppressed(low[sample], high[sample], order, allowed), max(most, 0))
             rows += [(sample, kind, box) for box in kept]
         return np.array(rows, INT64).reshape(-1, 3)
 

@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from shapeinfer import limits
 from shapeinfer.dims import Dim, Kind, Size, all_of, maximum, minimum
 from shapeinfer.graph import INT32, INT64, Array
 from shapeinfer.graph.facts import pack
-from shapeinfer.ops.relations import indices_in_range
+from shapeinfer.ops.relations import is_small
 from shapeinfer.solver import Solver, Tensor
-
-
-def is_small(tensor: Tensor) -> bool:
-    """Whether each element can be a formula of its own, which says more than a span."""
-    dims = tensor.shape
-    if not isinstance(dims, tuple) or not all(isinstance(dim, int) for dim in dims):
-        return False
-    return bool(tensor.size <= limits.SYMBOLIC_ELEMENTS)
 
 
 def ranges_between(s: Solver, y: Tensor, one: Size, other: Size) -> None:
@@ -32,8 +25,8 @@ def filled_with(s: Solver, y: Tensor, element: Size) -> None:
     if not is_small(y):
         ranges_between(s, y, element, element)
     elif y.known.dtype in (INT32, INT64):
-        shape = tuple(int(dim) for dim in y.shape)
-        s.equals(y.value, pack([s.simplify(element)] * int(y.size), shape, y.known.dtype))
+        shape: Any = y.shape
+        s.equals(y.value, pack([s.simplify(element)] * math.prod(shape), shape, y.known.dtype))
 
 
 def _progression(value: Array | None, axis: int) -> tuple[int, int] | None:
@@ -46,24 +39,19 @@ def _progression(value: Array | None, axis: int) -> tuple[int, int] | None:
     return (start, step) if counts and (rows == rows[0]).all() else None
 
 
-def all_on_axis(s: Solver, indices: Tensor, size: Size, negative: bool = True) -> None:
-    """Every index lies on an axis of this size, as far as its elements or its span are known."""
-    value = indices.known.value
-    if value is not None and value.dtype.hasobject:
-        each_on_axis(s, value.flat, size, negative)
-    else:
-        indices_in_range(s, indices, size, negative)
-
-
-def each_on_axis(s: Solver, indices: Iterable[Size], size: Size, negative: bool = True) -> None:
-    formulas, numbers = [], []
+def each_on_axis(s: Solver, indices: Iterable[Size], size: Size) -> None:
+    """Every index whose value is known lies on an axis of this size, counted from either end."""
+    formulas: list[Size] = []
+    numbers: list[int] = []
     for index in indices:
         if not isinstance(index, Dim):
             numbers.append(int(index))
         elif not s.mentions([index], Kind.VALUE):
             formulas.append(index)
-    for index in (*formulas, *([max(numbers), min(numbers)] if numbers else [])):
-        inside = all_of(index < size, index >= (-size if negative else 0))
+    if numbers:
+        formulas += [max(numbers), min(numbers)]
+    for index in formulas:
+        inside = all_of(index < size, index >= -size)
         if not s.require(inside, "the index {} must lie on an axis of size {}", index, size):
             return
 

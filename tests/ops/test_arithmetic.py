@@ -72,6 +72,12 @@ def test_floats(body):
     formula_of(f"{body} y = Cast<to=7>(r)")
 
 
+def test_an_unsigned_difference_may_wrap():
+    body = "n = Shape(x) u = Cast<to=12>(n) d = Sub(u, five) y = Cast<to=7>(d)"
+    result = sweep(graph("float[a] x", body, "uint32[1] five = {5}"), a=[2, 7])
+    assert result["y"].value is None
+
+
 def test_a_divisor_cannot_be_zero():
     proto = graph("float[a,b] x", f"{SIZES} y = Div(m, d)", CONSTANTS)
     assert shapeinfer.infer_shapes(proto, assume=["a == 5"]).conflicts

@@ -23,6 +23,11 @@ def test_gather_follows_a_shape():
     assert dims(result, "y") == [3, "a", "a"]
 
 
+def test_gather_of_one_string():
+    proto = graph("string[2] x", "y = Gather(x, i)", "int64 i = {1}")
+    sweep(proto, {"x": np.array(["a", "b"], object)})
+
+
 def test_gather_by_a_formula():
     proto = graph("float[a] x, float[4] t", "n = Shape(x) y = Gather(t, n)")
     sweep(proto, a=[1, 3, 4, 5])

@@ -33,12 +33,9 @@ WAYS = {
     "expanded short range": """e = Add(p, four) r = Range(p, e, one)
         s = Concat<axis=0>(shape, second) ids = Expand(r, s)""",
 }
-PENDING = ("sliced buffer", "sum of expanded ones", "expanded short range")
 
 
-@pytest.mark.parametrize(
-    "way", [pytest.param(w, marks=[pytest.mark.xfail] * (w in PENDING)) for w in WAYS]
-)
+@pytest.mark.parametrize("way", WAYS)
 def test_a_position_table_limits_the_sequence(way):
     proto = graph(INPUTS, f"{SIZES} {WAYS[way]} y = Gather(table, ids)", CONSTANTS)
     sweep(proto, batch=[2], past=[0, 4, 5, 8], seq=[1, 3, 4, 5, 7, 8, 9, 13])
