@@ -13,6 +13,7 @@ from shapeinfer.dims import Size, ceil_div, maximum, same, total
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.axes import known_ints
 from shapeinfer.ops.relations import divide_evenly, keep_span, slice_bounds, slice_length, with_dim
+from shapeinfer.ops.spans import counts_through
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _END_MARKS = (2**31 - 1, 2**63 - 1)  # onnxruntime reads these as "to the end", in either direction
@@ -55,6 +56,9 @@ class Slice(Op):
         s.equals(y.shape, sliced)
         if all(map(same, sliced, dims)):
             keep_span(s, y, x)
+        elif x.known.value is not None and len(where) == 1 and isinstance(step, int):
+            begin, _ = slice_bounds(s, dims[axis], start, end, step > 0, self.like_python)
+            counts_through(s, y, x, axis, begin, begin + (sliced[axis] - 1) * step)
 
     def end_index(self, end: Size, step: Size) -> Size:
         if isinstance(end, int) and end in _END_MARKS and not self.like_python:

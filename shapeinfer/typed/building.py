@@ -70,7 +70,8 @@ class Builder:
         for node in reversed(graph.nodes):
             if not live.isdisjoint(node.outputs):
                 kept.append(node)
-                live.update(filter(None, (*node.inputs, *node.outputs)))
+                node.outputs = [name if name in live else "" for name in node.outputs]
+                live.update(filter(None, node.inputs))
                 live.update(*(self.symbols[symbol] for symbol in symbols_in(node.op)))
         graph.nodes = kept[::-1]
         graph.constants = {name: c for name, c in graph.constants.items() if name in live}

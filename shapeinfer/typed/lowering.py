@@ -14,7 +14,7 @@ from shapeinfer.solver import Solver, Tensor
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.public import PublicFacts
 from shapeinfer.solver.scopes import Handover
-from shapeinfer.solver.solved import SolvedScopes, is_inlined, solver_of
+from shapeinfer.solver.solved import SolvedScopes, in_words, is_inlined, solver_of
 from shapeinfer.typed.building import Builder
 from shapeinfer.typed.checking import Agreement, Checker
 from shapeinfer.typed.graph import TypedGraph
@@ -26,8 +26,7 @@ def lower(facts: PublicFacts) -> TypedGraph:
     inference = facts.inference
     solver, graph = inference.solver, inference.graph
     if solver.conflicts:
-        steps = dict.fromkeys(conflict.step for conflict in solver.conflicts)
-        raise LoweringError([f"node {step}: the model has a conflict there" for step in steps])
+        raise LoweringError(list(map(in_words, solver.conflicts)))
     values = solver.knowledge.values
     fixed = {
         s: n for s in values if s.kind is Kind.INPUT and isinstance(n := facts.size(s.dim), int)
@@ -170,13 +169,13 @@ class _Lowering:
         assert x is not None
         edge, fact = self.edges[x], x.fact
         for op in chain[:-1]:
-            node = Node(op, [edge], [edge := self.out.fresh(self._name(y))], step.label)
+            node = Node(op, [edge], [self.out.fresh(self._name(y))], step.label)
+            (edge,) = node.outputs
             (fact,) = self.checker.forward(node, [fact]) or [Fact()]
             self.out.add(node, [fact.map_sizes(self._public)])
         if chain:
-            node = Node(chain[-1], [edge], [edge := self._name(y)], step.label)
-            self._add_checked(node, [fact], [y])
-        self.edges[y] = edge
+            self._add_checked(Node(chain[-1], [edge], [self._name(y)], step.label), [fact], [y])
+        self.edges[y] = self._name(y) if chain else edge
 
     def _public(self, formula: Any) -> Any:
         return self.facts.size(formula, self.checker.solver.knowledge)

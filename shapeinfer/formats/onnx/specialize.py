@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import onnx
@@ -14,10 +13,10 @@ from onnx import GraphProto, ModelProto, NodeProto
 from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.reader import read_model
-from shapeinfer.formats.onnx.saving import save
 from shapeinfer.formats.onnx.writer import Annotated, Annotator, source_of
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.public import PublicFacts
+from shapeinfer.solver.solved import in_words
 
 _FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is listed as an input
 
@@ -26,7 +25,7 @@ def specialized(facts: PublicFacts) -> ModelProto:
     """A copy of the model, with the same inputs and outputs. No weight is read."""
     source_of(facts)
     if conflicts := facts.inference.solver.conflicts:
-        raise ModelError(f"the model cannot run at these sizes: see node {conflicts[0].step}")
+        raise ModelError(f"the model cannot run at these sizes: {in_words(conflicts[0])}")
     annotator = Annotator(_without_functions(facts))
     model = annotator.model
     if model.ir_version < _FIRST_IR_WITH_CONSTANTS:
@@ -43,10 +42,6 @@ def specialized(facts: PublicFacts) -> ModelProto:
     return model
 
 
-def write_specialized(facts: PublicFacts, path: Path) -> None:
-    save(specialized(facts), source_of(facts).folder, path)
-
-
 def _without_functions(facts: PublicFacts) -> PublicFacts:
     """The calls of one function differ in their sizes, so each needs a body of its own."""
     source, inference = source_of(facts), facts.inference
@@ -56,7 +51,7 @@ def _without_functions(facts: PublicFacts) -> PublicFacts:
         model = onnx.inliner.inline_local_functions(source.model)
     except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
         raise ModelError(f"cannot inline the model's functions: {error}") from error
-    return PublicFacts(Inference(read_model(model, source.folder), inference.options))
+    return PublicFacts(Inference.of(read_model(model, source.folder), inference.options))
 
 
 def _upgrade(model: ModelProto) -> None:

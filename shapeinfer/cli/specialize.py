@@ -1,0 +1,42 @@
+"""`shapeinfer specialize`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from shapeinfer.dims import symbols_of
+from shapeinfer.formats.onnx.saving import absent_files, save
+from shapeinfer.formats.onnx.writer import source_of
+from shapeinfer.report.result import Result
+from shapeinfer.report.text import conflict_lines, plain
+from shapeinfer.report.wording import counted, some
+
+_SHOWN = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", dest="out", metavar="OUT", required=True, help="the model to write")
+
+
+def run(result: Result, args: argparse.Namespace) -> int:
+    source = source_of(result.facts)
+    if result.conflicts:
+        refusal = f"{plain(args.out)} is not written: the model cannot run"
+        print(*conflict_lines(result), refusal, sep="\n")
+        return 1
+    model = result.specialize()
+    absent = absent_files(model, source.folder)
+    save(model, source.folder, Path(args.out))
+    nodes = counted(len(model.graph.node), "node")
+    lines = [f"wrote {args.out}: {nodes}, from {len(source.graph.node):,}"]
+    ports = (result[name] for name in (*result.inference.inputs, *result.graph.outputs))
+    dims = (dim for fact in ports for dim in fact.shape or ())
+    if symbols := dict.fromkeys(s.label or s.name for dim in dims for s in symbols_of(dim)):
+        lines.append(f"still dynamic: {some(list(symbols), _SHOWN)}")
+    if unresolved := sum(not fact.resolved for fact in result.tensors.values()):
+        lines.append(f"unresolved: {counted(unresolved, 'tensor')} (shapeinfer MODEL says why)")
+    if absent:
+        lines.append(f"weights not found in the model's folder: {some(absent, _SHOWN)}")
+    print(*map(plain, lines), sep="\n")
+    return 0
