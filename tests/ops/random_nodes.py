@@ -52,7 +52,7 @@ def allows(result, sizes):
     return not result.conflicts and all(eval(e["condition"], dict(sizes)) for e in entries)
 
 
-def agrees(case, resolved=True):
+def agrees(case):
     """Whether the node runs. We must allow it exactly where onnxruntime does."""
     feeds, static = case.feeds(), case.model(symbolic=False)
     sizes = {f"{name}_{axis}": n for name, x in feeds.items() for axis, n in enumerate(x.shape)}
@@ -65,15 +65,15 @@ def agrees(case, resolved=True):
     for result in results:
         assert allows(result, sizes), (case, result.conflicts, result.requires)
         oracle.assert_facts_hold(result, sizes, expected)
-        assert result.status == "resolved" or not resolved, (case, result.unresolved)
+        assert result.status == "resolved", (case, result.unresolved)
     for name, y in shapeinfer.run(static, feeds).items() if case.compares_values else ():
         np.testing.assert_allclose(y, expected[name], 1e-3, 1e-4, err_msg=str(case), strict=True)
     return True
 
 
-def compare(draw, resolved=True):
+def compare(draw):
     """`draw` makes a case from a `random.Random`."""
-    ran = sum(agrees(draw(random.Random(seed)), resolved) for seed in range(ROUNDS))
+    ran = sum(agrees(draw(random.Random(seed))) for seed in range(ROUNDS))
     assert ran >= ROUNDS / 3
 
 

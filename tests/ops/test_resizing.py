@@ -3,7 +3,7 @@ import pytest
 
 import shapeinfer
 from tests.ops.random_nodes import Case, compare, maybe, mostly, some
-from tests.oracle import check, model, shape
+from tests.oracle import check, model, run_all, shape
 
 COORDINATES = [
     "half_pixel",
@@ -34,11 +34,13 @@ def by_scales(r):
     scales = [r.choice([0.5, 0.75, 1.5, 2, 4]) for _ in range(2)]
     axes = maybe(r, r.choice([[2, 3], [-1, -2]]))
     inputs = [[1, 2, *some(r, 2, 2, 9)], None, floats(*scales) if axes else floats(1, 1, *scales)]
-    return Case("Resize", inputs, sampling(r) | {"axes": axes})
+    attributes = sampling(r) | {"axes": axes}
+    # At an inexact coordinate, a rounding error decides which of two neighbours is the nearest.
+    is_exact = attributes["mode"] != "nearest" or not {0.75, 1.5} & set(scales)
+    return Case("Resize", inputs, attributes, compares_values=is_exact)
 
 
 def by_sizes(r):
-    # Powers of two keep the coordinates exact, so that no tie is broken by a rounding error.
     x = [1, 2, *r.choices([2, 4, 8], k=2)]
     sizes = np.array([1, 2, *r.choices([0, 1, 2, 2, 4, 4, 16, 16], k=2)])
     return Case("Resize", [x, None, maybe(r, floats()), sizes], sampling(r))
@@ -75,19 +77,26 @@ def block_shuffle(r):
     return Case("DepthToSpace", [mostly(r, [2, c * block**2, h, w])], attributes)
 
 
-def in_proportion(r):
-    policy = {"keep_aspect_ratio_policy": r.choice(["not_larger", "not_smaller"]), "axes": [2, 3]}
-    inputs = [[1, 1, *some(r, 2, 3, 12)], None, None, np.array(some(r, 2, 4, 12))]
-    return Case("Resize", inputs, policy, compares_values=False)
-
-
 @pytest.mark.parametrize("draw", [by_scales, by_sizes, cropped, older, block_shuffle])
 def test_random_nodes_agree_with_onnxruntime(draw):
     compare(draw)
 
 
-def test_a_kept_aspect_ratio_agrees_with_onnxruntime():
-    compare(in_proportion, resolved=False)
+@pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])
+@pytest.mark.parametrize("axes", ["0, 1", "0, -1"])
+def test_a_kept_aspect_ratio_stays_within_its_bounds(policy, axes):
+    text = f"""g (float[h,w] x) => (y) <int64[2] sizes = {{1, 5}}> {{
+        y = Resize<keep_aspect_ratio_policy="{policy}", axes=[{axes}]>(x, "", "", sizes)
+    }}"""
+    symbolic = shapeinfer.infer_shapes(model(text)).to_dict()
+    for sizes in ({"h": 4, "w": 6}, {"h": 82, "w": 205}, {"h": 7, "w": 30}):
+        static = shapeinfer.infer_shapes(model(text), sizes=sizes).to_dict()
+        seen = run_all(model(text), {"x": np.ones(list(sizes.values()), np.float32)})["y"]
+        for report in (static, symbolic):
+            for dim, size in zip(report["tensors"]["y"]["shape"], seen.shape):
+                bounds = report["symbols"].get(dim, {"min": dim, "max": dim})
+                low, high = (eval(str(bounds[end]), dict(sizes)) for end in ("min", "max"))
+                assert low <= size <= high
 
 
 def scaled(scale, size="n"):

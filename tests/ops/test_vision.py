@@ -8,8 +8,15 @@ from tests.oracle import model, shape
 
 def grid_sample(r):
     rank = r.randint(2, 3)
-    grid = mostly(r, [2, *some(r, rank, 1, 2), rank])
-    return Case("GridSample", [[2, 1, *some(r, rank, 2, 4)], grid], {})
+    points = np.random.default_rng(r.randrange(100)).normal(
+        size=mostly(r, [2, *some(r, rank, 1, 3), rank])
+    )
+    attributes = {
+        "mode": r.choice(["linear", "nearest", "cubic" if rank == 2 else "linear"]),
+        "padding_mode": r.choice(["zeros", "border", "reflection"]),
+        "align_corners": r.randint(0, 1),
+    }
+    return Case("GridSample", [[2, 2, *some(r, rank, 2, 4)], points.astype(np.float32)], attributes)
 
 
 def affine_grid(r):
