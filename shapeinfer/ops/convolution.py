@@ -13,7 +13,7 @@ from shapeinfer.graph import INT64, Array, Op
 from shapeinfer.ops.activations import swish
 from shapeinfer.ops.numerics import widened
 from shapeinfer.ops.relations import divide_evenly
-from shapeinfer.ops.windows import AutoPad, Window, WindowAxis, image_rank
+from shapeinfer.ops.windows import AutoPad, Window, image_rank
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _COLUMN_ELEMENTS = 1 << 22  # how much of the unfolded input is in memory at a time
@@ -113,24 +113,20 @@ class ConvTranspose(Op):
             s.reject("the output's padding and shape must suit {} spatial axes", len(sizes))
         dims = [batch, outputs * self.group]
         for index, axis in enumerate(self.window.check(s, kernel)):
-            size, wanted = sizes[index], stated[index - len(sizes)] if stated else None
-            full = axis.stride * (size - 1) + axis.reach(kernel[index]) + extras[index]
-            dims.append(self._output_size(s, size, full, axis, wanted))
+            size, extra = sizes[index], extras[index]
+            full = axis.stride * (size - 1) + axis.reach(kernel[index]) + extra
+            if stated:
+                dims.append(wanted := stated[index - len(sizes)])
+                reason = "an input of size {} is too small for an output of size {}"
+                s.require(wanted < full + max(axis.stride - extra, 1), reason, size, wanted)
+            elif self.window.auto_pad is not None:
+                dims.append(minimum(full, size * axis.stride))
+            else:
+                kept = full - axis.before - axis.after
+                fits = s.require(kept >= 1, "the pads must leave something of the size {}", full)
+                dims.append(kept if fits else s.unknown())
         s.equals(y.shape, dims)
         _one_bias_a_channel(s, bias, dims[1])
-
-    def _output_size(
-        self, s: Solver, size: Size, full: Size, axis: WindowAxis, wanted: int | None
-    ) -> Size:
-        if wanted is not None:
-            reason = "an input of size {} is too small for an output of size {}"
-            s.require(wanted < full + axis.stride, reason, size, wanted)
-            return wanted
-        if self.window.auto_pad is not None:
-            return minimum(full, size * axis.stride)
-        kept = full - axis.before - axis.after
-        fits = s.require(kept >= 1, "the pads must leave something of the size {}", full)
-        return kept if fits else s.unknown()
 
     def eval(self, x: Array, w: Array, bias: Array | None = None) -> Array:
         rank, auto_pad = x.ndim - 2, self.window.auto_pad

@@ -97,22 +97,23 @@ class Sampling:
             nearest = ROUNDINGS[self.rounding](sources, stretch)
             return x.take(nearest.astype(int), axis, mode="clip")
         squeeze = min(stretch.factor, 1) if self.antialias else 1
-        radius = int(np.ceil((1 if self.mode == "linear" else 2) / squeeze))
-        taps = np.floor(sources).astype(int) + np.arange(1 - radius, 1 + radius)[:, None]
-        weights = self._weights(np.abs(taps - sources) * squeeze)
+        taps, weights = self.weighted_taps(sources, squeeze)
         if self.exclude_outside:
             weights *= (taps >= 0) & (taps < stretch.old)
         weights = (weights / np.where(weights.any(0), weights.sum(0), 1)).astype(x.dtype)
         terms = (x.take(t, axis, mode="clip") * _on_axis(w, axis, x) for t, w in zip(taps, weights))
         return sum(terms, next(terms))
 
-    def _weights(self, distance: Array) -> Array:
+    def weighted_taps(self, sources: Array, squeeze: float = 1) -> tuple[Array, Array]:
+        """The indices that each position is interpolated from, and their weights: `[tap, ...]`."""
+        radius = int(np.ceil((1 if self.mode == "linear" else 2) / squeeze))
+        taps = np.add.outer(np.arange(1 - radius, 1 + radius), np.floor(sources).astype(int))
+        distance, a = np.abs(taps - sources) * squeeze, self.cubic_coefficient
         if self.mode == "linear":
-            return np.maximum(1 - distance, 0)
-        a = self.cubic_coefficient
+            return taps, np.maximum(1 - distance, 0)
         near = (distance - 1) * ((a + 2) * distance**2 - distance - 1)
         far = a * (distance - 1) * (distance - 2) ** 2
-        return np.select([distance <= 1, distance < 2], [near, far])
+        return taps, np.select([distance <= 1, distance < 2], [near, far])
 
 
 def _on_axis(vector: Array, axis: int, x: Array) -> Array:

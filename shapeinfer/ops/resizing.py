@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -72,10 +73,8 @@ class Resize(Op):
         s.equals(y.shape, dims)
 
     def _sized(self, s: Solver, old: list[Size], wanted: list[Size]) -> list[Size]:
-        if self.aspect is not None and all(s.proves(size >= 1) for size in old):
-            return [_in_proportion(s, size, old, wanted, self.aspect) for size in old]
         if self.aspect is not None:
-            return [s.unknown() for _ in old]
+            return _in_proportion(s, old, wanted, self.axes or range(len(old)), self.aspect)
         for a, b in zip(old, wanted):
             both_or_neither = all_of(implies(a >= 1, b >= 1), implies(b >= 1, a >= 1))
             s.require(same(a, b) or both_or_neither, "size {} cannot be resized to {}", a, b)
@@ -126,8 +125,8 @@ def _scaled_by_number(s: Solver, size: Size, scale: float) -> Size:
     if scale == 1:
         return size
     if isinstance(size, int):
-        products = Fraction(scale) * size, np.float32(scale) * np.float32(size)
-        return _between(s, *sorted(int(product) for product in products))
+        products = [scale * size, float(np.float32(scale) * np.float32(size))]
+        return _between(s, min(map(int, products)), max(map(int, products)))
     meant = Fraction(scale).limit_denominator(_SIMPLE_FRACTION)
     if meant == scale or meant.numerator > _SIMPLE_FRACTION or np.float32(meant) != scale:
         return _scaled_by_formula(s, size, Real.of(scale))
@@ -145,24 +144,39 @@ def _scaled_by_formula(s: Solver, size: Size, scale: Real, rounded_up: bool = Fa
 
 
 def _in_proportion(
-    s: Solver, size: Size, old: Sequence[Size], wanted: Sequence[Size], aspect: Aspect
-) -> Size:
-    """`size` times the least or greatest ratio of `wanted` to `old`, to the nearest integer."""
+    s: Solver, old: list[Size], wanted: list[Size], axes: Sequence[int], aspect: Aspect
+) -> list[Size]:
+    if not all(s.proves(size >= 1) for size in old):
+        return [s.unknown() for _ in old]
     pick = minimum if aspect is Aspect.NOT_LARGER else maximum
-    ratios = list(zip(wanted, old))
+    ratios, new = list(zip(wanted, old)), []
+    heeded = [ratio for ratio, axis in zip(ratios, axes) if axis >= 0]
+    for size, axis in zip(old, axes):
+        results, note = _times_ratio(size, ratios, pick), _ROUNDED
+        if len(heeded) < len(ratios):
+            results += _times_ratio(size, heeded, pick) if axis >= 0 else [size]
+            note = "onnxruntime skips negative axes when it keeps the aspect ratio"
+        new.append(_between(s, s.simplify(minimum(*results)), s.simplify(maximum(*results)), note))
+    return new
+
+
+def _times_ratio(
+    size: Size, ratios: list[tuple[Size, Size]], pick: Callable[..., Size]
+) -> list[Size]:
+    """Two sizes between which `size` times the picked ratio lies, once it is rounded."""
     numbers = [(a, b) for a, b in ratios if isinstance(a, int) and isinstance(b, int)]
     if isinstance(size, int) and len(numbers) == len(ratios):
-        exact = pick(*((2 * size * a + b) // (2 * b) for a, b in numbers))
         products = (np.float32(a) / np.float32(b) * np.float32(size) for a, b in numbers)
-        single = pick(*(int(float(product) + 0.5) for product in products))
-        return _between(s, minimum(exact, single), maximum(exact, single))
-    low = pick(*(a if same(size, b) else size * a // b for a, b in ratios))
-    high = pick(*(a if same(size, b) else ceil_div(size * a, b) for a, b in ratios))
-    return _between(s, s.simplify(low), s.simplify(high))
+        exact = ((2 * size * a + b) // (2 * b) for a, b in numbers)
+        return [pick(*exact), pick(*(int(float(product) + 0.5) for product in products))]
+    return [
+        pick(*(a if same(size, b) else divide(size * a, b) for a, b in ratios))
+        for divide in (operator.floordiv, ceil_div)
+    ]
 
 
-def _between(s: Solver, low: Size, high: Size) -> Size:
-    return high if same(low, high) else s.rounded_dim(low, high, _ROUNDED)
+def _between(s: Solver, low: Size, high: Size, note: str = _ROUNDED) -> Size:
+    return high if same(low, high) else s.rounded_dim(low, high, note)
 
 
 @dataclass(frozen=True)

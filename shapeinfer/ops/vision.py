@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 from shapeinfer.dims import any_of
 from shapeinfer.graph import INT64, UINT8, Array, Op
+from shapeinfer.ops.numerics import widened
 from shapeinfer.ops.relations import indices_in_range
+from shapeinfer.ops.resampling import Sampling
 from shapeinfer.ops.windows import image_rank
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -17,6 +20,9 @@ from shapeinfer.solver import Rules, Solver, Tensor
 class GridSample(Op):
     """Read `[n, c, *spatial]` at the points `[n, *places, coordinate]`."""
 
+    mode: str = "linear"  # or "nearest", or "cubic"
+    padding: str = "zeros"  # or "border", or "reflection"
+    align_corners: bool = False  # -1 and 1 are the centres of the outer pixels, not their edges
     spatial: int | None = None  # the number of spatial axes, where it is fixed
 
     def rules(self, s: Solver, x: Tensor, grid: Tensor, y: Tensor) -> Rules:
@@ -26,6 +32,32 @@ class GridSample(Op):
         s.equals(grids, batch, "each image has one grid")
         s.equals(width, rank - 2, "a point has one coordinate for each spatial axis")
         s.equals(y.shape, [batch, channels, *places])
+
+    def eval(self, x: Array, grid: Array) -> Array:
+        pixels = np.moveaxis(widened(x), 1, -1)
+        images = np.arange(len(x)).reshape(len(grid), *[1] * (x.ndim - 2))
+        points = np.moveaxis(grid.astype(float), -1, 0)[::-1]  # the last axis is listed first
+        axes = [zip(*self._taps(at, size)) for at, size in zip(points, x.shape[2:], strict=True)]
+        y = np.zeros((*grid.shape[:-1], x.shape[1]))
+        for corner in itertools.product(*axes):
+            indices, weights = zip(*corner)
+            y += pixels[(images, *indices)] * np.prod(weights, 0)[..., None]
+        return np.moveaxis(y, -1, 1).astype(x.dtype)
+
+    def _taps(self, points: Array, size: int) -> tuple[Array, Array]:
+        margin = 0 if self.align_corners else 1
+        extent = size - 1 + margin
+        sources = ((points + 1) * extent - margin) / 2
+        if self.mode == "nearest":
+            taps, weights = np.rint(sources).astype(int)[None], np.ones((1, *sources.shape))
+        else:
+            taps, weights = Sampling(self.mode).weighted_taps(sources)
+        if self.padding == "zeros":
+            weights = weights * ((taps >= 0) & (taps < size))
+        elif self.padding == "reflection":
+            taps = taps % max(2 * extent, 1)
+            taps = np.minimum(taps, 2 * extent - margin - taps)
+        return taps.clip(0, size - 1), weights
 
 
 @dataclass(frozen=True)

@@ -165,11 +165,3 @@ def image_rank(
         return spatial + 2
     s.rank_at_least(x, 3)
     return (yield from shared_rank(s, x, *others))
-
-
-def channels_first(dims: Sequence[Size]) -> list[Size]:
-    return [dims[0], dims[-1], *dims[1:-1]]
-
-
-def channels_last(dims: Sequence[Size]) -> list[Size]:
-    return [dims[0], *dims[2:], dims[1]]

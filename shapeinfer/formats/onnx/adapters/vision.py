@@ -10,8 +10,15 @@ from shapeinfer.ops.vision import AffineGrid, DecodeImage, GridSample, MaxRoiPoo
 
 _CHANNELS = {"RGB": 3, "BGR": 3, "Grayscale": 1}
 
-adapts_plainly({"GridSample": GridSample(spatial=2)}, since=16)
-adapts_plainly({"GridSample": GridSample(), "AffineGrid": AffineGrid()}, since=20)
+adapts_plainly({"AffineGrid": AffineGrid()}, since=20)
+
+
+@adapts("GridSample", since=16)
+def _grid_sample(node: OnnxNode) -> Op:
+    mode = one_of(node, "mode", "linear", "nearest", "cubic", "bilinear", "bicubic")
+    padding = one_of(node, "padding_mode", "zeros", "border", "reflection")
+    spatial = 2 if node.opset < 20 else None
+    return GridSample(mode.removeprefix("bi"), padding, node.flag("align_corners"), spatial)
 
 
 @adapts("RoiAlign", since=10)
