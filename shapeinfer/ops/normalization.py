@@ -109,7 +109,7 @@ class GroupNorm(Op):
         y = standardize(rows, [2], self.epsilon)[0].reshape(x.shape)
         repeats = x.shape[1] // groups if self.scales_groups else 1
         y = y * _by_channel(scale.repeat(repeats), x) + _by_channel(bias.repeat(repeats), x)
-        return y.astype(x.dtype, copy=False)
+        return np.asarray(y, x.dtype)
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class RmsNorm(Op):
         y = widened(x)
         y = y / np.sqrt(np.square(y).mean(_from_axis(self.axis, x), keepdims=True) + self.epsilon)
         y *= widened(scale)
-        return y.astype(scale.dtype, copy=False)
+        return np.asarray(y, scale.dtype)
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ class Sampling:
             weights *= (taps >= 0) & (taps < stretch.old)
         weights = (weights / np.where(weights.any(0), weights.sum(0), 1)).astype(x.dtype)
         terms = (x.take(t, axis, mode="clip") * _on_axis(w, axis, x) for t, w in zip(taps, weights))
-        return sum(terms, next(terms))
+        return np.asarray(sum(terms, next(terms)))
 
     def weighted_taps(self, sources: Array, squeeze: float = 1) -> tuple[Array, Array]:
         """The indices that each position is interpolated from, and their weights: `[tap, ...]`."""

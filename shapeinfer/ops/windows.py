@@ -119,9 +119,9 @@ class Window:
                 for axis, reach, (_, after) in zip(axes, reaches, pads)
             ]
             x = pad_spatial(x, extra, fill if overhang is None else overhang)
-        windows: Array = sliding_window_view(x, reaches, tuple(range(2, x.ndim)))  # type: ignore[call-overload]
+        windows: Array = sliding_window_view(x, reaches, tuple(range(2, x.ndim)))
         steps = [axis.stride for axis in axes] + [axis.dilation for axis in axes]
-        return windows[(..., *(slice(None, None, step) for step in steps))]
+        return windows[tuple(slice(None, None, step) for step in (1, 1, *steps))]
 
     def overlap_add(self, windows: Array, sizes: Sequence[int], fronts: Sequence[int]) -> Array:
         """Sum `[n, c, *tap, *place]` into `[n, c, *sizes]`, dropping `fronts` from each axis."""
@@ -130,7 +130,7 @@ class Window:
         full = [a.stride * (n - 1) + a.reach(taps) for a, n, taps in zip(axes, counts, kernel)]
         image = np.zeros((*windows.shape[:2], *full), windows.dtype)
         for tap in np.ndindex(kernel):
-            places = (
+            places: Any = (
                 slice(k * a.dilation, k * a.dilation + n * a.stride, a.stride)
                 for k, a, n in zip(tap, axes, counts)
             )
