@@ -76,8 +76,9 @@ def _power_of_two(x: Array, saturate: bool, round_mode: str) -> Array:
     power = np.ldexp(np.where(mantissa >= _ROUNDS_UP_FROM[round_mode], 1.0, 0.5), exponent)
     fits = ~np.isnan(size) if saturate else inside == size
     # The byte is the exponent's offset from the least, and all ones for NaN.
-    codes: Array = np.where(fits, np.log2(power / least), 255).astype(np.uint8)
-    return codes.view(_POWERS_OF_TWO)
+    codes = np.where(fits, np.log2(power / least), 255).astype(np.uint8)
+    powers: Array = codes.view(_POWERS_OF_TWO)
+    return powers
 
 
 def bit_width(dtype: DType) -> int:
