@@ -9,6 +9,7 @@ from typing import Any
 from shapeinfer.dims import Cond
 from shapeinfer.errors import KernelError, OptionError
 from shapeinfer.graph import Fact, Graph, Node, Op
+from shapeinfer.graph.feeds import Outputs, checked_feeds, run_graph
 from shapeinfer.graph.op import Arity
 from shapeinfer.typed import printing
 from shapeinfer.typed.sizes import Sizes, bind, dims_of, map_sizes, symbols_in, value_at
@@ -43,9 +44,6 @@ class TypedGraph:
 
     def run(self, feeds: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The outputs by name, from the numpy kernels. Each edge is held against its fact."""
-        from shapeinfer.backend.feeds import checked_feeds
-        from shapeinfer.backend.running import Outputs, run_graph
-
         graph = self.graph
         fed = checked_feeds(graph.inputs, {} if feeds is None else feeds)
         sizes = self._input_sizes(fed)
