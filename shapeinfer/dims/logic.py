@@ -209,7 +209,7 @@ def _where_it_holds(test: Cond, size: Size) -> Size:
 
 
 def hoist(size: Size) -> Size:
-    """One conditional for a sum that selects by masks, as `a*(1 if c else 0) + b*(0 if c else 1)`."""
+    """One conditional for a sum that selects by masks: `a*(1 if c else 0) + b*(0 if c else 1)`."""
     if not isinstance(size, Dim) or size.atom or not (split := cases(size)):
         return size
     merged = choose(*split)

@@ -193,7 +193,7 @@ class Domain:
         return _normalized(low, self.high, table, period)
 
     def staircase(self, dim: Dim) -> Size | None:
-        """A formula of one symbol as `k*((x + b) // q) + c` or a number, if it is on every member."""
+        """`k*((x + b) // q) + c`, or a number, that equals a formula of x at every member."""
         symbol = dim.symbols[0]
         try:
             profile = _profile(dim)

@@ -31,10 +31,6 @@ def plain_data(value: Any) -> Any:
     return str(value) if isinstance(value, Dim) else value
 
 
-def _optional(default: Any = "") -> Any:
-    return field(default_factory=lambda: type(default)(default), kw_only=True)
-
-
 @dataclass(frozen=True)
 class Requirement(Entry):
     """What the input sizes must meet for the model to run."""
@@ -42,8 +38,8 @@ class Requirement(Entry):
     condition: str
     nodes: list[str]
     test: Test = field(compare=False, repr=False)
-    reason: str = _optional()
-    hint: str = _optional()
+    reason: str = field(default="", kw_only=True)
+    hint: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ class Assumed(Entry):
     condition: str
     source: str
     test: Test = field(default=True, compare=False, repr=False)
-    reason: str = _optional()
+    reason: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -63,8 +59,8 @@ class Conflict(Entry):
     message: str
     nodes: list[str]
     tensors: list[str]
-    chain: list[str] = _optional([])
-    nearest: dict[str, list[int]] = _optional({})
+    chain: list[str] = field(default_factory=list, kw_only=True)
+    nearest: dict[str, list[int]] = field(default_factory=dict, kw_only=True)
     lines: list[str] = field(default_factory=list, compare=False, repr=False)
 
 

@@ -15,7 +15,7 @@ from shapeinfer.report.requirements import requirements
 from shapeinfer.report.stale import stale_entries
 from shapeinfer.report.symbols import assumptions, symbol_entries
 from shapeinfer.report.why import Explainer
-from shapeinfer.report.wording import counted
+from shapeinfer.report.wording import counted, some
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.public import PublicFacts
 
@@ -140,6 +140,10 @@ def _notes(inference: Inference) -> list[str]:
         "requires of the sizes is not listed"
         for kind, nodes in ruleless.items()
     ]
+    failed = [step for step in (*solver.agenda.done, *solver.stuck) if step.failure]
+    if failed:
+        names = some([str(step) for step in failed])
+        notes.append(f"the rules of {names} ended early, so the requirements may be incomplete")
     if solver.shared.smt.exhausted:
         notes.append(
             "the solver's budget for z3 is spent: formulas may be longer than they need be"

@@ -113,7 +113,7 @@ class Body:
         """
         outer, step = self.outer, self.outer.step
         inner: list[Deduction] = self.solver.conflicts[:1] or self.solver.deductions
-        for test, cause, reason, involved, _ in inner:
+        for test, cause, reason, involved, *_ in inner:
             needed = [] if self.solver.conflicts else instances(test)
             usable = all_of(*(part for part in needed if not self.is_local(part)))
             if not (self.can_run and also_in and also_in.solver.proves(usable)):
