@@ -90,7 +90,7 @@ class _Filling:
             return [self.value(content.element) for _ in range(length)]
         if isinstance(content, MapOf):
             key, item = (self.value(Fact(t, ())) for t in (content.key, content.element.dtype))
-            return {key.item(): item.item()}
+            return {key.item(): item}
         shape = _shape(fact, self.sizes)
         if shape is None or fact.dtype is None:
             what = "shape" if shape is None else "dtype"

@@ -106,8 +106,9 @@ class _Validator:
         self.result, self.report, self.feeds, self.progress = result, report, feeds, progress
         self.filled: set[Constant] = set()
         self.nodes = result.graph.sorted_nodes()
-        is_numpy = report.backend == "numpy"
-        self.session = None if is_numpy else Session(result.graph, self.fill)
+        self.session: Session | None = None
+        if report.backend == "onnxruntime":
+            self.session = Session(result.graph, result.inference.options.inputs, self.fill)
         self.picker, self.sampler = Picker(result, feeds), Sampler(result)
         self.plan = self.affordable(list(self.picker.runs()))
 
@@ -142,7 +143,10 @@ class _Validator:
         return max((math.prod(map(size, fact.shape or ())) for fact in facts), default=0)
 
     def accepted_run(self, sizes: Search) -> Comparison:
-        """Data may be why a run is refused, so plainer data is tried before that is reported."""
+        """Data may be why a run is refused, so plainer data is tried before that is reported.
+
+        Facts speak only of runs that succeed: what differed in a refused one is no proof.
+        """
         refused: list[Comparison] = []
         all_fed = self.feeds.keys() >= set(needed_inputs(self.result.graph))
         for recipe in recipes(sizes.values):
@@ -154,17 +158,16 @@ class _Validator:
                 self.run(feeds, comparison)
             except KernelError as error:
                 node = error.node if isinstance(error, NodeError) else None
-                differed = bool(comparison.mismatches)
                 refusal = Mismatch("refused", node and node.label, None, str(error))
                 comparison.mismatches.append(refusal)
-                if differed or all_fed or (node and not self.session and not node.op.has_kernel):
+                if all_fed or (node and not self.session and not node.op.has_kernel):
                     return comparison
                 refused.append(comparison)
                 continue
             if refused:
                 self.report.notes.append(
                     f"run {len(self.report.runs) + 1} used plainer data, as random data was "
-                    f"refused: {refused[0].mismatches[0].message}"
+                    f"refused: {refused[0].mismatches[-1].message}"
                 )
             return comparison
         return max(refused, key=lambda comparison: comparison.checked)

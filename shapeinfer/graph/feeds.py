@@ -67,7 +67,9 @@ def _conformed(what: str, declared: Declared, value: Any) -> Any:
     if declared.container == "map":
         if not isinstance(value, Mapping):
             raise OptionError(f"{what} is a map, so its feed must be a dict")
-        return dict(value)
+        # Exporters declare the values with all sorts of shapes, and mean scalars.
+        scalar = Declared(element.dtype, None, element.container, element.element)
+        return {key: _conformed(f"a value of {what}", scalar, v) for key, v in value.items()}
     array = _array(what, value, declared.dtype)
     if declared.dtype is not None and array.dtype != declared.dtype:
         wanted, given = dtype_name(declared.dtype), dtype_name(array.dtype)

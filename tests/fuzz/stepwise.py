@@ -131,8 +131,18 @@ def _axis_has_elements(attributes, x):
     return x.ndim > 0 and x.shape[attributes.get("axis", 0) % x.ndim] > 0
 
 
+def _crops_fit(_, x, pads, value=None, axes=None):
+    sizes = x.shape if axes is None else [x.shape[a] for a in axes if -x.ndim <= a < x.ndim]
+    crops = -np.minimum(pads, 0).reshape(2, -1).sum(0)
+    return len(sizes) == len(crops) and bool((crops <= sizes).all())
+
+
 def _has_elements(_, x, *others):
     return x.size > 0
+
+
+def _sizes_are_sizes(_, x, roi=None, scales=None, sizes=None):
+    return sizes is None or bool((sizes >= 0).all())
 
 
 def _remainder_is_defined(attributes, x, shape):
@@ -153,8 +163,11 @@ _VALID = {
     "LpPool": _window_fits,
     "MaxPool": _window_fits,
     "Mod": _divisor_is_not_zero,
+    "Pad": _crops_fit,
     "ReduceMean": _has_elements,
     "Reshape": _remainder_is_defined,
-    # Valid, but onnxruntime aborts the process.
+    "Resize": _sizes_are_sizes,
+    # These crash onnxruntime.
+    "ConvTranspose": lambda _, x, weights: 0 not in x.shape[2:],
     "Unique": lambda attributes, x: x.size > 0 or "axis" not in attributes,
 }

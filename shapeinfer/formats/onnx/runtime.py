@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,16 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 from shapeinfer.errors import KernelError, OptionError
 from shapeinfer.formats.onnx.reader import OnnxSource
 from shapeinfer.formats.onnx.tensors import code_of, constant_of, dtype_of, external_file
-from shapeinfer.graph import Graph
+from shapeinfer.graph import Graph, Label
 from shapeinfer.graph.execute import Filler, NodeError
 
+Shapes = Mapping[str, Sequence[Label]]
 _FATAL_ONLY = 4
 
 
 class Session:
-    def __init__(self, graph: Graph, fill: Filler) -> None:
-        """`fill` stands in for weights whose bytes are absent."""
+    def __init__(self, graph: Graph, shapes: Shapes, fill: Filler) -> None:
+        """`shapes` replace those of the inputs. `fill` stands in for weights that are absent."""
         self._runtime = runtime = _import_onnxruntime()
         self._graph = graph
         source = graph.source
@@ -34,7 +35,7 @@ class Session:
         if source.folder is not None:
             key = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(key, str(source.folder.resolve()))
-        model = _exposed(source, fill)
+        model = _exposed(source, shapes, fill)
         try:
             self._session = runtime.InferenceSession(
                 model.SerializeToString(), options, providers=["CPUExecutionProvider"]
@@ -62,6 +63,8 @@ class Session:
         return values
 
     def _feed(self, value: Any, wrap: bool = False) -> Any:
+        if isinstance(value, dict):
+            return {key: item.item() for key, item in value.items()}
         if not isinstance(value, np.ndarray) or (_is_numpys_own(value.dtype) and not wrap):
             return value
         wrapper = self._runtime.OrtValue.ortvalue_from_numpy_with_onnx_type
@@ -98,7 +101,7 @@ def _opaque_dtype(type_name: str) -> np.dtype[Any] | None:
     return dtype_of(code) if code and not _is_numpys_own(dtype_of(code)) else None
 
 
-def _exposed(source: OnnxSource, fill: Filler) -> ModelProto:
+def _exposed(source: OnnxSource, shapes: Shapes, fill: Filler) -> ModelProto:
     """A copy without the stored shapes, which may be stale, and with no weight absent."""
     model = ModelProto()
     model.CopyFrom(source.model)
@@ -110,10 +113,11 @@ def _exposed(source: OnnxSource, fill: Filler) -> ModelProto:
     nodes += [node for graph in graphs[1:] for node in graph.node]
     for graph in graphs:
         del graph.value_info[:]
-    weights = {tensor.name for tensor in top.initializer}
     for info in top.input:
-        if info.type.HasField("tensor_type") and info.name not in weights:
-            info.type.tensor_type.ClearField("shape")
+        if info.name in shapes:
+            dims = [dim if isinstance(dim, int) else None for dim in shapes[info.name]]
+            code = info.type.tensor_type.elem_type
+            info.type.CopyFrom(onnx.helper.make_tensor_type_proto(code, dims))
     stored = [tensor for graph in graphs for tensor in graph.initializer]
     stored += [a.t for node in nodes for a in node.attribute if a.HasField("t")]
     for tensor in stored:
