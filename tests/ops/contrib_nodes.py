@@ -1,6 +1,7 @@
 """One node of onnxruntime's own domain, on symbolic inputs, beside onnxruntime itself."""
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,16 +64,21 @@ class Node:
         self.op, self.sizes, self.tolerance = op, sizes, tolerance
         self.inputs = [Fed(given) if isinstance(given, str) else given for given in inputs]
         self.outputs = [1] * outputs if isinstance(outputs, int) else outputs
-        self.attributes = {"domain": "com.microsoft"} | attributes
+        self.attributes, self.domain, self.opset = attributes, "com.microsoft", 16
+
+    def standard(self, opset=16):
+        """This node in the default domain."""
+        self.domain, self.opset = "", opset
+        return self
 
     def __str__(self):
         return self.op
 
-    @property
+    @cached_property
     def model(self):
         names = ["" if given is None else f"x{i}" for i, given in enumerate(self.inputs)]
         outputs = [f"y{i}" if wanted else "" for i, wanted in enumerate(self.outputs)]
-        node = helper.make_node(self.op, names, outputs, **self.attributes)
+        node = helper.make_node(self.op, names, outputs, domain=self.domain, **self.attributes)
         ports = [onnx.ValueInfoProto(name=name) for name in outputs if name]
         graph = helper.make_graph([node], self.op, [], ports)
         for name, given in zip(names, self.inputs):
@@ -81,7 +87,7 @@ class Node:
                 graph.input.append(helper.make_tensor_value_info(name, code, given.labels()))
             elif given is not None:
                 graph.initializer.append(numpy_helper.from_array(np.asarray(given), name))
-        opsets = [helper.make_opsetid("", 16), helper.make_opsetid("com.microsoft", 1)]
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
     def feeds(self, sizes):
@@ -92,9 +98,13 @@ class Node:
     def infer(self, **options):
         return shapeinfer.infer_shapes(self.model, **options)
 
+    @cached_property
+    def result(self):
+        return self.infer()
+
     def ours(self, sizes=SIZES[0]):
         """The kernel's outputs, which the facts must describe."""
-        result, outputs = self.infer(), shapeinfer.run(self.model, self.feeds(sizes))
+        result, outputs = self.result, shapeinfer.run(self.model, self.feeds(sizes))
         assert not result.conflicts, result.conflicts
         assert_facts_hold(result, sizes, outputs)
         return list(outputs.values())
@@ -106,7 +116,7 @@ class Node:
         """Facts and values are onnxruntime's, and its sizes are not refused."""
         for sizes in self.sizes:
             assert_close(self.ours(sizes), self.theirs(sizes), self.tolerance)
-            used = {name: sizes[name] for name in self.infer().symbols if name in sizes}
+            used = {name: sizes[name] for name in self.result.symbols if name in sizes}
             assert not self.infer(sizes=used).conflicts
 
 

@@ -8,7 +8,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 import shapeinfer
 from tests.ops.contrib_nodes import Fed, Node, assert_close, ints, stored
-from tests.oracle import model, run_all, shape
+from tests.oracle import check, model, run_all, shape
 
 PROJECTED = ["b s 6", "6 24", "24"]
 QKV = ["b s 8", "b t 8", "b t 12"]
@@ -159,6 +159,23 @@ def test_cache_is_past_plus_new_where_the_mask_says_so():
     for p, s in ((1, 5), (8, 7)):
         assert result["keys"].shape[2].evaluate({"p": p, "s": s}) == p + s
     assert "max" not in shape(result, "keys")[2]
+
+
+def test_layers_share_a_total_length_that_data_decides():
+    proto = model(
+        """g (float[b, s, 32] q, float[b, 1, p, 8] past, int32[b] last, int32 total) => (float[] y) {
+            y, first, a = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>
+                (q, "", "", past, past, last, total)
+            z, second, c = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>
+                (q, "", "", past, past, last, total)
+        }""",
+        com_microsoft=1,
+    )
+    for total in (3, 6):
+        feeds = {"last": np.int32([total - 1]), "total": np.array(total, np.int32)}
+        result = check(proto, {"b": 1, "s": 2, "p": 4}, feeds=feeds)
+    assert shape(result, "first") == shape(result, "second")
+    assert result.to_dict()["symbols"][shape(result, "first")[2]]["kind"] == "data"
 
 
 def test_quantized_cache():

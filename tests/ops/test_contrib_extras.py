@@ -42,7 +42,20 @@ ON_THE_CPU = [
 ]
 
 
-@pytest.mark.parametrize("node", ON_THE_CPU, ids=str)
+EXPERIMENTAL = [
+    *(
+        Node(op, ["b s"], alpha=0.5, beta=2.0)
+        for op in ("Affine", "ParametricSoftplus", "ScaledTanh")
+    ),
+    Node("Scale", ["b s"], scale=3.0),
+    Node("ImageScaler", ["b 2 s t"], scale=3.0, bias=[1.0, 2.0]),
+    Node("Crop", ["b 2 s+3 t+1"], border=[1, 2, 0, 1]),
+    Node("Crop", ["b 2 s+3 t+1"], border=[1, 2, 0, 0], scale=[2, 1]),
+    Node("DynamicSlice", ["b t", *np.int64([[1], [9], [1]])]),
+]
+
+
+@pytest.mark.parametrize("node", ON_THE_CPU + [n.standard(opset=9) for n in EXPERIMENTAL], ids=str)
 def test_agrees_with_onnxruntime(node):
     node.check()
 

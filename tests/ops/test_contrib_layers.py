@@ -4,7 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.ops.contrib_nodes import Fed, Node, assert_close, ints, stored
+from tests.ops.contrib_nodes import SIZES, Fed, Node, assert_close, ints, stored
+from tests.oracle import check
 
 X = "b s 8"
 IDS = ints("b s", lambda s, **_: np.arange(s) % 2)
@@ -12,12 +13,13 @@ TABLES = ["9 8", "6 8", "2 8", "8", "8"]
 EXPERTS = [X, "b*s 3"]
 IMAGE = "b 4 s+2 t+2"
 STEPS = ["b s 8", "b s 8", "b s 12"]
+STARTS = np.int32([0, 2, 7])
 DELTA = ["b s 2 4", "b s 2 4", "b s 4 3", None, "b s 4", "b s 4", "b 4 3 4"]
 
 ON_THE_CPU = [
-    Node("SimplifiedLayerNormalization", [X, "8"], 2, domain=""),
-    Node("SimplifiedLayerNormalization", [Fed(X, "float16"), "s 8"], 2, domain="", axis=1),
-    Node("LayerNormalization", [X, "8", "8"], 3, domain=""),
+    Node("SimplifiedLayerNormalization", [X, "8"], 2).standard(),
+    Node("SimplifiedLayerNormalization", [Fed(X, "float16"), "s 8"], 2, axis=1).standard(),
+    Node("LayerNormalization", [X, "8", "8"], 3).standard(),
     Node("SkipLayerNormalization", [X, X, "8", "8", "8"], 4),
     Node("SkipLayerNormalization", [X, "1 s 8", "8"], [1, 0, 0, 1], epsilon=0.1),
     Node("SkipLayerNormalization", [X, "s 8", "8"]),
@@ -78,10 +80,16 @@ ON_THE_CPU = [
     ),
     Node("CausalConvWithState", ["b 4 s", "4 1 3", "4", "b 4 4"], 2, activation="silu", dilation=2),
     Node("CausalConvWithState", ["b s 2 3", "6 1 3", None, "b 2 2 3"], 2, channels_last=1),
+    Node(
+        "VarlenCausalConvWithState",
+        ["7 4", "4 1 3", STARTS, "4", "2 4 2", ints("2", 2)],
+        3,
+        state_update_capacity=3,
+    ),
     Node("GatedDeltaNet", DELTA, 2),
     Node("GatedDeltaNet", [*DELTA, "4", "4"], 2, gate_activation="softplus", qk_l2_norm=1),
     Node("GatedDeltaNet", [*DELTA, "4", "4"], 2, gate_activation="kda", beta_activation="sigmoid"),
-    Node("GatedDeltaNet", ["7 28", None, None, np.int32([0, 2, 7]), "7 4", "7 4", "2 4 3 4"], 2),
+    Node("GatedDeltaNet", ["7 28", None, None, STARTS, "7 4", "7 4", "2 4 3 4"], 2),
 ]
 
 
@@ -90,9 +98,15 @@ def test_agrees_with_onnxruntime(node):
     node.check()
 
 
+@pytest.mark.parametrize("decay", ["b s 4", "b s 4 4"])
+def test_captured_steps_of_a_delta_net(decay):
+    inputs = [*DELTA[:4], decay, *DELTA[5:], None, None, ints("b", 1)]
+    check(Node("GatedDeltaNet", inputs, 3, state_update_capacity=2).model, *SIZES)
+
+
 def standard(op, *inputs, **attributes):
     """What onnxruntime computes for a standard op on these arrays."""
-    return Node(op, inputs, domain="", **attributes).theirs()[0]
+    return Node(op, inputs, **attributes).standard().theirs()[0]
 
 
 def gelu(x, op="Gelu"):

@@ -169,6 +169,20 @@ def test_bnb4_weights_that_are_not_transposed():
     assert_close(matrix(5, 0).ours(), [matrix(32, 1).theirs()[0].T])
 
 
+def test_projections_fused_with_their_norm():
+    sizes, matrix = {"K": 16, "block_size": 16}, [weights("16 1 8"), scales("16 1"), stored("16")]
+    start = ["b s 16", "b s 16", "16"]
+    normalized, total = Node("SkipSimplifiedLayerNormalization", start, [1, 0, 0, 1]).theirs()
+    product = Node("MatMulNBits", [normalized, *matrix[:2], None, None, matrix[2]], N=16, **sizes)
+    (y,) = product.theirs()
+    qkv = Node("MatMulNBitsQkv", start + matrix * 3, 4, Nq=16, Nkv=16, **sizes)
+    assert_close(qkv.ours(), [y, y, y, total])
+    mlp = Node(
+        "MatMulNBitsMlp", [normalized, None, None, *matrix * 2], N=16, activation="silu", **sizes
+    )
+    assert_close(mlp.ours(), [y * y / (1 + np.exp(-y))])
+
+
 def test_reduce_mean():
     inputs = [Fed("b s t", "uint8", 150), SCALE, ZERO, *OUT]
     (y,) = Node("QLinearReduceMean", inputs, axes=[1], keepdims=0).ours()

@@ -16,7 +16,7 @@ from shapeinfer.ops.relations import divide_evenly
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
-def last_axis_bias(s: Solver, x: Tensor, bias: Tensor | None) -> None:
+def _last_axis_bias(s: Solver, x: Tensor, bias: Tensor | None) -> None:
     if bias is not None:
         s.same_dtype(x, bias)
         shaped(s, [x.shape[-1]], "the bias spans the last axis", bias)
@@ -40,7 +40,7 @@ class Biased(Op):
         self, s: Solver, x: Tensor, bias: Tensor | None, residual: Tensor | None, y: Tensor
     ) -> None:
         s.like(y, x)
-        last_axis_bias(s, x, bias)
+        _last_axis_bias(s, x, bias)
         if residual is not None:
             s.like(residual, x)
 
@@ -55,7 +55,7 @@ class BiasSplitGelu(Op):
     def rules(self, s: Solver, x: Tensor, bias: Tensor, y: Tensor) -> None:
         s.same_dtype(x, y)
         *rows, width = s.shape(x, 3)
-        last_axis_bias(s, x, bias)
+        _last_axis_bias(s, x, bias)
         s.equals(y.shape, [*rows, divide_evenly(s, width, 2, "the last axis")])
 
     def eval(self, x: Array, bias: Array) -> Array:

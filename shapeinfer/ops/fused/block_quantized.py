@@ -27,7 +27,7 @@ def codes_of(packed: Array, bits: int) -> Array:
     if 8 % bits:
         stream = np.unpackbits(packed, -1, packed.shape[-1] * 8 // bits * bits, "little")
         return np.packbits(stream.reshape(*packed.shape[:-1], -1, bits), -1, "little")[..., 0]
-    codes = packed[..., None] >> np.arange(0, 8, bits, UINT8) & (2**bits - 1)
+    codes = packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & (2**bits - 1)
     return np.asarray(codes).reshape(*packed.shape[:-1], packed.shape[-1] * 8 // bits)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import product
+from shapeinfer.dims import any_of, product
 from shapeinfer.errors import KernelError
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.activations import gelu_tanh, softmax
@@ -43,6 +43,7 @@ class Experts(Op):
         dims = yield s.given(x.shape)
         if len(dims) not in (2, 3):
             s.reject("{} must have rank 2 or 3, and has rank {}", x, len(dims))
+        shaped(s, [experts, dims[-1]], "the experts give the hidden size", biases[1])
         s.equals(tokens, product(dims[:-1]), "the router has a row for each token")
 
     def mixed(
@@ -87,6 +88,9 @@ class MixtureOfExperts(Experts):
         s.same_dtype(x, first, second, up)
         biases = first_bias, second_bias, up_bias
         yield from self.relate(s, x, router, (first, second, up), biases, y)
+        hidden = x.shape[-1]  # older files have the two sizes of a matrix in the other order
+        fits = any_of(first.shape[1] == hidden, first.shape[2] == hidden)
+        s.require(fits, "{} must take the hidden size {}", first, hidden)
 
     def eval(self, x: Array, router: Array, *parts: Array | None) -> Array:
         return self.mixed(x, router, list(zip(parts[::2], parts[1::2])))
@@ -99,7 +103,8 @@ class QuantizedMixtureOfExperts(Experts):
     bits: tuple[int, ...] | None = (4, 4, 4)  # of each layer; None where weights are no integers
 
     def rules(self, s: Solver, x: Tensor, router: Tensor, parts: list[Tensor], y: Tensor) -> Rules:
-        yield from self.relate(s, x, router, parts[0:9:3], parts[2:9:3], y)
+        given = [*parts, *[None] * 9]
+        yield from self.relate(s, x, router, given[0:9:3], given[2:9:3], y)
 
     def eval(self, x: Array, router: Array, *given: Array | None) -> Array:
         if self.bits is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapeinfer.dims import any_of
+from shapeinfer.dims import all_of, any_of
 from shapeinfer.graph import FLOAT64, INT32, STRING, Array, Op
 from shapeinfer.ops.fused.operands import shaped, typed, wide
 from shapeinfer.ops.relations import window_count, with_dim
@@ -123,19 +123,40 @@ class CropAndResize(Op):
         y = np.empty((len(boxes), x.shape[1], *size.tolist()), x.dtype)
         for crop, box, image in zip(y, wide(boxes), images):
             (rows, has_row), (columns, has_column) = (
-                self._weights(*box[axis::2], size[axis], x.shape[2 + axis]) for axis in (0, 1)
+                self._weights(box[axis::2], size[axis], x.shape[2 + axis]) for axis in (0, 1)
             )
             inside = np.outer(has_row, has_column)
             crop[...] = np.where(inside, rows @ wide(x[image]) @ columns.T, self.outside)
         return y
 
-    def _weights(self, low: float, high: float, count: int, size: int) -> tuple[Array, Array]:
+    def _weights(self, sides: Array, count: int, size: int) -> tuple[Array, Array]:
         """How much of each pixel goes into each sample, and which samples lie in the image."""
-        parts = np.linspace(low, high, count) if count > 1 else np.array([(low + high) / 2])
+        parts = np.linspace(sides[0], sides[1], count) if count > 1 else sides.mean(keepdims=True)
         points = parts * (size - 1)
         centres = np.floor(points + 0.5) if self.nearest else points
         weights = np.maximum(1 - abs(centres[:, None] - np.arange(size)), 0)
         return weights, (points >= 0) & (points <= size - 1)
+
+
+@dataclass(frozen=True)
+class Crop(Op):
+    """Cuts `border` (left, top, right, bottom) off an image, or keeps `size` from its corner."""
+
+    border: tuple[int, ...]
+    size: tuple[int, ...] = ()
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
+        s.same_dtype(x, y)
+        (batch, channels, height, width), (left, top, right, bottom) = s.shape(x, 4), self.border
+        rows, columns = self.size or (height - top - bottom, width - left - right)
+        fits = all_of(top + rows <= height, left + columns <= width)
+        s.require(fits, "the crop must lie inside the image")
+        s.equals(y.shape, [batch, channels, rows, columns])
+
+    def eval(self, x: Array) -> Array:
+        left, top, right, bottom = self.border
+        rows, columns = self.size or (x.shape[2] - top - bottom, x.shape[3] - left - right)
+        return x[:, :, top : top + rows, left : left + columns]
 
 
 def murmur_hash(x: Array, seed: int) -> Array:

@@ -69,20 +69,22 @@ class DynamicTimeWarping(Op):
     def rules(self, s: Solver, costs: Tensor, y: Tensor) -> None:
         typed(s, FLOAT32, costs)
         typed(s, INT32, y)
+        s.rank_at_least(costs, 2)
         rows, columns = costs.shape[-2], costs.shape[-1]
         s.equals(y.shape, [2, s.data_dim(at_most=maximum(rows + columns - 1, 0))])
 
     def eval(self, costs: Array) -> Array:
-        costs = costs.reshape(costs.shape[-2:])
-        totals = np.full(np.add(costs.shape, 1), np.inf, FLOAT32)
+        rows, columns = costs.shape[-2:]
+        costs = costs.reshape(rows, columns)
+        totals = np.full((rows + 1, columns + 1), np.inf, FLOAT32)
         totals[0, 0], came_from = 0, {}
-        for row, column in np.ndindex(*costs.shape):
+        for row, column in np.ndindex(rows, columns):
             (diagonal, above), (left, _) = corner = totals[row : row + 2, column : column + 2]
             up, back = (1, 1) if diagonal < min(above, left) else (0, 1)
             up, back = (1, 0) if above < min(diagonal, left) else (up, back)
             came_from[row, column] = row - up, column - back
             corner[1, 1] = costs[row, column] + corner[1 - up, 1 - back]
-        path = [(costs.shape[0] - 1, costs.shape[1] - 1)]
+        path = [(rows - 1, columns - 1)]
         while min(before := came_from[path[-1]]) >= 0:
             path.append(before)
         return np.array(path[::-1], INT32).T

@@ -152,6 +152,9 @@ class GroupQueryAttention(Grouped):
         s.equals(y.shape, [batch, length, self.heads * size])
         s.equals(last.size, batch, "each sequence has its length")
         shaped(s, [batch], "each sequence has its count of tokens", counts)
+        if positions is not None:
+            shaped(s, [batch, None], "each sequence has its positions", positions)
+            s.require(positions.shape[1] >= length, "each of {} tokens needs a position", length)
         shaped(s, [self.heads], "each head has its sink", sink)
         shaped(s, [size], "a norm has a weight for each channel of a head", query_norm, key_norm)
         packed = (size + 1) // 2 if self.cache_bits == 4 else size

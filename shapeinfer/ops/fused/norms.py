@@ -176,7 +176,7 @@ class SkipGroupNorm(Op):
 
 @dataclass(frozen=True)
 class GatedRMSNorm(Op):
-    """An RMS norm of each run of `len(scale)` channels, times the activated gate."""
+    """An RMS norm of each run of `scale.size` channels, times the activated gate."""
 
     epsilon: float = 1e-5
     silu: bool = True  # else a sigmoid
@@ -185,8 +185,8 @@ class GatedRMSNorm(Op):
         s.same_dtype(x, scale)
         s.like(gate, x)
         s.like(y, x)
-        divide_evenly(s, x.shape[-1], s.shape(scale, 1)[0], "the last axis")
+        divide_evenly(s, x.shape[-1], scale.size, "the last axis")
 
     def eval(self, x: Array, scale: Array, gate: Array) -> Array:
-        y = rms_normalized(x.reshape(-1, len(scale)), scale, self.epsilon).reshape(x.shape)
+        y = rms_normalized(x.reshape(-1, scale.size), scale.ravel(), self.epsilon).reshape(x.shape)
         return np.asarray(y * (swish if self.silu else sigmoid)(wide(gate)), x.dtype)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shapeinfer.dims import Size, any_of
+from shapeinfer.dims import Size
 from shapeinfer.graph import FLOAT32, FLOAT64, Array, DType
 from shapeinfer.solver import Solver, Tensor
+from shapeinfer.solver.records import Rejected
 
 
 def shaped(s: Solver, dims: Sequence[Size | None], reason: str, *tensors: Tensor | None) -> None:
@@ -26,15 +27,8 @@ def typed(s: Solver, dtype: DType, *tensors: Tensor | None) -> None:
 
 def single(s: Solver, *tensors: Tensor | None) -> None:
     for tensor in tensors:
-        if tensor is not None:
-            s.require(tensor.size == 1, "{} must be one number", tensor)
-
-
-def single_or_each(s: Solver, columns: Size, *tensors: Tensor | None) -> None:
-    for tensor in tensors:
-        if tensor is not None:
-            fits = any_of(tensor.size == 1, tensor.size == columns)
-            s.require(fits, "{} must hold 1 number or {}", tensor, columns)
+        if tensor is not None and not s.require(tensor.size == 1, "{} must be one number", tensor):
+            raise Rejected
 
 
 def together(s: Solver, what: str, *tensors: Tensor | None) -> None:
@@ -50,16 +44,6 @@ def wide(x: Array) -> Array:
 def added(x: Array, *terms: Array | None) -> Array:
     """The sum of the terms that are present."""
     return sum((wide(term) for term in terms if term is not None), wide(x))
-
-
-def dequantized(x: Array, scale: Array, zero: Array | None) -> Array:
-    """With one scale for the tensor, or one for each column."""
-    shifted = wide(x) if zero is None else wide(x) - _compact(zero)
-    return np.asarray(shifted * _compact(scale))
-
-
-def _compact(parameter: Array) -> Array:
-    return wide(parameter.reshape(()) if parameter.size == 1 else parameter)
 
 
 def softmax(x: Array, floor: Array | float = -np.inf) -> Array:

@@ -10,7 +10,6 @@ import numpy as np
 
 from shapeinfer.dims import maximum
 from shapeinfer.graph import FLOAT32, INT32, Array, Op
-from shapeinfer.ops.fused.biased import last_axis_bias
 from shapeinfer.ops.fused.operands import added, shaped, typed, wide
 from shapeinfer.ops.linalg import matmul, matmul_shape
 from shapeinfer.ops.quantization import (
@@ -67,20 +66,21 @@ class MatMulIntegerToFloat(Op):
         self, s: Solver, a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor,
         a_zero: Tensor | None, b_zero: Tensor | None, bias: Tensor | None, y: Tensor,
     ) -> Rules:  # fmt: skip
-        s.same_dtype(a_scale, b_scale, y)
+        s.same_dtype(a_scale, b_scale, bias, y)
         s.same_dtype(a, a_zero)
         s.same_dtype(b, b_zero)
         yield from matmul(s, a, b, y)
-        if not s.proves(b.rank == 1):
-            last_axis_bias(s, y, bias)
+        if bias is not None and s.proves(b.rank >= 2):
+            s.equals(bias.size, b.shape[-1], "the bias has a number for each column")
 
     def eval(
         self, a: Array, b: Array, a_scale: Array, b_scale: Array, a_zero: Array | None,
         b_zero: Array | None, bias: Array | None,
     ) -> Array:  # fmt: skip
-        scales = (wide(x.reshape(()) if x.size == 1 else x) for x in (a_scale, b_scale))
-        y = integer_matmul(a, b, a_zero, b_zero) * next(scales) * next(scales)
-        return np.asarray(added(np.asarray(y), bias), a_scale.dtype)
+        y = integer_matmul(a, b, a_zero, b_zero)
+        for scale in (a_scale, b_scale):
+            y *= wide(scale.reshape(()) if scale.size == 1 else scale)
+        return np.asarray(added(y, None if bias is None else bias.ravel()), a_scale.dtype)
 
 
 @dataclass(frozen=True)

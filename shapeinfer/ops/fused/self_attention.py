@@ -20,14 +20,13 @@ from shapeinfer.ops.fused.heads import (
 )
 from shapeinfer.ops.fused.operands import (
     added,
-    dequantized,
     shaped,
     single,
-    single_or_each,
     softmax,
     typed,
     wide,
 )
+from shapeinfer.ops.quantization import dequantize, per_channel
 from shapeinfer.ops.relations import divide_evenly
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -138,15 +137,15 @@ class QuantizedSelfAttention(Cached):
         s.same_dtype(weights, weight_zero)
         scores = self.relate(s, x, weights, bias, past, y, present)
         single(s, x_scale, x_zero)
-        single_or_each(s, weights.shape[1], weight_scale, weight_zero)
+        per_channel(s, weights.shape[1], weight_scale, weight_zero)
         yield from scores.take_mask(s, mask, lenient=True)
 
     def eval(
         self, x: Array, weights: Array, bias: Array, x_scale: Array, weight_scale: Array,
         mask: Array | None, x_zero: Array | None, weight_zero: Array | None, past: Array | None,
     ) -> tuple[Array, ...]:  # fmt: skip
-        weights = dequantized(weights, weight_scale, weight_zero)
-        qkv = self.project(dequantized(x, x_scale, x_zero), weights, bias)
+        weights = dequantize(weights, weight_scale, weight_zero)
+        qkv = self.project(dequantize(x, x_scale, x_zero), weights, bias)
         return tuple(result.astype(bias.dtype) for result in self.run(qkv, mask, past))
 
 

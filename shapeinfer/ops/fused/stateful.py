@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -95,16 +96,18 @@ class GatedDeltaNet(DeltaRule):
     gate_floor: float = -5.0
     squashes_rate: bool = False
     normalizes: bool = False
-    outputs = 2
+    captured: int = 0  # the last output records so many steps; the kernel does not give it
+    outputs = 3
 
     def rules(
         self, s: Solver, query: Tensor, key: Tensor | None, value: Tensor | None,
         starts: Tensor | None, decay: Tensor | None, rate: Tensor | None, first: Tensor | None,
-        log_gain: Tensor | None, decay_bias: Tensor | None, y: Tensor, last: Tensor,
+        log_gain: Tensor | None, decay_bias: Tensor | None, counts: Tensor | None,
+        captures: Tensor | None, y: Tensor, last: Tensor, updates: Tensor,
     ) -> Rules:  # fmt: skip
         s.same_dtype(query, key, value, y)
-        typed(s, FLOAT32, first, log_gain, decay_bias, last)
-        typed(s, INT32, starts)
+        typed(s, FLOAT32, first, log_gain, decay_bias, last, updates)
+        typed(s, INT32, starts, counts, captures)
         together(s, "keys and values", key, value)
         batch, heads, value_size, size = s.shape(last, 4)
         shaped(s, [batch, heads, value_size, size], _ONE_STATE, first)
@@ -118,14 +121,20 @@ class GatedDeltaNet(DeltaRule):
             s.equals(dims[-1], size, "the state must fit the keys")
             shaped(s, [*tokens, heads, value_size], "there is a value for each key", value)
             divide_evenly(s, heads, dims[-2], "the number of heads of values")
+        shaped(s, [*tokens, heads], "each head has a rate at each token", rate)
         if len(tokens) == 2:
             s.equals(tokens[0], batch, _ONE_STATE)
         s.equals(y.shape, [*tokens, heads, value_size])
+        values = heads * value_size
+        keys = (dims[-1] - values) // 2 if key is None else dims[-2] * size
+        by_channel = decay is not None and (yield s.given(decay.rank)) == len(tokens) + 2
+        decays = heads * size if by_channel else heads
+        s.equals(updates.shape, [batch, self.captured * (decays + keys + values)])
 
     def eval(
         self, query: Array, key: Array | None, value: Array | None, starts: Array | None,
         decay: Array | None, rate: Array | None, first: Array | None, log_gain: Array | None,
-        decay_bias: Array | None,
+        decay_bias: Array | None, counts: Array | None, captures: Array | None,
     ) -> tuple[Array, Array]:  # fmt: skip
         if key is None or value is None:
             if first is None:
@@ -178,11 +187,8 @@ class LinearAttentionGate(Op):
             s.like(tensor, x)
 
     def eval(self, x: Array, bias: Array, gain: Array, rate: Array | None) -> tuple[Array, ...]:
-        results = [
-            gain * softplus(added(x, bias)),
-            *([] if rate is None else [sigmoid(wide(rate))]),
-        ]
-        return tuple(np.asarray(result, x.dtype) for result in results)
+        decay = np.asarray(gain * softplus(added(x, bias)), x.dtype)
+        return (decay,) if rate is None else (decay, np.asarray(sigmoid(wide(rate)), x.dtype))
 
 
 @dataclass(frozen=True)
@@ -223,3 +229,40 @@ class CausalConvWithState(Op):
         results = self.conv.eval(by_channel(x), w, bias, None if past is None else by_channel(past))
         y, state = (r.swapaxes(1, 2).reshape(len(r), r.shape[2], *x.shape[2:]) for r in results)
         return y, state
+
+
+@dataclass(frozen=True)
+class PackedCausalConv(Op):
+    """`conv` on sequences laid end to end. It also gives up to `captured` of each one's inputs."""
+
+    conv: CausalConv
+    captured: int = 0
+    outputs = 3
+
+    def rules(
+        self, s: Solver, x: Tensor, w: Tensor, starts: Tensor, bias: Tensor | None, past: Tensor,
+        counts: Tensor | None, y: Tensor, present: Tensor, updates: Tensor,
+    ) -> None:  # fmt: skip
+        s.same_dtype(x, w, bias, past, present, updates)
+        typed(s, INT32, starts, counts)
+        batch, channels = s.shape(past, 3)[0], s.shape(x, 2)[1]
+        s.like(y, x)
+        shaped(s, [batch + 1], "each sequence has its start, and the last its end", starts)
+        shaped(s, [channels, 1, None], "each channel has one filter", w)
+        shaped(s, [channels], "each channel has one bias", bias)
+        history = (w.shape[2] - 1) * self.conv.dilation
+        shaped(s, [batch, channels, history], _ONE_STATE, past, present)
+        s.equals(updates.shape, [batch, self.captured, channels])
+
+    def eval(
+        self, x: Array, w: Array, starts: Array, bias: Array | None, past: Array,
+        counts: Array | None,
+    ) -> tuple[Array, ...]:  # fmt: skip
+        y, present = np.zeros_like(x), past.copy()
+        updates = np.zeros((len(past), self.captured, x.shape[1]), x.dtype)
+        for b, (first, last) in enumerate(pairwise(starts.tolist())):
+            own, present[b] = self.conv.eval(x[first:last].T[None], w, bias, past[b, None])
+            y[first:last] = own[0].T
+            kept = 0 if counts is None else np.clip(counts[b], 0, min(self.captured, last - first))
+            updates[b, :kept] = x[first : first + kept]
+        return y, present, updates

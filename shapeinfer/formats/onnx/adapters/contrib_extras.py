@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
-from onnx import helper
 
 from shapeinfer.formats.onnx.adapters.contrib_table import Spelling, contrib, count, without_rule
 from shapeinfer.formats.onnx.node import OnnxNode
@@ -20,6 +19,7 @@ from shapeinfer.ops.linalg import Trilu
 from shapeinfer.ops.padding import Pad
 from shapeinfer.ops.selecting import Unique
 from shapeinfer.ops.sources import Range
+from shapeinfer.ops.vision import GridSample
 
 contrib("ExpandDims")(lambda node: Unsqueeze())
 contrib("GatherND")(lambda node: GatherND())
@@ -54,20 +54,10 @@ def _unique(node: OnnxNode) -> Op:
     return body.giving(y, inverse, counts)
 
 
-@contrib("GridSample", inputs=2)
+@contrib("GridSample")
 def _grid_sample(node: OnnxNode) -> Op:
-    """As the standard op, so that it has that one's kernel too."""
-    standard = helper.make_node(
-        "GridSample",
-        ["x", "grid"],
-        ["y"],
-        mode=node.attr("mode", "bilinear").removeprefix("bi"),
-        padding_mode=node.attr("padding_mode", "zeros"),
-        align_corners=node.attr("align_corners", 0),
-    )
-    opsets = [helper.make_opsetid("", 20)]
-    function = helper.make_function("", "GridSample", ["x", "grid"], ["y"], [standard], opsets)
-    return node.reader.call(node, function, hidden=True)
+    mode = node.attr("mode", "bilinear").removeprefix("bi")
+    return GridSample(mode, node.attr("padding_mode", "zeros"), node.flag("align_corners"), 2)
 
 
 @contrib("CDist")

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.formats.onnx.adapters.contrib_table import contrib, count
+from shapeinfer.formats.onnx.adapters.contrib_table import Spelling, contrib, count
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired, adapts
 from shapeinfer.graph import FLOAT32, Array, Op
-from shapeinfer.ops.activations import Dropout, gelu, gelu_tanh, swish
+from shapeinfer.ops.activations import Dropout, Gated, gelu, gelu_tanh, swish
 from shapeinfer.ops.elementwise import Map
 from shapeinfer.ops.fused import biased, block_quantized, experts, norms
+from shapeinfer.ops.normalization import RmsNorm
 
-_EXPERT_ACTIVATIONS: dict[str, Callable[[Array], Any]] = {
+_ACTIVATIONS: dict[str, Callable[[Array], Any]] = {
     "geglu": gelu_tanh,
     "gelu": gelu_tanh,
     "identity": np.asarray,
@@ -94,7 +95,7 @@ def _experts(node: OnnxNode) -> dict[str, Any]:
     return {
         "chosen": count(node, "k", 1),
         "normalizes": node.flag("normalize_routing_weights"),
-        "activation": swiglu if name == "swiglu" else _EXPERT_ACTIVATIONS[name],
+        "activation": swiglu if name == "swiglu" else _ACTIVATIONS[name],
         "fusion": node.attr("swiglu_fusion", 0) if name.endswith("glu") else 0,
         "sparse_mixer": node.flag("use_sparse_mixer"),
     }
@@ -120,6 +121,39 @@ def _matrix(node: OnnxNode) -> tuple[int, int, int]:
 @contrib("MatMulNBits")
 def _matmul_n_bits(node: OnnxNode) -> Op:
     return block_quantized.MatMulNBits(*_matrix(node), count(node, "bits", 4))
+
+
+def _normalized(node: OnnxNode, body: Spelling, epsilon: float) -> list[str]:
+    """The first input after the RMS norm that the next two describe, and its sum with the skip."""
+    (x, skip, scale, *_), epsilon = body.inputs, node.attr("epsilon", epsilon)
+    if node.has_input(1):
+        return body.add(norms.SkipLayerNorm(epsilon, centered=False), [x, skip, scale], 4)[::3]
+    return [body.add(RmsNorm(-1, epsilon), [x, scale]) if node.has_input(2) else x]
+
+
+def _projected(node: OnnxNode, body: Spelling, x: str, *widths: str) -> list[str]:
+    """One product for each attribute in `widths`, whose weights, scales and bias are inputs."""
+    results, operands = [], body.inputs[3:]
+    for width, weights, scales, bias in zip(widths, *(operands[i::3] for i in range(3))):
+        sizes = count(node, "K"), count(node, width), count(node, "block_size")
+        op = block_quantized.MatMulNBits(*sizes, count(node, "bits", 4))
+        results.append(body.add(op, [x, weights, scales, None, None, bias]))
+    return results
+
+
+@contrib("MatMulNBitsQkv", inputs=12)
+def _matmul_n_bits_qkv(node: OnnxNode) -> Op:
+    body = Spelling(node, 12)
+    x, *total = _normalized(node, body, 1e-6)
+    return body.giving(*_projected(node, body, x, "Nq", "Nkv", "Nkv"), *total)
+
+
+@contrib("MatMulNBitsMlp", inputs=9)
+def _matmul_n_bits_mlp(node: OnnxNode) -> Op:
+    body = Spelling(node, 9)
+    x, *total = _normalized(node, body, 1e-5)
+    gated = Gated(_ACTIVATIONS[node.attr("activation")])
+    return body.giving(body.add(gated, _projected(node, body, x, "N", "N")), *total)
 
 
 @contrib("MatMulBnb4")

@@ -17,12 +17,8 @@ contrib("LinearAttentionGate")(lambda node: stateful.LinearAttentionGate())
 
 
 def _delta_rule(node: OnnxNode) -> dict[str, Any]:
-    rule = node.attr("update_rule", "gated_delta")
-    return {
-        "scale": node.attr("scale", 0.0),
-        "decays": "gated" in rule,
-        "corrects": "delta" in rule,
-    }
+    rule, scale = node.attr("update_rule", "gated_delta"), node.attr("scale", 0.0)
+    return {"scale": scale, "decays": "gated" in rule, "corrects": "delta" in rule}
 
 
 @contrib("LinearAttention")
@@ -44,7 +40,17 @@ def _gated_delta_net(node: OnnxNode) -> Op:
         gate_floor=node.attr("gate_lower_bound", -5.0),
         squashes_rate=node.attr("beta_activation", "none") == "sigmoid",
         normalizes=node.flag("qk_l2_norm"),
+        captured=count(node, "state_update_capacity", 0, least=0),
     )
+
+
+def _conv(node: OnnxNode) -> CausalConv:
+    return CausalConv(count(node, "dilation", 1), silu=node.attr("activation", "none") != "none")
+
+
+@contrib("VarlenCausalConvWithState")
+def _packed_causal_conv(node: OnnxNode) -> Op:
+    return stateful.PackedCausalConv(_conv(node), count(node, "state_update_capacity", 0, least=0))
 
 
 @contrib("CausalConvWithState")
@@ -53,6 +59,5 @@ def _causal_conv(node: OnnxNode) -> Op:
     one_layout = node.attr("state_channels_last", -1) in (-1, channels_last)
     if node.attr("ndim", 1) != 1 or not one_layout or any(map(node.flag, _CUDA_SETTINGS)):
         return without_rule(node)
-    conv = CausalConv(count(node, "dilation", 1), silu=node.attr("activation", "none") != "none")
     window = count(node, "state_window", 0, least=0)
-    return stateful.CausalConvWithState(conv, channels_last, window)
+    return stateful.CausalConvWithState(_conv(node), channels_last, window)

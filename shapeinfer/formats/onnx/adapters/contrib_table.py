@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Adapter, Wired, adapts
@@ -11,18 +12,17 @@ from shapeinfer.ops.calls import Call
 from shapeinfer.ops.sources import Unknown
 
 DOMAIN = "com.microsoft"
+_A = TypeVar("_A", bound=Adapter)
 
 
-def contrib(
-    *op_types: str, inputs: int | None = None, domain: str = DOMAIN
-) -> Callable[[Adapter], Adapter]:
+def contrib(*op_types: str, inputs: int | None = None, domain: str = DOMAIN) -> Callable[[_A], _A]:
     """Register an adapter for nodes of at most so many inputs, or as many as its op takes.
 
     These ops gain inputs and outputs without a new opset, so a node with more is not malformed:
     it is of a later release, and has no rule.
     """
 
-    def register(adapter: Adapter) -> Adapter:
+    def register(adapter: _A) -> _A:
         @adapts(*op_types, domain=domain)
         def guarded(node: OnnxNode) -> Op | Wired:
             found = adapter(node)

@@ -1,0 +1,45 @@
+"""Experimental ops that ONNX dropped. onnxruntime still runs them, in the default domain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.formats.onnx.node import OnnxNode
+from shapeinfer.formats.onnx.table import adapts
+from shapeinfer.graph import Op
+from shapeinfer.ops.activations import softplus
+from shapeinfer.ops.elementwise import Map
+from shapeinfer.ops.fused.extras import Crop
+from shapeinfer.ops.slicing import Slice
+
+_CURVES: dict[str, Callable[..., Any]] = {
+    "Affine": lambda x, alpha, beta: alpha * x + beta,
+    "ParametricSoftplus": lambda x, alpha, beta: alpha * softplus(beta * x),
+    "ScaledTanh": lambda x, alpha, beta: alpha * np.tanh(beta * x),
+}
+
+adapts("DynamicSlice")(lambda node: Slice())
+
+
+@adapts(*_CURVES)
+def _curve(node: OnnxNode) -> Op:
+    alpha, beta = node.attr("alpha", 1.0), node.attr("beta", 0.0)
+    return Map(node.op_type, partial(_CURVES[node.op_type], alpha=alpha, beta=beta))
+
+
+@adapts("ImageScaler", "Scale")
+def _scale(node: OnnxNode) -> Op:
+    scale, bias = node.attr("scale", 1.0), node.attr("bias", ())
+    return Map(node.op_type, lambda x: x * scale + (np.reshape(bias, (-1, 1, 1)) if bias else 0))
+
+
+@adapts("Crop")
+def _crop(node: OnnxNode) -> Op:
+    border, size = node.attr("border"), node.attr("scale", ())
+    if len(border) != 4 or len(size) not in (0, 2):
+        raise ValueError("border must have four numbers, and scale two")
+    return Crop(border, size)
