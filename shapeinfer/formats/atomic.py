@@ -24,8 +24,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
     A symbolic link stays one: the file that it points at is replaced.
     """
-    try:
-        target = Path(os.path.realpath(path))
+    with writing(path) as target:
         if target.exists() and not target.is_file():
             raise WriteError(f"cannot write {path}: it is not a regular file")
         if target.exists() and not os.access(target, os.W_OK):
@@ -41,5 +40,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """Gives the path without links, and turns the system's errors into `WriteError`."""
+    if "\0" in str(path):
+        raise WriteError("a path cannot hold a NUL character")
+    try:
+        yield Path(os.path.realpath(path))
     except OSError as error:
         raise WriteError(f"cannot write {path}: {error.strerror or error}") from error

@@ -14,7 +14,7 @@ from google.protobuf.message import EncodeError
 from onnx import ModelProto, TensorProto
 
 from shapeinfer.errors import WriteError
-from shapeinfer.formats.atomic import replacing, write_atomically
+from shapeinfer.formats.atomic import replacing, write_atomically, writing
 from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.tensors import external_file, text_of
 
@@ -23,10 +23,8 @@ _LARGEST_FILE = 2**31 - 1  # protobuf's limit
 
 def save(model: ModelProto, folder: Path | None, path: Path) -> None:
     """`folder` is where the model's external data lies now. `model` is changed to suit `path`."""
-    try:
+    with writing(path):
         copies = _relocate(model, folder, path) if folder else {}
-    except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
     data = _text(model, path) if path.suffix.lower() == ".onnxtxt" else _binary(model, path)
     made: list[Path] = []
     try:

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+import shapeinfer
+from tests.ops.lowered import all_agree, one_node
+from tests.ops.side_by_side import refuses_alike
+from tests.oracle import shape
+
+SIZES = ({"N": 2, "M": 5}, {"N": 1, "M": 1})
+
+
+def with_axes(op, inputs, opset, axes):
+    if opset < 13:
+        return one_node(f"{op}<axes={axes}>(x)", inputs, opset)
+    return one_node(f"{op}(x, axes)", inputs, opset, axes=axes)
+
+
+@pytest.mark.parametrize(
+    ("opset", "axes"), [(7, [0, 2]), (11, [-2]), (13, [2, -4]), (21, [0]), (23, [-2, 0])]
+)
+def test_squeeze(opset, axes):
+    all_agree(with_axes("Squeeze", "float[1, N, 1, M] x", opset, axes), *SIZES)
+
+
+@pytest.mark.parametrize("opset", [7, 11, 13, 21])
+def test_squeeze_without_axes_waits_until_each_dim_is_known_to_be_one_or_not(opset):
+    proto = one_node("Squeeze(x)", "float[1, N, 3] x", opset)
+    assert shape(shapeinfer.infer_shapes(proto), "y") is None
+    all_agree(proto, {"N": 4}, assume=["N > 1"])
+    all_agree(proto, {"N": 1}, sizes={"N": 1})
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+def test_a_squeezed_dim_must_be_one(opset):
+    proto = with_axes("Squeeze", "float[N, M] x", opset, [-1])
+    assert shape(shapeinfer.infer_shapes(proto), "x") == ["N", 1]
+    refuses_alike(proto, N=[1, 2], M=[1, 2])
+
+
+@pytest.mark.parametrize(
+    ("op", "y", "x"), [("Squeeze", [5, 4], [1, 5, 1, 4]), ("Unsqueeze", [1, 5, 1, 4], [5, 4])]
+)
+def test_the_input_follows_from_the_output(op, y, x):
+    result = shapeinfer.infer_shapes(with_axes(op, "float[] x", 13, [0, -2]), outputs={"y": y})
+    assert shape(result, "x") == x
+
+
+@pytest.mark.parametrize(("op", "rank"), [("Squeeze", 2), ("Unsqueeze", 4)])
+def test_axes_that_only_a_run_can_tell_still_give_the_rank(op, rank):
+    proto = one_node(f"{op}(x, axes)", "float[1, N, 1] x, int64[1] axes", 13)
+    assert shapeinfer.infer_shapes(proto)["y"].rank == rank
+    assert shapeinfer.run(proto, {"x": np.ones((1, 2, 1), "f"), "axes": [2]})["y"].ndim == rank
+
+
+@pytest.mark.parametrize(
+    ("opset", "axes"), [(7, [0, 3]), (11, [-1, 1]), (13, [3, 0, -3]), (21, [2]), (23, [-3])]
+)
+def test_unsqueeze(opset, axes):
+    all_agree(with_axes("Unsqueeze", "float[N, M] x", opset, axes), *SIZES)
+
+
+@pytest.mark.parametrize(
+    ("op", "axes"),
+    [("Squeeze", [2]), ("Squeeze", [-3]), ("Unsqueeze", [3]), ("Unsqueeze", [0, -4])],
+)
+def test_bad_axes_are_a_conflict(op, axes):
+    assert shapeinfer.infer_shapes(with_axes(op, "float[1, 1] x", 13, axes)).conflicts
+
+
+@pytest.mark.parametrize("opset", [7, 13, 21])
+@pytest.mark.parametrize("perm", ["", "<perm=[1, 2, 0]>", "<perm=[0, 1, 2]>"])
+def test_transpose(opset, perm):
+    all_agree(one_node(f"Transpose{perm}(x)", "float[N, 3, M] x", opset), *SIZES)
+
+
+@pytest.mark.parametrize("perm", [[0, 0], [0, 2], [0, 1, 2]])
+def test_transpose_needs_a_permutation(perm):
+    proto = one_node(f"Transpose<perm={perm}>(x)", "float[N, M] x", 13)
+    assert shapeinfer.infer_shapes(proto).conflicts
