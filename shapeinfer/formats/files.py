@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 import io
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import onnx
 from google.protobuf import text_format
@@ -30,14 +29,20 @@ _SYNTAX_ERRORS = (
 _COMMENTS = re.compile(r"(?:\s|#.*)*+")
 
 
+class _TensorFlowReader(Protocol):
+    def read_graph_def(self, proto: Any) -> Graph: ...
+    def read_bytes(self, data: bytes) -> Graph: ...
+    def read_text(self, text: str) -> Graph: ...
+    def read_saved_model(self, folder: Path) -> Graph: ...
+
+
 def load(model: Any) -> Graph:
     if isinstance(model, Graph):
         return model
     if isinstance(model, onnx.ModelProto):
         return read_model(model)
     if getattr(getattr(model, "DESCRIPTOR", None), "name", "") == "GraphDef":
-        graph: Graph = _tensorflow("reader").read_graph_def(model)
-        return graph
+        return _tensorflow().read_graph_def(model)
     if not isinstance(model, str | os.PathLike):
         kinds = "a path, an onnx.ModelProto, a GraphDef or a shapeinfer.Graph"
         raise OptionError(f"the model must be {kinds}, and is of type {type(model).__name__}")
@@ -56,27 +61,28 @@ def save(facts: PublicFacts, path: Path) -> None:
 
         write(facts, path)
     else:
-        _tensorflow("writer").write(graph, facts.tensors, path)
+        from shapeinfer.formats.tensorflow import writer
+
+        writer.write(graph, facts.tensors, path)
 
 
-def _tensorflow(module: str) -> Any:
+def _tensorflow() -> _TensorFlowReader:
     try:
-        return importlib.import_module(f"shapeinfer.formats.tensorflow.{module}")
+        from shapeinfer.formats.tensorflow import reader
     except ImportError:
         extra = "pip install 'shapeinfer[tensorflow]'"
         raise ModelError(f"TensorFlow graphs need the extra named tensorflow: {extra}") from None
+    return reader
 
 
 def _read(path: Path) -> Graph:
-    graph: Graph
     if "\0" in str(path):
         raise ModelError("a path cannot hold a NUL character")
     folder = path.parent if path.name in _SAVED_MODEL_FILES and path.exists() else path
     if folder.is_dir():
         if not any((folder / name).is_file() for name in _SAVED_MODEL_FILES):
             raise ModelError("it is a folder, and no SavedModel; name the model's file")
-        graph = _tensorflow("reader").read_saved_model(folder)
-        return graph
+        return _tensorflow().read_saved_model(folder)
     data = path.read_bytes()
     if what := foreign.recognize(data):
         raise ModelError(what)
@@ -86,8 +92,7 @@ def _read(path: Path) -> Graph:
     if suffix in _TEXT_SUFFIXES or not re.search(rb"[\x00-\x08\x0e-\x1a]", data[:4096]):
         return _read_text(data, path)
     if data.startswith(_GRAPH_DEF_STARTS):
-        graph = _tensorflow("reader").read_bytes(data)
-        return graph
+        return _tensorflow().read_bytes(data)
     if data.startswith(_ONNX_START):
         raise ModelError("it starts like an ONNX model, but is truncated or damaged")
     raise ModelError("it is neither an ONNX model nor a TensorFlow graph")
@@ -108,8 +113,7 @@ def _read_text(data: bytes, path: Path) -> Graph:
         raise ModelError(f"it is no UTF-8 text (byte {error.start}); save it as UTF-8") from None
     start = _COMMENTS.sub("", text[:100_000], count=1)
     if re.match(r"(node|library|versions)\s*:?\s*[{<]", start):
-        graph: Graph = _tensorflow("reader").read_text(text)
-        return graph
+        return _tensorflow().read_text(text)
     try:
         if re.match(r"ir_version\s*:", start):
             model = text_format.Parse(text, onnx.ModelProto())

@@ -43,7 +43,7 @@ class Loop(Op):
         for tensor, dtype in ((most, INT64), (cond, BOOL)):
             if tensor and tensor.known.dtype is None:
                 s.equals(tensor.dtype, dtype)
-        limit = most and the_element(s, most, "a trip count")
+        limit = the_element(s, most, "a trip count") if most else None
         limit = None if isinstance(limit, int) and limit >= _NO_LIMIT else limit
         begins = the_element(s, cond, "a condition") if cond else True
         ranks = [t.known.rank or 0 if t else 0 for t in (most, cond)]

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size
 from shapeinfer.graph import Array, Fact, Graph, Op, SequenceOf
 from shapeinfer.graph.execute import execute
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -128,7 +127,7 @@ class SequenceMap(Op):
         first, *_ = yield s.given(args[: self.mapped])
         if not isinstance(first.content, SequenceOf):
             s.reject("{} must be a sequence", args[0])
-        length: Size = first.content.length
+        length: Any = first.content.length
         body = Body(s, length >= 1)
         inputs: list[Tensor | Fact] = list(args)
         for position, x in enumerate(args[: self.mapped]):

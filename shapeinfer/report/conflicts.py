@@ -127,12 +127,9 @@ def _places_of(inference: Inference, fault: _Fault) -> list[Place]:
         return _places(record, fault.step)
     # Formulas tell the dims apart better than the numbers do.
     own = {t.name: t for t in fault.step.inputs if t}
-    twins = [
-        p._replace(tensor=own.get(p.tensor.name)) for p in _places(fault.twin, fault.twin.step)
-    ]
-    return [place for place in twins if place.tensor and place.exists] or _places(
-        record, fault.step
-    )
+    twins = [p for p in _places(fault.twin, fault.twin.step) if p.tensor.name in own]
+    places = [place._replace(tensor=own[place.tensor.name]) for place in twins]
+    return [place for place in places if place.exists] or _places(record, fault.step)
 
 
 def _places(record: Deduction, step: Step) -> list[Place]:

@@ -21,7 +21,7 @@ from shapeinfer.dims import (
     substitute,
     symbols_of,
 )
-from shapeinfer.dims.expr import Compare
+from shapeinfer.dims.expr import Choice, Compare, Extremum
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.graph import BLANK, Array, Fact, Graph, OptionalOf, SequenceOf
 from shapeinfer.graph.facts import Content, pack
@@ -34,19 +34,22 @@ Feed = Callable[[list[Fact]], Sequence[Tensor | Fact | None]]
 
 
 class Induction:
-    """Each carried size is taken as constant, then as growing evenly, then as varying freely."""
+    """A carried size is guessed to be constant, to grow evenly, to settle after one iteration,
+    and last to vary freely."""
 
     def __init__(self, s: Solver, initial: Sequence[Fact]) -> None:
         self.s = s
         self.initial = list(initial)
         self.index = s.iteration()
         self.varying: set[Symbol] = set()  # sizes that follow no formula
+        self._tried: set[Size] = set()
         self.body: Body
 
     def solve(self, graph: Graph, premise: Test, feed: Feed, carried: slice) -> list[Fact]:
         """The body's results in any iteration. `feed` gives its inputs from the carried facts."""
         guesses = [Fact(f.dtype, f.shape, f.value, None, f.content) for f in self.initial]
         self.varying.clear()
+        self._tried.clear()
         while True:
             self.body = Body(self.s, premise, self.varying)
             results = self.body.solve(graph, feed(guesses))
@@ -54,8 +57,19 @@ class Induction:
                 return results
             wider = list(map(self._fact, guesses, results[carried]))
             if all(new is old for new, old in zip(wider, guesses)):
+                results[carried] = map(self._as_proven, guesses, results[carried])
                 return results
             guesses = wider
+
+    def _as_proven(self, guess: Fact, result: Fact) -> Fact:
+        """The proven guess says the same as the body's result, in fewer words."""
+        if guess.shape is None or result.shape is None:
+            return result
+        dims = (
+            seen if dim is None or self.body.is_local(dim) else self.at(dim, self.index + 1)
+            for dim, seen in zip(guess.shape, result.shape)
+        )
+        return Fact(result.dtype, tuple(map(self.s.simplify, dims)), result.value)
 
     def at(self, formula: Any, iteration: Size) -> Any:
         return substitute(formula, {self.index.symbols[0]: iteration})
@@ -145,10 +159,16 @@ class Induction:
             if inner.mentions([seen], Kind.UNKNOWN):
                 return None
             return guess if inner.proves(seen >= int(symbol.low)) else self._vary(0)
-        if (line := self._line(guess, seen)) is not None:
+        line = self._line(guess, seen)
+        if line is not None and (same(line, guess) or not _is_piecewise(line - guess)):
             return line
         if inner.mentions([guess, seen], Kind.UNKNOWN):
             return None
+        second = self.at(seen, 0)
+        settling = choose(self.index == 0, self.at(guess, 0), second)
+        if not self.body.is_local(second) and settling not in self._tried and self.varies(settling):
+            self._tried.add(settling)
+            return settling
         return self._vary(int(self.s.proves(self.at(guess, 0) >= 1) and inner.proves(seen >= 1)))
 
     def _vary(self, least: int) -> Size:
@@ -209,3 +229,8 @@ class Induction:
             return old if old.content is seen.content else BLANK
         alike = joined.rank == old.rank and all(map(same, joined.shape or (), old.shape or ()))
         return old if alike and old.value is None else Fact(old.dtype, joined.shape)
+
+
+def _is_piecewise(size: Size) -> bool:
+    monomials = size.terms if isinstance(size, Dim) else ()
+    return any(isinstance(atom, Choice | Extremum) for m in monomials for atom in m)

@@ -115,8 +115,7 @@ class Knowledge:
 
     def may_fail(self, test: Test) -> bool:
         """Whether sizes are found that meet all that is known, and at which the test is false."""
-        test = self.simplify(test)
-        return prover.has_example(self, negate(test)) if isinstance(test, Cond) else not test
+        return prover.has_example(self, negate(self.simplify(test)))
 
     def gained_over(self, earlier: Knowledge) -> list[Cond]:
         """The conditions that were learnt since `earlier` was forked off."""

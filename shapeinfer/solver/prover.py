@@ -46,7 +46,9 @@ def decide(known: Knowledge, cond: Cond) -> bool | None:
     return None
 
 
-def has_example(known: Knowledge, cond: Cond) -> bool:
+def has_example(known: Knowledge, cond: Test) -> bool:
+    if not isinstance(cond, Cond):
+        return cond
     relations = known.relations_on(cond.symbols, _MOST_RELATIONS)
     if True in _sampled(known, cond, relations):
         return True

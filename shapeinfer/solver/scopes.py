@@ -154,7 +154,9 @@ def once_more_when_known(
     solve()
     if all(x.known.resolved for x in args):
         return
-    while isinstance(test := s.simplify(unless), Cond) or unless is None:
+    while (test := unless if unless is None else s.simplify(unless)) is None or isinstance(
+        test, Cond
+    ):
         if not (unknown := [x for x in args if not x.known.resolved]):
             solve()
             return

@@ -19,7 +19,7 @@ def _if(node: OnnxNode) -> Op:
 @adapts("Loop")
 def _loop(node: OnnxNode) -> Wired:
     carried = max(len(node.inputs) - 2, 0)
-    return Wired(Loop(*node.graphs("body"), carried=carried), tuple(range(2 + carried)))
+    return Wired(Loop(node.graphs("body")[0], carried), tuple(range(2 + carried)))
 
 
 @adapts("Scan")
