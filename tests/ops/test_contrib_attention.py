@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from onnxruntime import InferenceSession, OrtValue
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 import shapeinfer
@@ -163,7 +164,8 @@ def test_cache_is_past_plus_new_where_the_mask_says_so():
 
 def test_layers_share_a_total_length_that_data_decides():
     proto = model(
-        """g (float[b, s, 32] q, float[b, 1, p, 8] past, int32[b] last, int32 total) => (float[] y) {
+        """g (float[b, s, 32] q, float[b, 1, p, 8] past, int32[b] last, int32 total)
+            => (float[] y) {
             y, first, a = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>
                 (q, "", "", past, past, last, total)
             z, second, c = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>
@@ -178,23 +180,28 @@ def test_layers_share_a_total_length_that_data_decides():
     assert result.to_dict()["symbols"][shape(result, "first")[2]]["kind"] == "data"
 
 
-def test_quantized_cache():
-    cache, scale = Fed("b 2 p 16", "int8"), np.float32([0.02])
-    modes = {"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR", "kv_cache_bit_width": 8}
+@pytest.mark.parametrize(("bits", "dtype"), [(8, "int8"), (4, "uint8")])
+def test_quantized_cache(bits, dtype):
+    cache, scale = Fed(f"b 2 p {2 * bits}", dtype), np.float32([0.02])
+    modes = {"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR", "kv_cache_bit_width": bits}
     grouped(*[None] * 5, scale, scale, cache=cache, tolerance=0.02, **modes).check()
 
 
 def test_sparse_attention():
-    layout = [np.int32([[0, 1, 2, 4]]), np.int32([[0, 1, 0, 2]])]
+    layout = [np.int32([[0, 1, 2, 4], [0, 1, 3, 4]]), np.int32([[0, 1, 0, 2], [0, 0, 1, 2]])]
     lengths = [ints("", lambda s, **_: s), ints("b", lambda s, **_: s)]
     inputs = ["b s 64", "b s 32", "b s 32", *[Fed("b 2 48 16", fill=0)] * 2, *layout, *lengths]
     node = Node("SparseAttention", inputs, 3, num_heads=4, kv_num_heads=2, sparse_block_size=16)
-    y, keys, _ = node.ours({"b": 1, "s": 40})
-    assert keys.shape == (1, 2, 48, 16)
-    block = np.arange(40) // 16
-    bias = np.where((block[:, None] == block) | (block[:, None] == block + 2), 0, -1e9)
-    dense = grouped(None, None, None, Fed("1 1 s s", fill=bias), cache=None)
-    assert_close([y], dense.theirs({"b": 1, "s": 40})[:1])
+    sizes, session = {"b": 2, "s": 40}, InferenceSession(node.model.SerializeToString())
+    values = {name: OrtValue.ortvalue_from_numpy(x) for name, x in node.feeds(sizes).items()}
+    binding = session.io_binding()  # it only runs where each cache is updated in place
+    for name, value in values.items():
+        binding.bind_ortvalue_input(name, value)
+    binding.bind_output("y0")
+    binding.bind_ortvalue_output("y1", values["x3"])
+    binding.bind_ortvalue_output("y2", values["x4"])
+    session.run_with_iobinding(binding)
+    assert_close(node.ours(sizes), binding.copy_outputs_to_cpu())
 
 
 def test_paged_attention_is_grouped_attention_on_pages():

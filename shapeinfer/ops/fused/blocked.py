@@ -131,6 +131,6 @@ class PagedAttention(Grouped):
             for cache, new, scale in zip(caches, (keys, v[:, own]), (key_scale, value_scale)):
                 flat = cache.reshape(-1, *cache.shape[2:]).swapaxes(0, 1)
                 flat[:, targets[targets >= 0]] = stored(new, cache, scale)[:, targets >= 0]
-                live.append(loaded(flat[:, places], scale))
+                live.append(loaded(flat[:, places], scale, q.shape[-1]))
             y[own] = self.attended(queries, live[0], live[1], past, sink=sink)[0]
         return y, *caches

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapeinfer.dims import Size, all_of, any_of, maximum
-from shapeinfer.errors import KernelError
-from shapeinfer.graph import FLOAT32, INT32, INT64, Array, Op
+from shapeinfer.graph import FLOAT32, INT32, INT64, UINT8, Array, Op
+from shapeinfer.ops.fused.block_quantized import codes_of
 from shapeinfer.ops.fused.heads import Scores, merge_heads, rotated, scaled_products, split_heads
 from shapeinfer.ops.fused.operands import (
     added,
@@ -106,15 +106,19 @@ def stored(x: Array, cache: Array, scale: Array | None) -> Array:
     """Keys or values of [heads, length, size] as a cache of this dtype holds them."""
     if scale is None:
         return x.astype(cache.dtype)
-    if cache.shape[-1] != x.shape[-1]:
-        raise KernelError("the kernel does not read a cache of 4 bits")
     x = wide(x) / _by_channel(scale, x)
+    if cache.shape[-1] != x.shape[-1]:  # two numbers of 4 bits share a byte
+        codes = (np.clip(np.rint(x), -8, 7) + 8).astype(UINT8)
+        return np.asarray(codes[..., ::2] | codes[..., 1::2] << 4)
     whole = cache.dtype.kind in "iu"
     return (np.clip(np.rint(x), -128, 127) if whole else np.clip(x, -448, 448)).astype(cache.dtype)
 
 
-def loaded(x: Array, scale: Array | None) -> Array:
-    return x if scale is None else np.asarray(wide(x) * _by_channel(scale, x))
+def loaded(x: Array, scale: Array | None, size: int) -> Array:
+    if scale is None:
+        return x
+    x = wide(x) if x.shape[-1] == size else wide(codes_of(x.view(UINT8), 4)) - 8
+    return np.asarray(x * _by_channel(scale, x))
 
 
 def _by_channel(scale: Array, x: Array) -> Array:
@@ -225,7 +229,7 @@ class GroupQueryAttention(Grouped):
                 if self.sliding_cache:
                     joined = live[-1][:, held + count - self._resident(end, room) :]
                 cache[b, :, : joined.shape[1]] = joined
-                live[-1] = loaded(live[-1], scale)
+                live[-1] = loaded(live[-1], scale, size)
             first = end - live[0].shape[1]
             own = None if bias is None else bias[b % len(bias), ..., first:end]
             y[b], *stages = self.attended(queries, live[0], live[1], start - first, own, sink)
