@@ -15,4 +15,4 @@ SEQUENCE_ITEMS = 1_024  # sequences whose items are followed one by one
 PERIODIC_TABLE = 1 << 16  # sizes enumerated to decide a condition on one symbol
 LOOKAHEAD_NODES = 2_000  # nodes through which a branch of an If is tried
 Z3_QUERY = 200_000  # rlimit of one query
-Z3_TOTAL = 20_000_000  # rlimit of one inference
+Z3_TOTAL = 10_000_000  # rlimit of one inference

@@ -84,9 +84,11 @@ def substitute(formula: Any, values: Mapping[Symbol, Size]) -> Any:
     return visit(formula)
 
 
-def evaluate(formula: Any, values: Mapping[Symbol, Any]) -> Any:
+def evaluate(
+    formula: Any, values: Mapping[Symbol, Any], memo: dict[Term, Any] | None = None
+) -> Any:
     """The value at these integers; arrays of integers give an array."""
-    known: dict[Term, Any] = {}
+    known = {} if memo is None else memo
 
     def value(term: Any) -> Any:
         if isinstance(term, Symbol):

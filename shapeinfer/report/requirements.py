@@ -7,10 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from shapeinfer.dims import Cond, Kind, Symbol, Test, any_of, implies, same, symbols_of
 from shapeinfer.dims.expr import Compare, Junction
+from shapeinfer.dims.logic import conjuncts
 from shapeinfer.report.entries import Requirement
 from shapeinfer.report.wording import label_hint, reason_of, sizes_in
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.knowledge import Knowledge
+from shapeinfer.solver.prover import follows
 from shapeinfer.solver.records import Deduction
 
 _MOST_CASES = 8
@@ -22,7 +24,9 @@ def requirements(inference: Inference) -> list[Requirement]:
     found = []
     for test in required_tests(inference):
         causes = deductions.imposing(test, inference.assumed)
-        if not _is_bound(test):  # each level of a U-Net adds its factor to the period
+        if len(test.symbols) == 1 and not _is_bound(
+            test
+        ):  # each level of a U-Net adds its factor to the period
             causes = deductions.in_order([*causes, *deductions.parts_of(test, inference.assumed)])
         nodes = list(dict.fromkeys(cause.step.label for cause in causes if cause.step))
         reason = reason_of(causes[-1]) if causes else ""
@@ -76,7 +80,7 @@ def without_implied(tests: Sequence[Cond], given: Knowledge) -> list[Cond]:
     for test in sorted(kept, key=lambda test: -test.weight):
         near = dict.fromkeys(t for s in test.symbols for t in by_symbol[s][-_MOST_COMPARED:])
         others = [other for other in near if other is not test and other in kept]
-        if others and given.with_tests(others[-_MOST_COMPARED:]).proves(test):
+        if others and follows(given, test, others[-_MOST_COMPARED:]):
             del kept[test]
     return list(kept)
 
@@ -97,7 +101,11 @@ class DeductionIndex:
 
     def parts_of(self, test: Cond, given: Knowledge) -> list[Deduction]:
         """The deductions that the test sums up, other than mere bounds."""
-        near = [d for d in self.on(test.symbols)[-_MOST_COMPARED:] if not _is_bound(d.test)]
+        near = [
+            d
+            for d in self.on(test.symbols)[-_MOST_COMPARED:]
+            if symbols_of(d.test) == test.symbols and not _is_bound(d.test)
+        ]
         known = given.with_tests([test])
         return [deduction for deduction in near if known.proves(deduction.test)]
 
@@ -108,14 +116,15 @@ class DeductionIndex:
     def imposing(self, test: Test, given: Knowledge) -> list[Deduction]:
         """A minimal set of deductions from which the test follows, if one can be shown to."""
         direct = self.on(symbols_of(test))[-_MOST_COMPARED:]
-        if len(direct) == 1:
-            return direct
+        stating = [deduction for deduction in direct if test in conjuncts(deduction.test)]
+        if stating or len(direct) == 1 or not isinstance(test, Cond):
+            return stating[:1] or direct
 
         def suffice(deductions: list[Deduction]) -> bool:
-            return given.with_tests(d.test for d in deductions).proves(test)
+            return follows(given, test, [d.test for d in deductions if isinstance(d.test, Cond)])
 
         for deduction in reversed(direct):
-            if deduction.test is test or suffice([deduction]):
+            if suffice([deduction]):
                 return [deduction]
         kept = self.on(s for d in direct for s in symbols_of(d.test))[-_MOST_COMPARED:]
         if not suffice(kept):

@@ -31,6 +31,7 @@ from shapeinfer.dims.logic import conjuncts, hoist
 from shapeinfer.dims.periodic import Domain
 from shapeinfer.dims.rewrite import map_atoms, map_parts
 from shapeinfer.solver import algebra, prover
+from shapeinfer.solver.samples import Samples
 from shapeinfer.solver.smt import Smt
 
 
@@ -48,7 +49,7 @@ class Knowledge:
         self.values: dict[Symbol, Size] = {}
         self.domains: dict[Symbol, Domain] = {}
         self.relations: dict[Symbol, tuple[Cond, ...]] = {}
-        self.ranges = Ranges(self._interval)
+        self._forget_domains()
         self.epoch = 0
         self.touched: list[Symbol] = []  # changed since the solver last looked
         self._changed: dict[Symbol, int] = {}
@@ -60,7 +61,7 @@ class Knowledge:
         child = copy.copy(self)
         for name in ("values", "domains", "relations", "_changed", "_simplified", "_resolved"):
             setattr(child, name, getattr(self, name).copy())
-        child.ranges = Ranges(child._interval)
+        child._forget_domains()
         child.touched = []
         return child
 
@@ -168,6 +169,10 @@ class Knowledge:
         periodic = any(self.domain(s).congruence[0] > 1 for s in symbols_of(formula))
         return self._without_congruences(formula) if periodic else formula
 
+    def _forget_domains(self) -> None:
+        self.ranges = Ranges(self._interval)
+        self.samples = Samples(self.domain)
+
     def _interval(self, symbol: Symbol) -> tuple[float, float]:
         domain = self.domains.get(symbol)
         return (domain.low, domain.high) if domain else (symbol.low, symbol.high)
@@ -252,7 +257,7 @@ class Knowledge:
                 self.domains.pop(symbol, None)
                 return self._bind(symbol, int(domain.low))
             self.domains[symbol] = domain
-            self.ranges = Ranges(self._interval)
+            self._forget_domains()
             self._touch(symbol)
             return self._take_relations(symbol)
         if isinstance(cond, Compare) and cond.relation == "==":

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from shapeinfer.dims import Cond, Symbol, Test, evaluate, negate
+from shapeinfer.dims import Cond, Symbol, Test, negate
 from shapeinfer.dims.expr import Compare, Junction
 
 if TYPE_CHECKING:
     from shapeinfer.solver.knowledge import Knowledge
 
 _MOST_RELATIONS = 24
-# Distances from a symbol's least size: edge cases, then small and large ones that share no factor.
-_SAMPLES = (
-    (0,), (1,), (0, 1), (1, 0), (2, 6, 4, 10, 12), (12, 0, 6, 1, 2), (0, 12, 1, 0, 5),
-    (63,), (96, 22, 58, 130, 40), (22, 210, 96, 16, 330), (1008, 60, 2002, 700, 4000),
-    (60, 5002, 1, 3000, 100),
-)  # fmt: skip
 
 
 def decide(known: Knowledge, cond: Cond) -> bool | None:
@@ -37,7 +31,9 @@ def decide(known: Knowledge, cond: Cond) -> bool | None:
             return verdict
     elif _is_plain(known, cond):
         return None
-    seen = _sampled(known, cond, relations)
+    if known.smt.exhausted:
+        return None
+    seen = known.samples.outcomes(cond, relations)
     for outcome in (False, True):
         if outcome not in seen:
             test = cond if outcome else negate(cond)
@@ -46,11 +42,25 @@ def decide(known: Knowledge, cond: Cond) -> bool | None:
     return None
 
 
+def follows(known: Knowledge, cond: Cond, others: Sequence[Cond]) -> bool:
+    """Whether it is proven from what is known together with `others`, which are not learnt."""
+    if cond in others:
+        return True
+    if all(test.symbols == cond.symbols[:1] for test in (cond, *others)):
+        return known.with_tests(others).proves(cond)
+    symbols = [symbol for test in (cond, *others) for symbol in test.symbols]
+    relations = [*others, *known.relations_on(symbols, _MOST_RELATIONS)]
+    if False in known.samples.outcomes(cond, relations):
+        return False
+    return known.smt.refutes([*premises(known, cond, relations), negate(cond)], known.ranges)
+
+
 def has_example(known: Knowledge, cond: Test) -> bool:
     if not isinstance(cond, Cond):
         return cond
     relations = known.relations_on(cond.symbols, _MOST_RELATIONS)
-    if True in _sampled(known, cond, relations):
+    row = known.samples.outcomes(cond, relations).get(True)
+    if row is not None and known.samples.confirms(row, [cond, *relations]):
         return True
     tests = [*premises(known, cond, relations), cond]
     return known.smt.example(tests, (), known.ranges) is not None
@@ -94,26 +104,3 @@ def _is_plain(known: Knowledge, cond: Cond) -> bool:
         len(m) == 1 and isinstance(m[0], Symbol) and known.domain(m[0]).table is None
         for m in cond.dim.terms
     )
-
-
-def _sampled(known: Knowledge, cond: Cond, relations: list[Cond]) -> set[bool]:
-    """The outcomes seen at a few sizes that meet the relations: z3 need not look for those."""
-    others = (s for relation in relations for s in relation.symbols)
-    symbols = list(dict.fromkeys([*cond.symbols, *others]))
-    seen: set[bool] = set()
-    for sample in _SAMPLES:
-        sizes = {s: _member(known, s, sample[i % len(sample)]) for i, s in enumerate(symbols)}
-        outcome = bool(evaluate(cond, sizes))
-        if outcome not in seen and all(evaluate(relation, sizes) for relation in relations):
-            seen.add(outcome)
-            if len(seen) == 2:
-                break
-    return seen
-
-
-def _member(known: Knowledge, symbol: Symbol, distance: int) -> int:
-    domain = known.domain(symbol)
-    if domain.low == -math.inf:
-        return int(min(distance - 1, domain.high))
-    found = domain.above(int(domain.low) + distance)
-    return int(domain.high) if found is None else found

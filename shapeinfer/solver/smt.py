@@ -10,6 +10,8 @@ from shapeinfer.dims import Symbol, Test
 from shapeinfer.dims.intervals import Ranges
 from shapeinfer.dims.to_smt import SmtScript, smt_name
 
+_COST_OF_A_QUERY = 500
+
 
 class Smt:
     """One inference's use of z3. An answer of None means "unknown"."""
@@ -17,6 +19,7 @@ class Smt:
     def __init__(self) -> None:
         self.spent = 0
         self.queries = 0
+        self._overhead = 0  # of reading queries, which z3's rlimit leaves out
         self._solver: Any = None
         self._answers: dict[str, bool | None] = {}
 
@@ -26,8 +29,9 @@ class Smt:
 
     def refutes(self, tests: Iterable[Test], ranges: Ranges) -> bool:
         """Whether it is proven that the tests cannot all hold."""
-        script = _script(tests, ranges, linear=True)
-        text = str(script)
+        if self.exhausted:
+            return False
+        text = str(_script(tests, ranges, linear=True))
         if text not in self._answers:
             self._answers[text] = self._check(text)[0]
         return self._answers[text] is False
@@ -47,17 +51,6 @@ class Smt:
         free = {s: int(max(ranges.of(s.dim)[0], min(ranges.of(s.dim)[1], 0))) for s in symbols}
         return {s: free[s] if v is None else v.as_long() for s, v in values.items()}
 
-    def core(self, tests: Sequence[Test], always: Sequence[Test], ranges: Ranges) -> list[int]:
-        """The positions of a minimal set of `tests` that clashes with `always`; early ones stay."""
-        kept = list(range(len(tests)))
-        if not self.refutes([*always, *tests], ranges):
-            return kept
-        for position in reversed(range(len(tests))):
-            fewer = [k for k in kept if k != position]
-            if self.refutes([*always, *(tests[k] for k in fewer)], ranges):
-                kept = fewer
-        return kept
-
     def _check(self, text: str, want_model: bool = False) -> tuple[bool | None, Any]:
         if self.exhausted:
             return None, None
@@ -68,12 +61,13 @@ class Smt:
             self._solver.set(rlimit=limits.Z3_QUERY, ctrl_c=False)
         solver = self._solver
         self.queries += 1
+        self._overhead += _COST_OF_A_QUERY + len(text)
         solver.push()
         try:
-            solver.add(z3.parse_smt2_string(text, ctx=solver.ctx))
+            solver.from_string(text)
             answer = solver.check()
             model = solver.model() if want_model and answer == z3.sat else None
-            self.spent = solver.statistics().get_key_value("rlimit count") + 500 * self.queries
+            self.spent = solver.statistics().get_key_value("rlimit count") + self._overhead
         except z3.Z3Exception:
             return None, None
         finally:

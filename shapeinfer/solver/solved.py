@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shapeinfer.dims import Dim
 from shapeinfer.graph import Graph
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.records import Deduction, Scope
@@ -31,12 +32,29 @@ class SolvedScopes:
     def __init__(self, solver: Solver) -> None:
         self._by_output: dict[Tensor, dict[Graph, Scope]] = {}
         for scope in solver.scopes:
-            inner = solver_of(scope)
+            solved = self.behind(scope.step.outputs[0]) if scope.step.outputs else {}
+            if _can_run(scope):
+                solved[scope.graph] = scope
+            else:
+                solved.pop(scope.graph, None)
             for output in scope.step.outputs:
-                is_apart = inner is not output.solver
-                if not (is_apart and (is_inlined(scope.step) or not inner or inner.conflicts)):
-                    self._by_output.setdefault(output, {})[scope.graph] = scope
+                self._by_output[output] = solved
 
     def behind(self, output: Tensor) -> dict[Graph, Scope]:
         """The subgraphs that can run, of the node that gives `output`."""
         return self._by_output.get(output, {})
+
+
+def _can_run(scope: Scope) -> bool:
+    """A subgraph is solved under the premise that it runs, which later nodes may refute."""
+    inner = solver_of(scope)
+    if inner is None or any(output.solver is inner for output in scope.step.outputs):
+        return True
+    if is_inlined(scope.step) or inner.conflicts:
+        return False
+    inputs = (scope.tensors[name] for name in scope.graph.inputs if name in scope.tensors)
+    dims = [dim for tensor in inputs for dim in tensor.known.shape or () if isinstance(dim, Dim)]
+    outer = inner.parent
+    while outer and not any(outer.proves(dim != inner.simplify(dim)) for dim in dims):
+        outer = outer.parent
+    return outer is None
