@@ -14,6 +14,7 @@ from shapeinfer.graph import INT64, Array, DType, Graph, Op
 if TYPE_CHECKING:
     from shapeinfer.formats.tensorflow.translation import Translator
 
+MOST_PORTS = 100_000
 _REQUIRED: Any = object()
 
 
@@ -48,6 +49,25 @@ class Spelling:
 
     def flag(self, name: str, default: bool = False) -> bool:
         return bool(self.attr(name, default))
+
+    def count(self, name: str) -> int:
+        """An attribute that tells a number of outputs."""
+        count = self.attr(name)
+        if not isinstance(count, int) or not 0 <= count <= MOST_PORTS:
+            raise ModelError(f"the attribute {name!r} of {self} must be from 0 to {MOST_PORTS:,}")
+        return count
+
+    def choice(self, name: str, *choices: str) -> str:
+        """A text attribute. The first choice is the default."""
+        text: str = self.attr(name, choices[0])
+        if text not in choices:
+            raise ModelError(f"the attribute {name!r} of {self} must be {' or '.join(choices)}")
+        return text
+
+    def sizes(self, name: str) -> tuple[int | None, ...] | None:
+        """A shape attribute; None where it is absent or the rank is unknown."""
+        dims = self.attr(name, None)
+        return None if dims is None else tuple(d if isinstance(d, int) else None for d in dims)
 
     def dtype(self, name: str, default: Any = _REQUIRED) -> DType:
         dtype = self.attr(name, default)

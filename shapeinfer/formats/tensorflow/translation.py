@@ -13,15 +13,13 @@ from shapeinfer.formats.tensorflow.conditionals import rebuild_conditionals
 from shapeinfer.formats.tensorflow.frames import rebuild_loops
 from shapeinfer.formats.tensorflow.functions import body_of
 from shapeinfer.formats.tensorflow.nodes import Body, Index, TfNode, owner, port
-from shapeinfer.formats.tensorflow.spelling import Spelling
+from shapeinfer.formats.tensorflow.spelling import MOST_PORTS, Spelling
 from shapeinfer.formats.tensorflow.table import ADAPTERS, Entry
 from shapeinfer.formats.tensorflow.tensors import constant_of, dtype_of, labels_of
 from shapeinfer.graph import Constant, Declared, DType, Graph, Node, Op, Signature, TypeGroup
 from shapeinfer.ops.calls import Call
 from shapeinfer.ops.deferred import Deferred
 from shapeinfer.ops.sources import Const, Unknown
-
-_MOST_PORTS = 100_000
 
 
 class _Translation(NamedTuple):
@@ -174,8 +172,8 @@ def _stored_ints(index: Index, tensor: str) -> tuple[int, ...] | None:
 
 
 def _ports(node: TfNode, count: int) -> list[str]:
-    if count > _MOST_PORTS:
-        raise ModelError(f"{node} has more than {_MOST_PORTS:,} outputs")
+    if count > MOST_PORTS:
+        raise ModelError(f"{node} has more than {MOST_PORTS:,} outputs")
     return [f"{node.name}:{number}" for number in range(count)]
 
 

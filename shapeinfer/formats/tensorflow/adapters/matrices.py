@@ -1,0 +1,141 @@
+"""Matrix products, diagonals, Fourier transforms, and losses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.formats.tensorflow.spelling import Spelling, ints
+from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
+from shapeinfer.graph import FLOAT32
+from shapeinfer.ops.activations import Softmax, log_softmax
+from shapeinfer.ops.arithmetic import Mul, Neg, Sub
+from shapeinfer.ops.casts import Cast
+from shapeinfer.ops.checks import EnsureShape
+from shapeinfer.ops.einsum import Einsum
+from shapeinfer.ops.gathering import OneHot
+from shapeinfer.ops.linalg import Det, Gemm, MatMul
+from shapeinfer.ops.matrices import Adjoint, Band, DiagonalOf, FromDiagonal, OfSquare, SetDiagonal
+from shapeinfer.ops.reductions import Reduce
+from shapeinfer.ops.sources import ShapeOf
+from shapeinfer.ops.spectra import Fourier, RealFourier
+
+_INVERSE = OfSquare("MatrixInverse", np.linalg.inv)
+_AXES = {"": 1, "2D": 2, "3D": 3}
+
+adapts_plainly(
+    {
+        "Cholesky": OfSquare("Cholesky", np.linalg.cholesky),
+        "MatrixBandPart": Band(),
+        "MatrixDeterminant": Det(),
+        "MatrixDiagPart": DiagonalOf(),
+        "MatrixSetDiag": SetDiagonal(),
+    }
+)
+adapts_plainly(
+    {
+        f"{'I' * inverse}FFT{suffix}": Fourier(axes, inverse)
+        for suffix, axes in _AXES.items()
+        for inverse in (False, True)
+    },
+    (0, "Tcomplex"),
+)
+
+
+@adapts("MatMul")
+def _matmul(node: Spelling, a: str, b: str) -> str:
+    return node.add(Gemm(node.flag("transpose_a"), node.flag("transpose_b")), a, b)
+
+
+@adapts("BatchMatMul", "BatchMatMulV2")
+def _batch_matmul(node: Spelling, a: str, b: str) -> str:
+    a = node.add(Adjoint(), a) if node.flag("adj_x") else a
+    b = node.add(Adjoint(), b) if node.flag("adj_y") else b
+    return node.add(MatMul(), a, b)
+
+
+@adapts("BatchMatMulV3", typed=(0, "Ta"))
+def _mixed_matmul(node: Spelling, a: str, b: str) -> str:
+    cast = Cast(node.dtype("Tout"))
+    return _batch_matmul(node, node.add(cast, a), node.add(cast, b))
+
+
+@adapts("Einsum")
+def _einsum(node: Spelling, *operands: str) -> str:
+    return node.add(Einsum(node.attr("equation")), *operands)
+
+
+@adapts("MatrixInverse")
+def _inverse(node: Spelling, x: str) -> str:
+    return node.add(_INVERSE, node.add(Adjoint(), x) if node.flag("adjoint") else x)
+
+
+@adapts("MatrixSolve")
+def _solve(node: Spelling, x: str, right: str) -> str:
+    return node.add(MatMul(), _inverse(node, x), right)
+
+
+@adapts("MatrixTriangularSolve")
+def _solve_triangle(node: Spelling, x: str, right: str) -> str:
+    below, above = (-1, 0) if node.flag("lower", True) else (0, -1)
+    return _solve(node, node.add(Band(), x, np.array(below), np.array(above)), right)
+
+
+def _one_diagonal(k: list[int]) -> int:
+    if k[0] != k[-1]:
+        raise NotImplementedError  # a band of several
+    return k[0]
+
+
+@adapts("MatrixDiag")
+def _from_main_diagonal(node: Spelling, diagonal: str) -> str:
+    return node.add(FromDiagonal(), diagonal, node.number(0))
+
+
+@adapts("MatrixDiagV2", "MatrixDiagV3", settings=(1, 2, 3))
+def _from_diagonal(node: Spelling, diagonal: str, k: list[int], *rest: Any) -> str:
+    (rows,), (columns,), fill = rest
+    sizes = (None if size == -1 else size for size in (rows, columns))
+    return node.add(FromDiagonal(_one_diagonal(k), *sizes), diagonal, fill)
+
+
+@adapts("MatrixDiagPartV2", "MatrixDiagPartV3", settings=(1,))
+def _diagonal_of(node: Spelling, x: str, k: list[int], fill: str) -> str:
+    return node.add(DiagonalOf(_one_diagonal(k)), x)
+
+
+@adapts("MatrixSetDiagV2", "MatrixSetDiagV3", settings=(2,))
+def _set_diagonal(node: Spelling, x: str, diagonal: str, k: list[int]) -> str:
+    return node.add(SetDiagonal(_one_diagonal(k)), x, diagonal)
+
+
+@adapts(*(f"RFFT{suffix}" for suffix in _AXES), typed=(0, "Treal"))
+def _real_fourier(node: Spelling, x: str, lengths: str) -> str:
+    dtype = node.dtype("Tcomplex", np.dtype(np.complex64))
+    return node.add(RealFourier(_AXES[node.op_type[4:]], False, dtype), x, lengths)
+
+
+@adapts(*(f"IRFFT{suffix}" for suffix in _AXES), typed=(0, "Tcomplex"))
+def _inverse_real_fourier(node: Spelling, x: str, lengths: str) -> str:
+    dtype = node.dtype("Treal", FLOAT32)
+    return node.add(RealFourier(_AXES[node.op_type[5:]], True, dtype), x, lengths)
+
+
+@adapts("L2Loss")
+def _l2_loss(node: Spelling, x: str) -> str:
+    return node.add(Mul(), node.add(Reduce("sum_square", keep_dims=False), x), node.number(0.5))
+
+
+@adapts("SoftmaxCrossEntropyWithLogits", ports="loss backprop")
+def _cross_entropy(node: Spelling, logits: str, labels: str) -> list[str]:
+    terms = node.add(Mul(), labels, node.add(Softmax(kernel=log_softmax), logits))
+    loss = node.add(Neg(), node.add(Reduce("sum", keep_dims=False), terms, ints(1)))
+    return [loss, node.add(Sub(), node.add(Softmax(), logits), labels)]
+
+
+@adapts("SparseSoftmaxCrossEntropyWithLogits", ports="loss backprop")
+def _sparse_cross_entropy(node: Spelling, logits: str, labels: str) -> list[str]:
+    classes = node.add(ShapeOf(1), node.add(EnsureShape((None, None)), logits))
+    pair = np.arange(2).astype(node.dtype("T"))
+    return _cross_entropy(node, logits, node.add(OneHot(wraps=False), labels, classes, pair))

@@ -1,0 +1,129 @@
+"""Ops on the last two axes that ONNX lacks: transposes, bands, diagonals and factors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.dims import Size, minimum
+from shapeinfer.graph import Array, Op, Shape
+from shapeinfer.ops.numerics import widened, zero_of
+from shapeinfer.solver import Rules, Solver, Tensor
+
+
+def _matrices(s: Solver, x: Tensor, y: Tensor) -> Generator[Any, Any, Shape]:
+    s.equals(y.dtype, x.dtype)
+    s.rank_at_least(x, 2)
+    dims: Shape = yield s.given(x.shape)
+    return dims
+
+
+def _diagonal_length(rows: Size, columns: Size, k: int) -> Size:
+    return minimum(rows + min(k, 0), columns - max(k, 0))
+
+
+@dataclass(frozen=True)
+class Adjoint(Op):
+    """The conjugate transpose of each matrix."""
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.rank, x.rank)
+        *batch, rows, columns = yield from _matrices(s, x, y)
+        s.equals(y.shape, [*batch, columns, rows])
+
+    def eval(self, x: Array) -> Array:
+        return (x.conj() if x.dtype.kind == "c" else x).swapaxes(-1, -2)
+
+
+@dataclass(frozen=True)
+class Band(Op):
+    """Keep this many diagonals below the main one and above it; all, where negative."""
+
+    def rules(self, s: Solver, x: Tensor, below: Tensor, above: Tensor, y: Tensor) -> None:
+        s.like(y, x)
+        s.rank_at_least(x, 2)
+        for count in (below, above):
+            s.equals(count.shape, [], "a number of diagonals is a scalar")
+
+    def eval(self, x: Array, below: Array, above: Array) -> Array:
+        rows, columns = np.indices(x.shape[-2:], sparse=True)
+        kept = ((below < 0) | (rows - columns <= below)) & ((above < 0) | (columns - rows <= above))
+        return np.where(kept, x, zero_of(x.dtype))
+
+
+@dataclass(frozen=True)
+class DiagonalOf(Op):
+    k: int = 0
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        *batch, rows, columns = yield from _matrices(s, x, y)
+        s.equals(y.shape, [*batch, _diagonal_length(rows, columns, self.k)])
+
+    def eval(self, x: Array) -> Array:
+        return x.diagonal(self.k, -2, -1)
+
+
+@dataclass(frozen=True)
+class SetDiagonal(Op):
+    k: int = 0
+
+    def rules(self, s: Solver, x: Tensor, diagonal: Tensor, y: Tensor) -> Rules:
+        s.like(y, x)
+        *batch, rows, columns = yield from _matrices(s, x, diagonal)
+        length = _diagonal_length(rows, columns, self.k)
+        s.equals(diagonal.shape, [*batch, length], "the diagonal must fit the matrices")
+
+    def eval(self, x: Array, diagonal: Array) -> Array:
+        y, steps = x.copy(), np.arange(diagonal.shape[-1])
+        y[..., steps - min(self.k, 0), steps + max(self.k, 0)] = diagonal
+        return y
+
+
+@dataclass(frozen=True)
+class FromDiagonal(Op):
+    """Matrices of `fill` but for diagonal `k`. Without sizes they are square, else smallest."""
+
+    k: int = 0
+    rows: int | None = None
+    columns: int | None = None
+
+    def rules(self, s: Solver, diagonal: Tensor, fill: Tensor, y: Tensor) -> Rules:
+        s.same_dtype(diagonal, fill, y)
+        s.rank_at_least(diagonal, 1)
+        *batch, length = yield s.given(diagonal.shape)
+        s.equals(y.shape, [*batch, *self._sizes(length)])
+
+    def _sizes(self, length: Any) -> tuple[Any, Any]:
+        if self.rows is None and self.columns is None:
+            return length + abs(self.k), length + abs(self.k)
+        return (
+            length - min(self.k, 0) if self.rows is None else self.rows,
+            length + max(self.k, 0) if self.columns is None else self.columns,
+        )
+
+    def eval(self, diagonal: Array, fill: Array) -> Array:
+        shape = *diagonal.shape[:-1], *self._sizes(diagonal.shape[-1])
+        return SetDiagonal(self.k).eval(np.broadcast_to(fill, shape), diagonal)
+
+
+@dataclass(frozen=True)
+class OfSquare(Op):
+    """A function from square matrices to others of their size, such as the inverse."""
+
+    label: str
+    kernel: Callable[[Array], Any]
+
+    @property
+    def name(self) -> str:
+        return self.label
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
+        s.like(y, x)
+        s.rank_at_least(x, 2)
+        s.equals(x.shape[-1], x.shape[-2], "the matrices must be square")
+
+    def eval(self, x: Array) -> Any:
+        return self.kernel(widened(x)).astype(x.dtype)
