@@ -43,7 +43,8 @@ class Builder:
     def input(
         self, name: str, declared: Declared, fact: Fact, default: Constant | None = None
     ) -> None:
-        shape = fact.shape and tuple(str(d) if isinstance(d, Dim) else d for d in fact.shape)
+        labels = tuple(str(dim) if isinstance(dim, Dim) else dim for dim in fact.shape or ())
+        shape = None if fact.shape is None else labels
         typed = declared if declared.container else replace(declared, dtype=fact.dtype, shape=shape)
         self.graph.inputs[name] = typed
         if default:

@@ -188,7 +188,7 @@ class _Lowering:
             outputs=[self.edges[y] if y in wanted else "" for y in step.outputs],
             name=step.label,
         )
-        self._add_checked(node, [x and x.fact for x in step.inputs], step.outputs, step)
+        self._add_checked(node, [x.fact if x else None for x in step.inputs], step.outputs, step)
 
     def _add_checked(
         self, node: Node, inputs: list[Fact | None], outputs: list[Tensor], step: Step | None = None

@@ -109,8 +109,8 @@ BRANCHES = """g (float[N] x) => (float[?] y) <int64[1] four = {4}> {
     long = Greater(n, four)
     y = If(long) <
         then_branch = yes () => (float[?] a) <int64[1] one = {1}> { a = Slice(x, one, n) },
-        else_branch = no () => (float[?] b) <float[20] b = {0,1,2,3,4,5,6,7,8,9,0,1,2,3,4,5,6,7,8,9}>
-            { }>
+        else_branch = no () => (float[?] b)
+            <float[20] b = {0,1,2,3,4,5,6,7,8,9,0,1,2,3,4,5,6,7,8,9}> { }>
 }"""
 
 

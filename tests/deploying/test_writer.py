@@ -111,6 +111,24 @@ def test_a_loop_body_keeps_no_size_of_its_first_iteration():
     assert outputs_of(annotated, {"x": floats(3, 2), "trips": np.array(4)})["y"].shape == (15, 2)
 
 
+def test_a_loop_that_later_nodes_rule_out_keeps_no_facts_of_its_premise():
+    proto = model("""g (float[N] x) => (float[?] y, float[?, 2] never)
+        <int64 one = {1}, int64[1] three = {3}, float[2] pair = {1, 2}> {
+        n = Size(x)
+        single = Equal(n, one)
+        never = Loop(one, single) <body = body (int64 i, bool go) => (bool more, float[2] row) {
+            more = Identity(go)
+            negated = Neg(x)
+            sum = ReduceSum(negated)
+            row = Mul(pair, sum)
+        }>
+        y = Reshape(x, three)
+    }""")
+    annotated = shapeinfer.infer_shapes(proto).to_onnx()
+    onnx.checker.check_model(annotated, full_check=True)
+    assert_same_model(annotated, proto, {"x": floats(3)})
+
+
 BRANCHES = """g (float[N] x) => (float[?] y) <int64[1] four = {4}> {
     n = Shape(x)
     long = Greater(n, four)

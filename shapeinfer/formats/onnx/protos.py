@@ -75,9 +75,10 @@ def reads(node: NodeProto) -> list[str]:
 
 def rename(graph: GraphProto, new: Mapping[str, str]) -> None:
     """Rename tensors in a graph, and in those of its subgraphs that do not shadow them."""
-    ports = (*graph.input, *graph.output, *graph.value_info)
-    for named in (*ports, *graph.initializer, *(s.values for s in graph.sparse_initializer)):
-        named.name = new.get(named.name, named.name)
+    for entry in (*graph.input, *graph.output, *graph.value_info):
+        entry.name = new.get(entry.name, entry.name)
+    for tensor in (*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer)):
+        tensor.name = new.get(tensor.name, tensor.name)
     for node in graph.node:
         node.input[:] = [new.get(name, name) for name in node.input]
         node.output[:] = [new.get(name, name) for name in node.output]

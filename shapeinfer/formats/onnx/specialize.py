@@ -138,7 +138,8 @@ def _prune(graph: GraphProto) -> None:
     _keep(graph.node, lambda node: not live.isdisjoint(node.output))
     _keep(graph.initializer, lambda tensor: tensor.name in live)
     _keep(graph.sparse_initializer, lambda tensor: tensor.values.name in live)
-    _keep(graph.value_info, lambda entry: entry.name in live)
+    computed = {name for node in graph.node for name in node.output}
+    _keep(graph.value_info, lambda entry: entry.name in computed)
     _keep(graph.quantization_annotation, lambda entry: entry.tensor_name in live)
 
 

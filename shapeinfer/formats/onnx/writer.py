@@ -106,7 +106,7 @@ class Annotator:
                 if is_inlined(scope.step):
                     done.taken[output] = copy
             elif new.domain in _STANDARD:
-                _forget_graph(copy)
+                _forget_graph(copy, new)
 
     def _inputs(self, graph: GraphProto) -> None:
         inference = self._facts.inference
@@ -190,8 +190,10 @@ def _forget_dims(proto: TypeProto) -> None:
         dim.ClearField("value")
 
 
-def _forget_graph(graph: GraphProto) -> None:
-    _forget_sizes([*graph.input, *graph.output, *graph.value_info], graph.node[:])
+def _forget_graph(graph: GraphProto, node: NodeProto) -> None:
+    """A loop that never runs takes the dims of its stacked results from its body's outputs."""
+    outputs = graph.output[: len(node.input) - 1] if node.op_type == "Loop" else graph.output
+    _forget_sizes([*graph.input, *outputs, *graph.value_info], graph.node[:])
 
 
 def _forget_sizes(entries: list[ValueInfoProto], nodes: list[NodeProto]) -> None:
@@ -200,4 +202,4 @@ def _forget_sizes(entries: list[ValueInfoProto], nodes: list[NodeProto]) -> None
         _forget_dims(entry.type)
     for node in nodes:
         for graph in protos.subgraphs(node) if node.domain in _STANDARD else ():
-            _forget_graph(graph)
+            _forget_graph(graph, node)
