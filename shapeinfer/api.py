@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from shapeinfer import collector
 from shapeinfer.formats.files import load
 from shapeinfer.graph import Label
 from shapeinfer.report.result import Result
@@ -37,4 +38,5 @@ def infer_shapes(
             cannot run is no error: see `Result.conflicts`.
     """
     options = Options.checked(inputs, outputs, sizes, assume, allow_empty, freeze_initializers)
-    return Result(Inference.of(load(graph), options))
+    with collector.paused():
+        return Result(Inference.of(load(graph), options))

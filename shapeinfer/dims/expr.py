@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
+import weakref
 from collections.abc import Iterable, Mapping
 from itertools import count
 from numbers import Integral
@@ -68,7 +69,7 @@ class Atom(Term):
 
 
 class Symbol(Atom):
-    __slots__ = ("high", "kind", "label", "low", "name", "origin")
+    __slots__ = ("_origin", "high", "kind", "label", "low", "name")
 
     def __init__(self, table: SymbolTable, name: str, kind: Kind, low: float, high: float) -> None:
         self.table = table
@@ -80,8 +81,21 @@ class Symbol(Atom):
         self.kind = kind
         self.low = low
         self.high = high
-        self.origin: Any = None  # the solver's note on where the symbol was born
+        self._origin: weakref.ref[Any] | None = None
         self._finish()
+
+    @property
+    def origin(self) -> Any:
+        """The solver's note on where the symbol was born.
+
+        It is held weakly: the note leads back to numpy arrays of formulas, and Python never frees
+        a cycle that runs through one.
+        """
+        return self._origin and self._origin()
+
+    @origin.setter
+    def origin(self, note: Any) -> None:
+        self._origin = weakref.ref(note)
 
     def __repr__(self) -> str:
         return self.name

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from shapeinfer import collector
 from shapeinfer.graph import Fact, MapOf, SequenceOf, dtype_name
 from shapeinfer.report import text
 from shapeinfer.report.causes import Causes
@@ -44,6 +45,7 @@ class Result:
         self.assumptions = assumptions(self.facts)
         self.symbols = symbol_entries(self.facts)
         self.notes = _notes(inference)
+        inference.solver.shared.smt.release()
 
     @property
     def status(self) -> str:
@@ -76,11 +78,12 @@ class Result:
         """The JSON report."""
         described: dict[Fact, dict[str, Any]] = {}
         tensors = {}
-        for name, fact in self.tensors.items():
-            entry = described.get(fact) or described.setdefault(fact, _described(fact))
-            tensors[name] = own = entry.copy()
-            if entry["shape"] is not None:
-                own["shape"] = entry["shape"].copy()
+        with collector.paused():
+            for name, fact in self.tensors.items():
+                entry = described.get(fact) or described.setdefault(fact, _described(fact))
+                tensors[name] = own = entry.copy()
+                if entry["shape"] is not None:
+                    own["shape"] = entry["shape"].copy()
         lists = ("assumptions", "requires", "unresolved", "conflicts", "stale")
         return {
             "format": FORMAT,

@@ -34,7 +34,8 @@ class Assumption(NamedTuple):
     bound: tuple[Symbol, str, int] | None = None  # in place of a test that is true by construction
 
 
-class Origin(NamedTuple):
+@dataclass(eq=False, slots=True, weakref_slot=True)
+class Origin:
     """Where a symbol was born."""
 
     step: Step | None
@@ -63,6 +64,7 @@ class Shared:
     table: SymbolTable = field(default_factory=SymbolTable)
     smt: Smt = field(default_factory=Smt)
     facts: dict[tuple[Any, ...], Fact] = field(default_factory=dict)
+    origins: list[Origin] = field(default_factory=list)  # symbols hold theirs only weakly
     nodes_left: int = limits.NODES
     passes_left: int = limits.SUBGRAPH_PASSES
 

@@ -19,13 +19,17 @@ class Smt:
     def __init__(self) -> None:
         self.spent = 0
         self.queries = 0
-        self._overhead = 0  # of reading queries, which z3's rlimit leaves out
+        self._overhead = 0  # what the running z3's own count leaves out
         self._solver: Any = None
         self._answers: dict[str, bool | None] = {}
 
     @property
     def exhausted(self) -> bool:
         return self.spent >= limits.Z3_TOTAL
+
+    def release(self) -> None:
+        """Give back z3's memory. A later query starts it anew."""
+        self._solver, self._overhead = None, self.spent
 
     def refutes(self, tests: Iterable[Test], ranges: Ranges) -> bool:
         """Whether it is proven that the tests cannot all hold."""

@@ -191,6 +191,7 @@ class Solver:
     def _symbol(self, kind: Kind, origin: Origin, low: float = 0, high: float = math.inf) -> Dim:
         symbol = self.shared.table.symbol("", kind, low, high)
         symbol.origin = origin
+        self.shared.origins.append(origin)
         self.born.add(symbol)
         return symbol.dim
 
