@@ -45,7 +45,7 @@ def body_of(function: Any, arguments: Mapping[str, Any], library: Mapping[str, A
 def _port_names(op: str, library: Mapping[str, Any]) -> tuple[str, ...] | None:
     if op in library:
         return tuple(output.name for output in library[op].signature.output_arg)
-    return ADAPTERS[op].ports if op in ADAPTERS else None
+    return ADAPTERS[op].ports if op in ADAPTERS else () if op == "Const" else None
 
 
 def _bound(attrs: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,144 @@
+"""Hold inferred facts and kernel values against what TensorFlow really computes."""
+
+import numpy as np
+import pytest
+
+import shapeinfer
+from shapeinfer.dims import Dim
+from shapeinfer.graph.execute import execute
+from tests.oracle import assert_facts_hold
+
+tf = pytest.importorskip("tensorflow")
+v1, raw = tf.compat.v1, tf.raw_ops
+
+_RUNS = 6
+_CONFIG = v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
+_CONFIG.graph_options.rewrite_options.disable_meta_optimizer = True
+
+
+def graph_of(build, *inputs):
+    """Each input is text such as `"n 3"` or `"int32: n 3"`, and is named x0, x1 and so on."""
+    with tf.Graph().as_default() as graph:
+        labels, placeholders = {}, []
+        for number, text in enumerate(inputs):
+            dtype, _, dims = text.rpartition(":")
+            labels[f"x{number}"] = [int(d) if d.isdigit() else d for d in dims.split()]
+            shape = [d if isinstance(d, int) else None for d in labels[f"x{number}"]]
+            placeholders.append(v1.placeholder(dtype or "float32", shape, f"x{number}"))
+        outputs = tf.nest.flatten(build(*placeholders))
+        outputs = [tf.identity(output, f"y{number}") for number, output in enumerate(outputs)]
+    return graph, labels, [output.name for output in outputs]
+
+
+def agree(build, *inputs, values=True, resolved=True, catches=True, sizes=None, data=()):
+    """Infer once, and compare with TensorFlow at several sizes.
+
+    With `catches`, sizes that TensorFlow refuses must break a requirement. `data` names the
+    outputs whose size data may decide.
+    """
+    graph, labels, outputs = graph_of(build, *inputs)
+    result = shapeinfer.infer_shapes(graph.as_graph_def(add_shapes=True), inputs=labels)
+    assert not result.conflicts, result.conflicts
+    assert not result.stale, result.stale
+    assert not resolved or not result.unresolved, result.unresolved
+    for number, name in enumerate(outputs):
+        kinds = {result.symbols[s.name].kind for s in _symbols(result[name].shape)}
+        assert number in data or kinds <= {"input"}, f"{name}: {result[name]}"
+    names = [name for name, fact in result.tensors.items() if _can_fetch(graph, name, fact)]
+    random, accepted = np.random.default_rng(0), 0
+    symbols = [name for name, symbol in result.symbols.items() if symbol.kind == "input"]
+    drawn = ({name: int(random.integers(1, 10)) for name in symbols} for _ in range(_RUNS))
+    with v1.Session(graph=graph, config=_CONFIG) as session:
+        for at in sizes or drawn:
+            feeds = {f"{x}:0": _feed(graph, x, dims, at, random) for x, dims in labels.items()}
+            admitted = _admits(result, at, feeds)
+            try:
+                seen = dict(zip(names, map(_array, session.run(names, feeds))))
+            except tf.errors.OpError as error:
+                assert not (catches and admitted), f"{at} is admitted: {error.message[-400:]}"
+                continue
+            if not admitted and _only_tolerated(result, seen):
+                continue
+            assert admitted, f"{at} runs, and is refused by {result.requires}"
+            accepted += 1
+            assert_facts_hold(result, at, seen, resolved)
+            if values is not None:
+                _compare_kernels(result.graph, feeds, seen, values)
+    assert accepted
+    return result
+
+
+def _symbols(shape):
+    return [s for dim in shape or () if isinstance(dim, Dim) for s in dim.symbols]
+
+
+def _can_fetch(graph, name, fact):
+    tensor = graph.get_tensor_by_name(name)
+    return fact.content is None and tensor.dtype not in (tf.resource, tf.variant)
+
+
+def _array(value):
+    array = np.asarray(value)
+    if array.dtype.kind in "SO":
+        return np.vectorize(lambda text: text.decode(errors="replace"), [object])(array)
+    return array.view(array.dtype[0]) if array.dtype.names else array  # a quantized type
+
+
+def _feed(graph, name, dims, sizes, random):
+    dtype = graph.get_tensor_by_name(f"{name}:0").dtype.as_numpy_dtype
+    shape = [eval(dim, {}, dict(sizes)) if isinstance(dim, str) else dim for dim in dims]
+    if np.dtype(dtype).kind in "iub":
+        return random.integers(2 if dtype is np.bool_ else 3, size=shape).astype(dtype)
+    numbers = random.normal(size=shape)
+    if np.dtype(dtype).kind == "c":
+        numbers = numbers + 1j * random.normal(size=shape)
+    return np.asarray(numbers).astype(dtype)
+
+
+def _admits(result, sizes, feeds):
+    sizes = dict(sizes)
+    for name, feed in feeds.items():
+        for dim, size in zip(result[name].shape, feed.shape):
+            if (dim.evaluate(sizes) if isinstance(dim, Dim) else dim) != size:
+                return False
+    known = (r for r in result.requires if all(s.name in sizes for s in r.test.symbols))
+    return all(eval(requirement.condition, {}, sizes) for requirement in known)
+
+
+def _only_tolerated(result, seen):
+    """TensorFlow lets a window be a little larger than its input, and gives an empty result."""
+    windowed = any("window" in requirement.reason for requirement in result.requires)
+    return windowed and any(not array.size for array in seen.values())
+
+
+def _compare_kernels(graph, feeds, seen, values):
+    def observe(node, results):
+        for name, mine in zip(node.outputs, results):
+            if name in seen:
+                theirs = seen[name]
+                assert (mine.dtype, mine.shape) == (theirs.dtype, theirs.shape), name
+                if values and theirs.dtype.kind in "iubO":
+                    np.testing.assert_array_equal(mine, theirs, name)
+                elif values:
+                    tolerance = 1e-4 if values is True else values
+                    wide = (np.asarray(array, complex) for array in (mine, theirs))
+                    np.testing.assert_allclose(*wide, tolerance, tolerance, err_msg=name)
+
+    inputs = [feeds[n] if n in feeds else graph.defaults[n].load() for n in graph.inputs]
+    execute(graph, inputs, observe)
+
+
+def weights(*shape, dtype=np.float32):
+    return tf.constant(np.random.default_rng(shape).normal(size=shape).astype(dtype))
+
+
+def dim(x, axis=0):
+    return tf.shape(x)[axis]
+
+
+def cases(table):
+    """Parametrize a test by a table of `name: (build, *inputs)`, with options in a last dict."""
+    rows = [
+        (row[:-1], row[-1]) if isinstance(row[-1], dict) else (row, {}) for row in table.values()
+    ]
+    return pytest.mark.parametrize(("case", "options"), rows, ids=list(table))

@@ -1,0 +1,267 @@
+import pytest
+
+from tests.tf.compare import agree, cases, dim, raw, tf, v1, weights
+
+IMAGE, VOLUME = "n h w 4", "n d h w 2"
+DATA, RANDOM = {"data": range(3)}, {"values": False}
+EXPLICIT = [[0, 0], [1, 2], [0, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@cases(
+    {
+        "conv": (lambda x, p: tf.nn.conv2d(x, weights(3, 2, 4, 5), [2, 3], p), IMAGE),
+        "dilated": (lambda x, p: tf.nn.conv2d(x, weights(2, 2, 4, 3), 1, p, dilations=2), IMAGE),
+        "grouped": (lambda x, p: tf.nn.conv2d(x, weights(2, 2, 2, 6), 1, p), IMAGE),
+        "atrous": (
+            lambda x, p: tf.nn.atrous_conv2d(x, weights(2, 2, 4, 3), 2, p),
+            IMAGE,
+            {"catches": False},
+        ),
+        "conv1d": (lambda x, p: tf.nn.conv1d(x, weights(3, 2, 4), 2, p), "n t 2"),
+        "conv3d": (
+            lambda x, p: tf.nn.conv3d(x, weights(2, 1, 3, 2, 3), [1, 2, 1, 2, 1], p),
+            VOLUME,
+        ),
+        "any_rank": (
+            lambda x, p: raw.Conv(
+                input=x, filter=weights(2, 2, 4, 3), strides=[1, 2, 1, 1], padding=p
+            ),
+            IMAGE,
+        ),
+        "depthwise": (
+            lambda x, p: tf.nn.depthwise_conv2d(x, weights(3, 2, 4, 2), [1, 2, 2, 1], p),
+            IMAGE,
+        ),
+        "max_pool": (lambda x, p: tf.nn.max_pool2d(x, [3, 2], [2, 3], p), IMAGE),
+        "avg_pool": (lambda x, p: tf.nn.avg_pool2d(x, 3, 2, p), IMAGE),
+        "pool_v2": (
+            lambda x, p: raw.MaxPoolV2(
+                input=x, ksize=[1, 2, 2, 1], strides=[1, 2, 1, 1], padding=p
+            ),
+            IMAGE,
+        ),
+        "pool3d": (
+            lambda x, p: [tf.nn.max_pool3d(x, 2, 2, p), tf.nn.avg_pool3d(x, 2, 1, p)],
+            VOLUME,
+        ),
+        "argmax": (
+            lambda x, p: [
+                tf.nn.max_pool_with_argmax(x, 2, 2, p, include_batch_in_index=b)
+                for b in (False, True)
+            ],
+            IMAGE,
+        ),
+        "patches": (
+            lambda x, p: tf.image.extract_patches(x, [1, 2, 3, 1], [1, 2, 1, 1], [1, 2, 1, 1], p),
+            IMAGE,
+        ),
+        "volume_patches": (
+            lambda x, p: tf.extract_volume_patches(x, [1, 2, 2, 1, 1], [1, 1, 2, 1, 1], p),
+            VOLUME,
+        ),
+        "dilation": (
+            lambda x, p: raw.Dilation2D(
+                input=x,
+                filter=weights(2, 3, 4),
+                strides=[1, 2, 1, 1],
+                rates=[1, 2, 1, 1],
+                padding=p,
+            ),
+            IMAGE,
+        ),
+        "transposed": (
+            lambda x, p: tf.nn.conv2d_transpose(
+                x,
+                weights(3, 2, 5, 4),
+                [dim(x), 2 * dim(x, 1) + (p == "VALID"), 3 * dim(x, 2), 5],
+                [2, 3],
+                p,
+            ),
+            IMAGE,
+        ),
+        "transposed_to_skip": (
+            lambda x, p: tf.nn.conv2d_transpose(
+                tf.nn.max_pool2d(x, 2, 2, "VALID"), weights(2, 2, 4, 4), tf.shape(x), 2, p
+            ),
+            "n 2*h w 4",
+        ),
+        "transposed3d": (
+            lambda x, p: tf.nn.conv3d_transpose(
+                tf.nn.max_pool3d(x, 2, 2, p), weights(2, 2, 2, 2, 2), tf.shape(x), 2, p
+            ),
+            VOLUME,
+        ),
+        "transposed_depthwise": (
+            lambda x, p: tf.nn.depthwise_conv2d_backprop_input(
+                tf.shape(x),
+                w := weights(2, 2, 4, 2),
+                tf.nn.depthwise_conv2d(x, w, [1, 2, 2, 1], p),
+                [1, 2, 2, 1],
+                p,
+            ),
+            IMAGE,
+        ),
+    }
+)
+def test_windows(case, options, padding):
+    build, *inputs = case
+    agree(lambda x: build(x, padding), *inputs, **options)
+
+
+@pytest.mark.parametrize("op", ["ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic"])
+@pytest.mark.parametrize("flag", [{}, {"align_corners": True}, {"half_pixel_centers": True}])
+def test_resize(op, flag):
+    def build(x):
+        return getattr(raw, op)(images=x, size=[2 * dim(x, 1), 5], **flag)
+
+    agree(build, IMAGE, values=1e-2 if "cubic" in op else True)  # TensorFlow tabulates the cubic
+
+
+@pytest.mark.parametrize("op", ["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"])
+@pytest.mark.parametrize(("training", "share"), [(False, 1.0), (True, 1.0), (True, 0.25)])
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_batch_norm(op, training, share, layout):
+    def build(x):
+        w = weights(4)
+        vectors = {"scale": w, "offset": -w, "mean": w / 2, "variance": w * w}
+        options = {"is_training": training, "exponential_avg_factor": share, "data_format": layout}
+        return list(getattr(raw, op)(x=x, **vectors, **options))[:3]
+
+    agree(build, "n 4 h 4")
+
+
+def lstm(op, x, **options):
+    state = tf.zeros([dim(x, -2), 2]) + 0.5
+    peepholes = dict.fromkeys(("wci", "wcf", "wco"), weights(2))
+    inputs = {"cs_prev": state, "h_prev": -state, "w": weights(5, 8), "b": weights(8), **peepholes}
+    if "Cell" not in op:
+        inputs["seq_len_max"] = tf.cast(dim(x), tf.int64)
+    return getattr(raw, op)(x=x, **inputs, **options)
+
+
+def suppress(op, x, **options):
+    thresholds = {"iou_threshold": 0.2} | ({} if op[-1] in "n2" else {"score_threshold": -0.5})
+    return getattr(raw, op)(boxes=x, scores=x[:, 0], max_output_size=4, **thresholds, **options)
+
+
+def quantized(x):
+    return tf.bitcast(tf.cast(100 * x, tf.uint8), tf.quint8)
+
+
+@cases(
+    {
+        "explicit": (
+            lambda x: [
+                tf.nn.conv2d(x, weights(3, 2, 4, 5), 2, EXPLICIT),
+                tf.nn.max_pool2d(x, 3, 2, EXPLICIT),
+            ],
+            IMAGE,
+        ),
+        "free_channels": (
+            lambda x: tf.nn.conv2d(x, weights(1, 1, 2, 4), 1, "SAME"),
+            "1 2 2 c",
+            {"sizes": [{"c": c} for c in range(1, 9)]},
+        ),
+        "blocks": (lambda x: tf.nn.space_to_depth(tf.nn.depth_to_space(x, 2)[:, 2:], 2), "n h w 8"),
+        "lrn": (lambda x: tf.nn.lrn(x, 1, 2.0, 0.5, 0.75), IMAGE),
+        "resize_bytes": (lambda x: tf.image.resize(x, [3, 4]), "uint8: n h w 3"),
+        "crop_and_resize": (
+            lambda x, b: [
+                tf.image.crop_and_resize(x, b, tf.zeros([dim(b)], "int32"), [3, 2], method, 7)
+                for method in ("bilinear", "nearest")
+            ],
+            IMAGE,
+            "m 4",
+        ),
+        "nms": (
+            lambda x: [suppress(f"NonMaxSuppression{v}", x) for v in ("", "V2", "V3")],
+            "n 4",
+            DATA,
+        ),
+        "nms_v4": (lambda x: suppress("NonMaxSuppressionV4", x), "n 4", DATA),
+        "nms_padded": (
+            lambda x: suppress("NonMaxSuppressionV4", x, pad_to_max_output_size=True),
+            "n 4",
+        ),
+        "nms_v5": (lambda x: suppress("NonMaxSuppressionV5", x, soft_nms_sigma=0.0), "n 4", DATA),
+        "nms_soft": (
+            lambda x: suppress(
+                "NonMaxSuppressionV5", tf.abs(x), soft_nms_sigma=0.5, pad_to_max_output_size=True
+            ),
+            "n 4",
+        ),
+        "nms_combined": (
+            lambda b, x: [
+                tf.image.combined_non_max_suppression(b, x, 2, 7, 0.3, 0.0, pad)
+                for pad in (False, True)
+            ],
+            "n m 1 4",
+            "n m k",
+        ),
+        "fake_quant": (
+            lambda x: [
+                raw.FakeQuantWithMinMaxArgs(inputs=x),
+                raw.FakeQuantWithMinMaxVars(
+                    inputs=x, min=-0.3, max=1.1, num_bits=4, narrow_range=True
+                ),
+                raw.FakeQuantWithMinMaxVarsPerChannel(inputs=x, min=[-1.0, 0.2], max=[0.7, 1.0]),
+            ],
+            "n 2",
+        ),
+        "round_trip": (
+            lambda x: [
+                raw.QuantizeAndDequantizeV2(input=x, input_min=0.0, input_max=0.0),
+                raw.QuantizeAndDequantizeV3(input=x, input_min=-1.0, input_max=0.5, num_bits=4),
+                raw.QuantizeAndDequantizeV4(
+                    input=x,
+                    input_min=[0.0, 0.0],
+                    input_max=[1.0, 2.0],
+                    signed_input=False,
+                    range_given=True,
+                    axis=1,
+                ),
+            ],
+            "n 2",
+        ),
+        "dequantize": (
+            lambda x: [
+                raw.Dequantize(input=quantized(x), min_range=-1.0, max_range=2.1, mode=mode)
+                for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")
+            ],
+            "int32: n",
+        ),
+        "block_lstm": (lambda x: lstm("BlockLSTM", x, use_peephole=True, cell_clip=0.6), "t n 3"),
+        "block_lstm_v2": (lambda x: lstm("BlockLSTMV2", x), "t n 3"),
+        "lstm_cell": (lambda x: lstm("LSTMBlockCell", x), "n 3"),
+        "gru_cell": (
+            lambda x, h: raw.GRUBlockCell(
+                x=x,
+                h_prev=h,
+                w_ru=weights(5, 4),
+                w_c=weights(5, 2),
+                b_ru=weights(4),
+                b_c=weights(2),
+            ),
+            "n 3",
+            "n 2",
+        ),
+        "random": (
+            lambda x: [
+                tf.random.uniform(shape := tf.shape(x)),
+                tf.random.uniform(shape, 2, 9, tf.int64),
+                tf.random.normal(shape, dtype=tf.float64),
+                tf.random.truncated_normal(shape),
+                tf.random.stateless_normal(shape, [1, 2]),
+                tf.random.stateless_uniform(shape, [1, 2], 0, 5, tf.int32),
+                tf.random.categorical(x, 3),
+                tf.random.shuffle(x),
+                v1.nn.dropout(x, rate=0.5),
+            ],
+            "n m",
+            RANDOM,
+        ),
+    }
+)
+def test_case(case, options):
+    agree(*case, **options)
