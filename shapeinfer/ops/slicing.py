@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size, ceil_div, maximum, same, total
+from shapeinfer.dims import Dim, Size, ceil_div, maximum, same, symbols_of, total
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.axes import known_ints
 from shapeinfer.ops.relations import divide_evenly, keep_span, slice_bounds, slice_length, with_dim
@@ -107,6 +107,8 @@ class Slice(Op):
             if not (s.proves(y.shape[axis] == size) and (forward or s.proves(size <= 1))):
                 end = self.end_index(end, step)
                 start, stop = slice_bounds(s, size, start, end, forward, self.like_python)
+                if same(step, 1):
+                    stop = _plainer(s.simplify(stop), s.simplify(start + y.shape[axis]))
                 cuts.append(SliceAxis(axis, start, stop, step))
         return [*sorted(cuts, key=lambda cut: cut.axis)]
 
@@ -143,6 +145,13 @@ class SliceAxis(Op):
 
     def map_sizes(self, change: Callable[[Any], Any]) -> Op:
         return SliceAxis(self.axis, change(self.start), change(self.stop), change(self.step))
+
+
+def _plainer(size: Size, other: Size) -> Size:
+    """`other`, if it is shorter and needs no more symbols."""
+    weight, other_weight = (d.weight if isinstance(d, Dim) else 0 for d in (size, other))
+    fits = set(symbols_of(other)) <= set(symbols_of(size))
+    return other if fits and other_weight < weight else size
 
 
 def _elements(tensor: Tensor) -> list[Size] | None:

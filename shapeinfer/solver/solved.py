@@ -12,7 +12,7 @@ from shapeinfer.solver.tensor import Tensor
 
 def is_inlined(step: Step) -> bool:
     """Whether a subgraph that is sure to run has taken the node's place."""
-    return any(tensor.producer is not step for tensor in step.outputs)
+    return bool(step.outputs) and all(tensor.producer is not step for tensor in step.outputs)
 
 
 def solver_of(scope: Scope) -> Solver | None:

@@ -50,7 +50,6 @@ class Builder:
         if default:
             self.graph.defaults[name] = default
         self._facts[name] = fact
-        self._reveal(self.graph.inputs)
 
     def constant(self, name: str, constant: Constant) -> str:
         self._facts[name] = constant.fact
@@ -61,7 +60,7 @@ class Builder:
         self.graph.nodes.append(node)
         self._facts |= results
         self._problems[node] = problems
-        self._reveal(results)
+        self.reveal(results)
 
     def finish(self, outputs: list[tuple[str, str]]) -> TypedGraph:
         """`outputs` pairs each of the model's outputs with its edge."""
@@ -83,7 +82,8 @@ class Builder:
             self.obstacles += self._obstacles(node)
         facts = {n: fact for n, fact in self._facts.items() if n in live or n in graph.inputs}
         unconfirmed = [name for name in self.unconfirmed if name in live]
-        return TypedGraph(graph, facts, dict(outputs), self.bodies, unconfirmed)
+        needed = [name for name in graph.inputs if name in live]
+        return TypedGraph(graph, facts, dict(outputs), needed, self.bodies, unconfirmed)
 
     def _is_full(self, edge: str) -> bool:
         return self._is_subgraph or not edge or self._facts[edge].resolved
@@ -97,7 +97,8 @@ class Builder:
             return [f"node {node}: {gaps}"]
         return self._problems[node]
 
-    def _reveal(self, edges: Iterable[str]) -> None:
+    def reveal(self, edges: Iterable[str]) -> None:
+        """Note the symbols whose sizes these edges' shapes tell."""
         dims = [(edge, dim) for edge in edges for dim in dims_of(self._facts[edge])]
         before = len(self.symbols) if self._is_subgraph else -1
         while before < len(self.symbols):

@@ -25,10 +25,9 @@ class TypedGraph:
     graph: Graph
     facts: dict[str, Fact]
     outputs: dict[str, str]  # the edge behind each of the model's outputs
-    bodies: dict[Graph, TypedGraph] = field(default_factory=dict)  # of branches and loops
-    unconfirmed: list[str] = field(
-        default_factory=list
-    )  # edges whose op knows less than the solver
+    needed: list[str]  # the inputs that matter, if only by their shapes
+    bodies: dict[Graph, TypedGraph]  # of branches and loops
+    unconfirmed: list[str]  # edges whose op's own fact is not proven to be the solver's
     fixed: Sizes = field(default_factory=dict)  # input symbols that have one size
     conditions: list[Cond] = field(default_factory=list)
 
@@ -59,6 +58,9 @@ class TypedGraph:
         return Outputs(zip(self.outputs, run_graph(replace(graph, nodes=nodes), fed, observe)))
 
     def _input_sizes(self, fed: Mapping[str, Any]) -> Sizes:
+        for name in self.needed:
+            if not (name in fed or name in self.graph.defaults or self.facts[name].content):
+                raise OptionError(f"no feed for input {name!r}")
         sizes = dict(self.fixed)
         seen = {name: default.shape for name, default in self.graph.defaults.items()}
         if mismatch := self._bind(sizes, seen | {name: _shape(fed[name]) for name in fed}):

@@ -34,6 +34,7 @@ def lower(facts: PublicFacts) -> TypedGraph:
     out = Builder(graph.name, inference.tensors, fixed, is_subgraph=False)
     for name, declared in inference.inputs.items():
         out.input(name, declared, facts.tensors[name], graph.defaults.get(name))
+    out.reveal(inference.inputs)
     frozen = {name: c for name, c in graph.defaults.items() if name not in inference.inputs}
     lowering = _Lowering(facts, SolvedScopes(solver), solver, inference.tensors, out)
     lowering.add(inference.steps, graph.constants | frozen)
@@ -103,8 +104,8 @@ class _Lowering:
         if isinstance(op, Handover):
             assert step.inputs[0] is not None
             self.edges[step.outputs[0]] = self.edges[step.inputs[0]]
-        elif is_inlined(step):
-            self._inline(step)
+        elif is_inlined(step) and (constants := self._inner_constants(step)) is not None:
+            self._inline(step, constants)
         elif isinstance(op, Const):
             self._constant(step.outputs[0], op.constant)
         elif left := [y for y in step.outputs if y.name and not self._by_value(step, y)]:
@@ -115,12 +116,25 @@ class _Lowering:
                     if y in left:
                         self._chain(step, chain, y)
 
-    def _inline(self, step: Step) -> None:
-        (body,) = self.scopes.behind(step.outputs[0]) or bodies_of(step.node.op).values()
+    def _inner_constants(self, step: Step) -> Mapping[str, Constant] | None:
+        """Of a subgraph that the rules make up, only the values that inference follows are left."""
+        for body in self.scopes.behind(step.outputs[0]) or bodies_of(step.node.op).values():
+            return body.constants
+        values = {
+            name: x.known.value
+            for inner in self.inner[step]
+            for name, x in zip(inner.node.inputs, inner.inputs)
+            if x and x.producer is None and x not in step.inputs
+        }
+        if any(value is None for value in values.values()):
+            return None
+        return {name: Constant.of(value) for name, value in values.items()}
+
+    def _inline(self, step: Step, constants: Mapping[str, Constant]) -> None:
         for inner in self.inner[step]:
             if isinstance(inner.node.op, Handover) and inner.outputs[0].name and inner.inputs[0]:
                 self.names.setdefault(inner.inputs[0], self._name(inner.outputs[0]))
-        self.add(self.inner[step], body.constants)
+        self.add(self.inner[step], constants)
 
     def _name(self, tensor: Tensor) -> str:
         if tensor not in self.names:
@@ -215,7 +229,9 @@ class _Lowering:
                     fact = self.facts.of(tensors[name]) if name in tensors else Fact()
                     out.input(name, Declared(), fact)
                 lowering = _Lowering(self.facts, self.scopes, solver, tensors, out)
-                lowering.add(lowering.inner.get(step, []), body.constants)
+                nodes = set(body.nodes)
+                steps = [inner for inner in lowering.inner.get(step, ()) if inner.node in nodes]
+                lowering.add(steps, body.constants)
                 typed = lowering.finish(body)
                 stored = {typed.outputs[n]: t for n, t in body.stored.items() if n in typed.outputs}
                 typed.graph.stored = stored  # a loop that never runs takes its dims from there

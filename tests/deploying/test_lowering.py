@@ -8,7 +8,8 @@ import shapeinfer
 from shapeinfer.cli import main
 from shapeinfer.errors import LoweringError, OptionError
 from shapeinfer.ops.axes import RemoveAxes
-from shapeinfer.ops.slicing import SliceAxis
+from shapeinfer.ops.deferred import Deferred
+from shapeinfer.ops.slicing import Concat, SliceAxis
 from shapeinfer.ops.sources import Formula
 from tests.deploying.running import assert_same_outputs, floats, outputs_of
 from tests.oracle import model
@@ -84,6 +85,8 @@ def test_shape_arithmetic_becomes_formulas():
     assert "Fill([B, S]" in str(typed) and "count: int64[] = 2 * B * S" in str(typed)
     with pytest.raises(OptionError, match=r"must be float32\[B, 2 \* S\]"):
         typed.run({"x": floats(2, 5)})
+    with pytest.raises(OptionError, match="no feed for input 'x'"):
+        typed.run({})
 
 
 def test_a_size_that_data_decides_is_read_from_the_run():
@@ -151,6 +154,21 @@ def test_calls_are_inlined_under_names_of_their_own():
     )
     typed = lowered(proto, {"a": floats(2), "t": floats(3)})
     assert names(typed) == ["Neg", "Concat"] * 2
+
+
+@pytest.mark.parametrize(("count", "ops"), [(2, ["Concat"]), (40, ["Pad"])])
+def test_a_graph_that_the_rules_make_up_is_inlined_if_its_constants_are_known(count, ops):
+    def spell(settings):
+        body = shapeinfer.Graph()
+        zeros = np.zeros(settings[0], np.float32)
+        body.outputs = [body.add(Concat(0), [body.input("x"), zeros])]
+        return body
+
+    graph = shapeinfer.Graph(outputs=["y"])
+    graph.add(Deferred("Pad", 1, spell), [np.array(count), graph.input("x", "float32", ["N"])], "y")
+    typed = shapeinfer.infer_shapes(graph).lower()
+    assert names(typed) == ops
+    np.testing.assert_array_equal(typed.run({"x": floats(3)})["y"], np.pad(floats(3), (0, count)))
 
 
 def test_defaults_can_be_fed_unless_frozen():

@@ -159,7 +159,7 @@ class Annotator:
     def _text(self, size: Dim) -> str:
         if size not in self._texts:
             if symbol := bare_symbol(size):
-                text = symbol.label or symbol.name
+                text = symbol.label if symbol.label and symbol.label.isprintable() else symbol.name
             else:
                 text = str(size)
                 while text in self._facts.inference.symbols.by_label:  # a name that looks like it
