@@ -47,7 +47,7 @@ class Comparison:
         self.checked = 0
         self.mismatches: list[Mismatch] = []
         self._result = result
-        self._values = {s: size for s, size in sizes.items() if s.kind is Kind.INPUT}
+        self.sizes = {s: size for s, size in sizes.items() if s.kind is Kind.INPUT}
         self._spoilt: set[str] = set()
 
     def inputs(self, feeds: Mapping[str, Any]) -> None:
@@ -117,12 +117,12 @@ class Comparison:
     ) -> Iterator[tuple[str, str]]:
         if len(formulas) != len(sizes):
             yield "shape", _contrast(fact, value)
-        born = [s for pair in zip(formulas, sizes) if (s := bind(self._values, *pair))]
+        born = [s for pair in zip(formulas, sizes) if (s := bind(self.sizes, *pair))]
         for formula, size in zip(formulas, sizes):
             if self._number(formula) not in (None, size):
                 yield "shape", f"{_contrast(fact, value)}: {size} is not {self._shown(formula)}"
         for symbol in born:
-            size = self._values[symbol]
+            size = self.sizes[symbol]
             least, most = self._bounds(symbol)
             if (low := self._number(least)) is not None and size < low:
                 yield "bounds", f"has {symbol} = {size}, below its bound {self._shown(least)}"
@@ -135,8 +135,8 @@ class Comparison:
 
     def _number(self, formula: Any) -> Any:
         """The formula's value in this run, or None where one of its symbols was never seen."""
-        known = all(symbol in self._values for symbol in symbols_of(formula))
-        return evaluate(formula, self._values) if known else None
+        known = all(symbol in self.sizes for symbol in symbols_of(formula))
+        return evaluate(formula, self.sizes) if known else None
 
     def _shown(self, formula: Any) -> str:
         return f"{formula} = {self._number(formula)}" if symbols_of(formula) else str(formula)

@@ -42,6 +42,9 @@ class Picker:
             if name not in feeds and not tied.isdisjoint(_element_symbols(value))
         }
         self._fed = self._fed_values(feeds, elements)
+        self._tests += [
+            dim == size for name in feeds for dim, size in _sizes_seen(result[name], feeds[name])
+        ]
 
     def runs(self) -> Iterator[Search]:
         """The smallest sizes, and then larger ones that differ from each other."""

@@ -163,13 +163,13 @@ def test_inputs_that_steer_shapes_get_values_that_run(backend):
 @on_both
 def test_a_scalar_takes_the_value_that_it_is_compared_with(backend):
     proto = model("""g (float[n] x, int64 rate) => (y)
-        <int64 usual = {16000}, int64[2] pairs = {-1, 2}, int64[2] triples = {-1, 3}> {
+        <int64 usual = {16000}, int64[2] rows = {-1, 50}, int64[2] triples = {-1, 3}> {
         same = Equal(rate, usual)
-        y = If(same) <then_branch = t () => (a) { a = Reshape(x, pairs) },
+        y = If(same) <then_branch = t () => (a) { a = Reshape(x, rows) },
                       else_branch = e () => (b) { b = Reshape(x, triples) }>
     }""")
     lengths = [s["n"] for s in passed(proto, backend=backend)]
-    assert any(n % 3 for n in lengths) and any(n % 2 for n in lengths)
+    assert lengths[:2] == [3, 50]
 
 
 def test_plainer_data_is_tried_and_noted():

@@ -11,6 +11,7 @@ _LARGEST = 40
 def dim(b, x=None, axis=None):
     x = x or b.tensor()
     axis = b.axis(b.rank(x)) if axis is None else axis
+    b.keep(lambda values: -values[x].ndim <= axis < values[x].ndim)
     style = b.between(0, 3)
     if style == 0 and b.opset >= 15:
         return b.op("Shape", x, start=axis, end=axis + 1 or None)
@@ -37,6 +38,10 @@ def scalar(b, x):
     return b.on_axes("Squeeze", x, [0]) if b.chance() else b.op("Gather", x, np.int64(0))
 
 
+def as_float(b, x):
+    return b.op("Cast", x, to=TensorProto.FLOAT)
+
+
 def vector(b, parts):
     if any(isinstance(part, str) for part in parts):
         return b.op("Concat", *parts, axis=0)
@@ -61,7 +66,7 @@ def _formula(b, depth):
     if not depth:
         return dim(b)
     kinds = (_sum, _sum, _quotient, _quotient, _extremum, _choice, _floats, _signs, _whole_shape)
-    return b.one_of(*kinds)(b, depth - 1)
+    return b.one_of(*kinds, _element, _from_data)(b, depth - 1)
 
 
 def _sum(b, depth):
@@ -109,9 +114,40 @@ def _signs(b, depth):
     return b.op(b.one_of("Neg", "Abs", "Sign"), x)
 
 
+def _from_data(b, _):
+    x = b.tensor()
+    if b.chance():
+        return b.op("ArgMax", b.op("Reshape", x, ints(-1)))
+    positive = b.op("Cast", b.op("Greater", x, np.float32(0)), to=TensorProto.INT64)
+    return b.op("ReduceSum", b.op("Reshape", positive, ints(-1)))
+
+
+def _element(b, depth):
+    """One element of a vector or matrix that is computed from sizes."""
+    v = b.op("Concat", b.op("Shape", b.tensor()), _formula(b, depth), ints(2), axis=0)
+    for _ in range(b.between(1, 2)):
+        v = b.one_of(
+            lambda v: b.op(b.one_of("Add", "Mul", "Div", "Max"), v, _operand(b, 0, 2, 3)),
+            lambda v: b.op("Slice", v, ints(-1), ints(-(2**63)), ints(0), ints(b.one_of(-1, -2))),
+            lambda v: b.op("CumSum", v, np.int64(0), exclusive=b.between(0, 1)),
+            lambda v: b.op("Where", b.op("Equal", v, ints(1)), _operand(b, 0, 4), v),
+            lambda v: b.op("ScatterND", v, ints(b.one_of(0, -1))[None], _operand(b, 0, 5)),
+            lambda v: b.op("Transpose", b.op("Reshape", b.op("Tile", v, ints(2)), ints(-1, 2))),
+            lambda v: b.op("Pad", v, ints(1, b.one_of(0, -1))),
+            lambda v: b.op("Pow", v, ints(2)),
+            lambda v: b.op("TopK", v, ints(2), outputs=2)[b.between(0, 1)],
+            lambda v: b.op("Compress", v, b.op("Greater", v, ints(1))),
+            lambda v: b.op("NonZero", b.op("Sub", v, ints(1))),
+            lambda v: b.op("ArgMax", v),
+        )(v)
+        v = v if b.rank(v) == 1 else b.op("Reshape", v, ints(-1))
+    return b.op("Gather", v, dim(b) if b.chance(0.1) else ints(b.between(-2, 1)))
+
+
 def _whole_shape(b, _):
     x = b.tensor()
     if b.chance(0.25):
         return b.op("Reshape", b.op("Size", x), ints(b.one_of(1, -1)))
+    b.keep(lambda values: values[x].ndim)
     shape = b.op("Slice", b.op("Shape", x), ints(b.between(-2, 0)), ints(9))
     return b.op(b.one_of("ReduceProd", "ReduceSum", "ReduceMax", "ReduceMin"), shape, keepdims=1)

@@ -18,13 +18,14 @@ _LANES = 8
 
 
 class Case(NamedTuple):
-    """Symbols that are 0 in some run are allowed to be empty."""
+    """Symbols that are 0 in some run may be empty. Inference sees no shape for `blind` inputs."""
 
     model: onnx.ModelProto
     runs: list[dict[str, int]]
+    blind: tuple[str, ...] = ()
 
     def __str__(self):
-        return f"{onnx.printer.to_text(self.model)}\nat {self.runs}"
+        return f"{onnx.printer.to_text(self.model)}\nat {self.runs}, blind {self.blind}"
 
 
 def feeds_at(inputs, sizes):
@@ -50,7 +51,8 @@ def generate(seed):
     while len(b.pool) < wanted:
         b.attempt(rng.choice(_STEPS))
     model = model_of(b.graph(inputs, b.pool[-1:]), b.opset)
-    return Case(model, [runs[key] for key in b.lanes])
+    blind = tuple(info.name for info in inputs if rng.random() < 0.1)
+    return Case(model, [runs[key] for key in b.lanes], blind)
 
 
 def _runs(rng, symbols):

@@ -11,7 +11,7 @@ from shapeinfer.backend.validation import replay
 from shapeinfer.dims import substitute
 from shapeinfer.errors import KernelError
 from shapeinfer.graph.execute import run_node
-from tests.fuzz.cases import Case, feeds_at
+from tests.fuzz.cases import feeds_at
 from tests.fuzz.stepwise import session
 
 
@@ -32,13 +32,12 @@ def judge(case):
     truths = list(_truths(case))
     if not truths:
         return Verdict()
-    empty = {symbol for sizes in case.runs for symbol, size in sizes.items() if not size}
-    result = shapeinfer.infer_shapes(case.model, allow_empty=sorted(empty))
+    result = _infer(case)
     faults = (
         Fault(kind, message, sizes)
-        for check in (_refusals, _wrong_facts, _wrong_kernels)
+        for check in (_wrong_facts, _wrong_kernels)
         for sizes, values in truths
-        for kind, message in check(result, sizes, values)
+        for kind, message in check(result, values)
     )
     resolved = sum(fact.resolved for fact in result.tensors.values())
     return Verdict(next(faults, None), len(truths), len(result.tensors), resolved)
@@ -62,30 +61,33 @@ def _truths(case):
             continue
 
 
-def _by_symbol(result, sizes):
-    return {result.inference.symbols.find(name): size for name, size in sizes.items()}
+def _infer(case):
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    for info in model.graph.input:
+        if info.name in case.blind:
+            info.type.tensor_type.ClearField("shape")
+    labels = {d.dim_param for info in model.graph.input for d in info.type.tensor_type.shape.dim}
+    empty = {symbol for sizes in case.runs for symbol, size in sizes.items() if not size}
+    return shapeinfer.infer_shapes(model, allow_empty=sorted(empty & labels))
 
 
-def _refusals(result, sizes, values):
+def _wrong_facts(result, values):
     for step in result.inference.solver.agenda.done:
         if step.failure:
             yield "exception", f"{step}: {step.failure!r}"
     for conflict in result.conflicts:
         yield "conflict", str(conflict)
-    for claim in (*result.requires, *result.assumptions):
-        if substitute(claim.test, _by_symbol(result, sizes)) is False:
-            yield "refused", f"{claim!r} does not hold"
-
-
-def _wrong_facts(result, sizes, values):
-    comparison = Comparison(result, _by_symbol(result, sizes))
+    comparison = Comparison(result, {})
     comparison.inputs({name: values[name] for name in result.graph.inputs})
+    for claim in (*result.requires, *result.assumptions):
+        if substitute(claim.test, comparison.sizes) is False:
+            yield "refused", f"{claim!r} does not hold"
     replay(result.graph.sorted_nodes(), values, comparison.outputs)
     for mismatch in comparison.mismatches:
         yield mismatch.kind, mismatch.message
 
 
-def _wrong_kernels(result, sizes, values):
+def _wrong_kernels(result, values):
     """Each kernel gets onnxruntime's inputs, so that rounding does not add up."""
     values = values | {name: c.load() for name, c in result.graph.constants.items()}
     disputed = {
@@ -100,11 +102,8 @@ def _wrong_kernels(result, sizes, values):
             yield "kernel refuses", str(error)
             return
         for name, ours in zip(node.outputs, outputs):
-            theirs = values[name]
-            if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
-                yield "kernel shape", f"node {node}: {ours.shape}, not {theirs.shape}"
-            elif not _close(ours, theirs):
-                yield "kernel value", f"node {node}: {name} differs"
+            if not _close(ours, values[name]):
+                yield "kernel", f"node {node}: {name} differs"
 
 
 def _is_disputed(node, values):
@@ -120,6 +119,10 @@ def _is_disputed(node, values):
 
 
 def _close(ours, theirs):
+    if isinstance(theirs, list):
+        return len(ours) == len(theirs) and all(map(_close, ours, theirs))
+    if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+        return False
     if ours.dtype.kind != "f":
         return np.array_equal(ours, theirs)
     scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
@@ -133,7 +136,7 @@ def reduce(case, fault):
         found = judge(candidate).fault
         return found and found.kind == fault.kind
 
-    if shows(single := Case(case.model, [fault.sizes])):
+    if shows(single := case._replace(runs=[fault.sizes])):
         case = single
     for position in reversed(range(len(case.model.graph.node))):
         if (smaller := _without(case, position)) and shows(smaller):
@@ -152,7 +155,7 @@ def _without(case, position):
     del graph.initializer[:], graph.output[:]
     graph.initializer.extend(kept)
     graph.output.add(name=graph.node[-1].output[0])
-    return Case(model, case.runs)
+    return case._replace(model=model)
 
 
 def _reads(graph):

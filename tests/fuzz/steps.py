@@ -2,16 +2,11 @@
 
 import numpy as np
 import onnx
-from onnx import TensorProto
 
-from tests.fuzz.arithmetic import dim, scalar, size, size_or, vector
+from tests.fuzz.arithmetic import as_float, dim, scalar, size, size_or, vector
 from tests.fuzz.builder import FLOAT, ints
 
 _FAR = (2**63 - 1, 2**31 - 1, 10**9, -(2**63), -(2**63) + 1, -(2**31))
-
-
-def as_float(b, x):
-    return b.op("Cast", x, to=TensorProto.FLOAT)
 
 
 def slice_(b, x=None, axes=None):
@@ -210,9 +205,31 @@ def top_k(b):
     return b.op("TopK", x, k, axis=axis, largest=b.between(0, 1), outputs=2)[0]
 
 
+def one_hot(b):
+    indices = _range(b)
+    depth = b.op("Max", size(b), ints(1))
+    return b.op("OneHot", indices, depth, np.array([0, 1], FLOAT), axis=b.axis(2))
+
+
+def sequence(b):
+    x = b.tensor()
+    axis = b.axis(b.rank(x))
+    if b.chance():
+        parts = b.op("SplitToSequence", x, axis=axis, keepdims=b.between(0, 1))
+    else:
+        parts = b.op("SplitToSequence", x, scalar(b, size_or(b, 1, 2, 3)), axis=axis)
+    if b.chance(0.3):
+        parts = b.op("SequenceErase", parts, b.one_of(None, np.int64(0)))
+    if b.chance(0.3):
+        parts = b.op("SequenceInsert", parts, x, b.one_of(None, np.int64(0)))
+    if b.chance():
+        return b.op("SequenceAt", parts, scalar(b, size_or(b, 0, 1, -1)))
+    return b.op("ConcatFromSequence", parts, axis=b.one_of(0, axis), new_axis=b.one_of(0, 0, 1))
+
+
 STEPS = [
     *[slice_, reshape] * 3,
     *[axes, broadcast, concat, pad, gather] * 2,
     *(reshape_like, split, pad_to_multiple, tile, expand, fill, range_, reduce, matmul),
-    *(select, top_k),
+    *(select, top_k, one_hot, sequence),
 ]

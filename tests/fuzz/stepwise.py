@@ -12,6 +12,7 @@ import onnxruntime
 from onnx import helper
 
 MOST_ELEMENTS = 4096
+MOST_ITEMS = 64
 MOST_TRIPS = 16
 LARGEST_FLOAT = 1e6
 
@@ -45,11 +46,11 @@ def run_node(node, values, opset):
         return _run_loop(attributes["body"], inputs, values, opset)
     if node.op_type in _VALID and not _VALID[node.op_type](attributes, *inputs):
         raise Invalid
-    dtypes = tuple(None if x is None else x.dtype for x in inputs)
+    types = tuple(None if x is None else _type_of(x) for x in inputs)
     spelled = tuple(a.SerializeToString() for a in node.attribute)
     feeds = {f"x{i}": x for i, x in enumerate(inputs) if x is not None}
     try:
-        outputs = _one_node(node.op_type, spelled, dtypes, len(node.output), opset).run(None, feeds)
+        outputs = _one_node(node.op_type, spelled, types, len(node.output), opset).run(None, feeds)
     except Exception as error:
         raise Invalid from error
     if not all(map(_is_modest, outputs)):
@@ -57,17 +58,25 @@ def run_node(node, values, opset):
     return outputs
 
 
+def _type_of(x):
+    if isinstance(x, list):
+        return helper.make_tensor_sequence_value_info, onnx.TensorProto.FLOAT
+    return helper.make_tensor_value_info, helper.np_dtype_to_tensor_dtype(x.dtype)
+
+
 def _is_modest(y):
+    if isinstance(y, list):
+        return len(y) <= MOST_ITEMS
     is_small = math.prod(dim or 1 for dim in y.shape) <= MOST_ELEMENTS
     return is_small and (y.dtype.kind != "f" or np.abs(y).max(initial=0) <= LARGEST_FLOAT)
 
 
 @functools.lru_cache(maxsize=512)
-def _one_node(op_type, attributes, dtypes, outputs, opset):
-    names = ["" if dtype is None else f"x{i}" for i, dtype in enumerate(dtypes)]
+def _one_node(op_type, attributes, types, outputs, opset):
+    names = ["" if kind is None else f"x{i}" for i, kind in enumerate(types)]
     node = helper.make_node(op_type, names, [f"y{i}" for i in range(outputs)])
     node.attribute.extend(map(onnx.AttributeProto.FromString, attributes))
-    ports = [port(name, dtype) for name, dtype in zip(names, dtypes) if name]
+    ports = [kind[0](name, kind[1], None) for name, kind in zip(names, types) if name]
     results = [onnx.ValueInfoProto(name=name) for name in node.output]
     return session(model_of(helper.make_graph([node], "g", ports, results), opset))
 
@@ -106,6 +115,12 @@ def _concat_agrees(attributes, *parts):
     return len({(x.ndim, *np.delete(x.shape, axis % max(x.ndim, 1))) for x in parts if x.ndim}) == 1
 
 
+def _items_agree(attributes, items):
+    if attributes["new_axis"]:
+        return len({x.shape for x in items}) == 1
+    return _concat_agrees(attributes, *items) and len({x.ndim for x in items}) == 1
+
+
 def _window_fits(attributes, x, weights=None, *_):
     kernel = attributes.get("kernel_shape") or weights.shape[2:]
     if x.ndim != len(kernel) + 2 or 0 in x.shape[2:]:
@@ -133,8 +148,13 @@ def _axis_has_elements(attributes, x):
 
 def _crops_fit(_, x, pads, value=None, axes=None):
     sizes = x.shape if axes is None else [x.shape[a] for a in axes if -x.ndim <= a < x.ndim]
-    crops = -np.minimum(pads, 0).reshape(2, -1).sum(0)
-    return len(sizes) == len(crops) and bool((crops <= sizes).all())
+    if len(pads) != 2 * len(sizes):
+        return False
+    return bool(np.all(-np.minimum(pads, 0).reshape(2, -1).sum(0) <= sizes))
+
+
+def _axes_exist(attributes, x, axes=()):
+    return all(-x.ndim <= axis < x.ndim for axis in attributes.get("axes", axes))
 
 
 def _has_elements(_, x, *others):
@@ -142,7 +162,7 @@ def _has_elements(_, x, *others):
 
 
 def _sizes_are_sizes(_, x, roi=None, scales=None, sizes=None):
-    return sizes is None or bool((sizes >= 0).all())
+    return bool(np.all(sizes >= 0 if sizes is not None else (scales > 0) & (scales < 50)))
 
 
 def _remainder_is_defined(attributes, x, shape):
@@ -154,6 +174,7 @@ _VALID = {
     "ArgMin": _axis_has_elements,
     "AveragePool": _window_fits,
     "Concat": _concat_agrees,
+    "ConcatFromSequence": _items_agree,
     "Conv": _window_fits,
     "Div": _divisor_is_not_zero,
     "Gather": _indices_in_range,
@@ -164,8 +185,10 @@ _VALID = {
     "MaxPool": _window_fits,
     "Mod": _divisor_is_not_zero,
     "Pad": _crops_fit,
-    "ReduceMean": _has_elements,
+    **dict.fromkeys(("ReduceL1", "ReduceMax", "ReduceMin", "ReduceSum"), _axes_exist),
+    "ReduceMean": lambda *given: _axes_exist(*given) and _has_elements(*given),
     "Reshape": _remainder_is_defined,
+    "SplitToSequence": lambda _, x, length=1: length >= 1,
     "Resize": _sizes_are_sizes,
     # These crash onnxruntime.
     "ConvTranspose": lambda _, x, weights: 0 not in x.shape[2:],

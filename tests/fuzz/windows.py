@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.fuzz.arithmetic import dim, size_or, vector
+from tests.fuzz.arithmetic import as_float, dim, size, size_or, vector
 from tests.fuzz.builder import FLOAT, ints
 
 
@@ -64,6 +64,9 @@ def resize(b):
     if b.chance():
         factors = (b.one_of(0.5, 1, 2, 2, 1.5, 0.75, 0.7, 1 / 3, 1.1) for _ in range(count))
         scales = np.array([*[1] * kept, *factors], FLOAT)
+        if b.chance(0.25):
+            ratio = b.op("Div", as_float(b, size(b)), as_float(b, dim(b, x, (axes or [-1])[-1])))
+            scales = b.op("Concat", scales[:-1], ratio, axis=0)
         return b.op("Resize", x, nothing, scales, axes=axes, mode=mode)
     sizes = [dim(b, x, axis) for axis in range(kept)] + [size_or(b, 1, 4, 5) for _ in range(count)]
     policy = b.one_of(None, None, "not_larger", "not_smaller") if axes else None

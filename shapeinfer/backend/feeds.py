@@ -1,1 +1,0 @@
-from shapeinfer.graph.feeds import checked_feeds  # noqa: F401
