@@ -1,14 +1,18 @@
 """Exact shape formulas, accepted input sizes and blame for ONNX and TensorFlow graphs."""
 
-from shapeinfer.api import infer_shapes
-from shapeinfer.backend.running import run
-from shapeinfer.backend.validation import validate
-from shapeinfer.dims import Cond, Dim
-from shapeinfer.errors import ShapeInferError
-from shapeinfer.formats.custom import custom_op
-from shapeinfer.graph import Fact, Graph, Op
-from shapeinfer.report.result import Result
-from shapeinfer.solver import Rules, Solver, Tensor
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shapeinfer.api import infer_shapes
+    from shapeinfer.backend.running import run
+    from shapeinfer.backend.validation import validate
+    from shapeinfer.dims import Cond, Dim
+    from shapeinfer.errors import ShapeInferError
+    from shapeinfer.formats.custom import custom_op
+    from shapeinfer.graph import Fact, Graph, Op
+    from shapeinfer.report.result import Result
+    from shapeinfer.solver import Rules, Solver, Tensor
 
 __all__ = [
     "Cond",
@@ -26,3 +30,29 @@ __all__ = [
     "run",
     "validate",
 ]
+
+# Imported on first use, so that the command is in charge (of Ctrl-C, too) before onnx loads.
+_HOMES = {
+    "api": ("infer_shapes",),
+    "backend.running": ("run",),
+    "backend.validation": ("validate",),
+    "dims": ("Cond", "Dim"),
+    "errors": ("ShapeInferError",),
+    "formats.custom": ("custom_op",),
+    "graph": ("Fact", "Graph", "Op"),
+    "report.result": ("Result",),
+    "solver": ("Rules", "Solver", "Tensor"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    if name in ("dims", "errors", "limits", "ops"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

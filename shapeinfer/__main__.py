@@ -2,6 +2,6 @@
 
 import sys
 
-from shapeinfer.cli import main
+from shapeinfer.cli import command
 
-sys.exit(main())
+sys.exit(command())

@@ -7,6 +7,7 @@ from typing import Any
 
 from shapeinfer import collector
 from shapeinfer.formats.files import load
+from shapeinfer.formats.onnx.table import load_all
 from shapeinfer.graph import Label
 from shapeinfer.report.result import Result
 from shapeinfer.solver.inference import Inference
@@ -39,4 +40,10 @@ def infer_shapes(
     """
     options = Options.checked(inputs, outputs, sizes, assume, allow_empty, freeze_initializers)
     with collector.paused():
-        return Result(Inference.of(load(graph), options))
+        load_all()  # the first call of a process pays for all imports, and later ones for none
+        return infer(graph, options)
+
+
+def infer(graph: Any, options: Options) -> Result:
+    """The same for a process that reads one model, and so imports only the ops that it has."""
+    return Result(Inference.of(load(graph), options))

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ from onnx import helper, numpy_helper
 import shapeinfer
 from shapeinfer.formats.onnx import coverage
 from shapeinfer.formats.onnx.reader import read_model
-from shapeinfer.formats.onnx.table import ADAPTERS
+from shapeinfer.formats.onnx.table import ADAPTERS, load_all
 from tests.oracle import model, shape
 
 PAGE = Path(__file__).parent.parent / "docs" / "operators.md"
@@ -30,6 +32,7 @@ def test_every_version_of_every_schema_has_a_rule():
 
 
 def test_a_schema_without_a_rule_is_found(monkeypatch):
+    load_all()
     monkeypatch.setitem(ADAPTERS, ("", "DFT"), {20: ADAPTERS["", "DFT"][20]})
     assert ("", "DFT", 17) in coverage.without_rules()
 
@@ -104,3 +107,19 @@ def test_sparse_initializers_give_shapes_and_values():
     )
     result = shapeinfer.infer_shapes(proto)
     assert (shape(result, "y"), shape(result, "z")) == (["n", 10**12], ["n", 2, 3])
+
+
+def test_all_versions_of_an_op_stand_in_one_family():
+    """The command stops importing families at the first that has the op."""
+    script = """
+import copy, importlib
+from shapeinfer.formats.onnx.table import ADAPTERS, families
+for family in families():
+    before = copy.deepcopy(ADAPTERS)
+    importlib.import_module(family)
+    print(*(op for op in before if before[op] != ADAPTERS[op]), end="")
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout == ""

@@ -2,32 +2,49 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
 
-from shapeinfer.cli import arguments
 from shapeinfer.errors import ShapeInferError
-from shapeinfer.report.text import plain
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130  # as a shell reports SIGINT and SIGPIPE
 _PIPE_CLOSED = 141
 
 
+def command() -> int:
+    """`main` for a process that ends with it, and so need not look for cycles to free."""
+    gc.disable()
+    status = main()
+    gc.freeze()
+    return status
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # names in any script, on any terminal
     try:
-        command, args = arguments.parse(sys.argv[1:] if argv is None else argv)
-        status: int = command.run(arguments.infer(args), args)
+        status = _run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
         return status
-    except ShapeInferError as error:
-        print(f"shapeinfer: {plain(str(error))}", file=sys.stderr)
-        return _BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit flush fails
         return _PIPE_CLOSED
+
+
+def _run(argv: Sequence[str]) -> int:
+    # These take a second, in which Ctrl-C must end the command quietly too.
+    from shapeinfer.cli import arguments
+    from shapeinfer.report.text import plain
+
+    try:
+        subcommand, args = arguments.parse(argv)
+        status: int = subcommand.run(arguments.infer(args), args)
+        return status
+    except ShapeInferError as error:
+        print(f"shapeinfer: {plain(str(error))}", file=sys.stderr)
+        return _BAD_INPUT

@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
-from shapeinfer.api import infer_shapes
+from shapeinfer import api
 from shapeinfer.errors import OptionError
 from shapeinfer.report.result import Result
-from shapeinfer.solver.options import parse_dims
+from shapeinfer.solver.options import Options, parse_dims
 
 _Value = TypeVar("_Value")
 _SUMMARY = "Print the formula of every tensor, the input sizes that work, and what is unresolved."
@@ -75,15 +75,15 @@ def parse(argv: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
 def infer(args: argparse.Namespace) -> Result:
     for path in args.plugin:
         _run_plugin(path)
-    return infer_shapes(
-        args.model,
+    options = Options.checked(
         inputs=_pairs("--input NAME=DIMS", args.input, parse_dims),
         outputs=_pairs("--output NAME=DIMS", args.output, parse_dims),
         sizes=_pairs("--set SYMBOL=INT", args.set, int),
         assume=args.assume,
         allow_empty=args.allow_empty,
-        freeze_initializers=args.freeze_initializers,
+        freeze=args.freeze_initializers,
     )
+    return api.infer(args.model, options)
 
 
 def _pairs(form: str, texts: list[str], convert: Callable[[str], _Value]) -> dict[str, _Value]:

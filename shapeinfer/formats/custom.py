@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from shapeinfer.errors import OptionError
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.table import adapts
+from shapeinfer.formats.onnx.table import adapts, load_all
 from shapeinfer.graph import Op
 
 _OpClass = TypeVar("_OpClass", bound=type[Op])
@@ -29,6 +29,7 @@ def custom_op(op_type: str, domain: str = "", since: int = 1) -> Callable[[_OpCl
             wanted = (p for p in parameters if p.name in node.attributes or p.default is p.empty)
             return op_class(**{p.name: node.attr(p.name) for p in wanted})
 
+        load_all()  # or a built-in family that loads later would replace it
         adapts(op_type, domain="" if domain == "ai.onnx" else domain, since=since)(adapter)
         return op_class
 

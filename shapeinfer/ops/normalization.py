@@ -131,8 +131,8 @@ class LayerNorm(Op):
         mean: Tensor,
         inverse: Tensor,
     ) -> Rules:
-        s.like(y, x)
-        s.same_dtype(scale, bias)
+        s.equals(y.shape, x.shape, "the shapes must agree")
+        s.same_dtype(scale, bias, y)  # onnxruntime lets x have another, below opset 17
         for statistic in (mean, inverse):
             s.equals(statistic.dtype, self.statistics_dtype)
         dims = yield s.given(x.shape)
@@ -148,7 +148,8 @@ class LayerNorm(Op):
         y *= widened(scale)
         if bias is not None:
             y += widened(bias)
-        return y.astype(x.dtype, copy=False), *(a.astype(self.statistics_dtype) for a in statistics)
+        y = y.astype(scale.dtype, copy=False)
+        return y, *(a.astype(self.statistics_dtype) for a in statistics)
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from pathlib import Path
 import onnx
 from onnx.defs import OpSchema
 
-import shapeinfer.formats.onnx.adapters  # noqa: F401  (fills the op table)
-from shapeinfer.formats.onnx.table import ADAPTERS, find_adapter
+from shapeinfer.formats.onnx.table import ADAPTERS, find_adapter, load_all
 
 _CONTRIB = "com.microsoft"
 _GENERATED = "<!-- What follows is generated from the op table. -->\n"
 
 
 def _without_adapter() -> list[OpSchema]:
+    load_all()
     return [
         schema
         for schema in onnx.defs.get_all_schemas_with_history()

@@ -73,6 +73,13 @@ class OnnxNode:
     def flag(self, name: str, default: bool = False) -> bool:
         return bool(self.attr(name, default))
 
+    def one_of(self, name: str, *choices: str) -> str:
+        """A text attribute with few valid values. The first serves where it is absent or empty."""
+        text: str = self.attr(name, "") or choices[0]
+        if text not in choices:
+            raise ModelError(f"{self} has {name} {text!r}, which is none of {', '.join(choices)}")
+        return text
+
     def dtype(self, name: str, default: DType | None = None) -> DType | None:
         """An attribute that holds a data type; 0 counts as absent."""
         code = self.attr(name, 0)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
 from onnx.defs import OpSchema
 
-import shapeinfer.formats.onnx.adapters  # noqa: F401  (fills the op table)
 from shapeinfer import limits
 from shapeinfer.errors import ModelError, ShapeInferError
 from shapeinfer.formats.onnx import schemas

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
+import pkgutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from shapeinfer.formats.onnx import adapters
 from shapeinfer.graph import Op
 
 if TYPE_CHECKING:
@@ -21,6 +25,11 @@ class Wired(NamedTuple):
     op: Op
     inputs: tuple[Any, ...]
 
+
+_COMMON_FAMILIES = (
+    "shaping", "arithmetic", "indexing", "reductions", "activations", "normalization", "windows",
+    "resizing", "control_flow", "quantization", "recurrent",
+)  # fmt: skip
 
 Adapter = Callable[["OnnxNode"], Op | Wired]
 ADAPTERS: dict[tuple[str, str], dict[int, Adapter]] = {}
@@ -43,7 +52,25 @@ def adapts_plainly(ops: dict[str, Op], domain: str = "", since: int = 1) -> None
         adapts(op_type, domain=domain, since=since)(lambda node, op=op: op)  # type: ignore[misc]
 
 
+@functools.cache
+def families() -> list[str]:
+    """The modules of adapters, those that most models need first."""
+    found = [module.name for module in pkgutil.iter_modules(adapters.__path__)]
+    return [f"{adapters.__name__}.{name}" for name in dict.fromkeys([*_COMMON_FAMILIES, *found])]
+
+
+@functools.cache
+def load_all() -> None:
+    for module in families():
+        importlib.import_module(module)
+
+
 def find_adapter(domain: str, op_type: str, opset: int) -> Adapter | None:
+    """Until `load_all` is called, families are imported only as far as needed."""
+    for module in () if load_all.cache_info().currsize else families():
+        if (domain, op_type) in ADAPTERS:
+            break
+        importlib.import_module(module)
     versions = ADAPTERS.get((domain, op_type), {})
     since = max((version for version in versions if version <= opset), default=None)
     return None if since is None else versions[since]

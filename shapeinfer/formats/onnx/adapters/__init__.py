@@ -1,7 +1,1 @@
-"""One module a family of ONNX ops. Importing the package fills the op table."""
-
-import importlib
-import pkgutil
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+"""One module a family of ONNX ops. The op table imports them; all of one op stands in one."""

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.formats.onnx.adapters.indexing import one_of
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts, adapts_plainly
 from shapeinfer.graph import BOOL, Array, Op
@@ -82,7 +81,7 @@ def _softmax(node: OnnxNode) -> Op:
 
 @adapts("Gelu", "GeGLU")
 def _gelu(node: OnnxNode) -> Op:
-    exact = one_of(node, "approximate", "none", "tanh") == "none"
+    exact = node.one_of("approximate", "none", "tanh") == "none"
     kernel = activations.gelu if exact else activations.gelu_tanh
     return Map("Gelu", kernel) if node.op_type == "Gelu" else Gated(kernel)
 
@@ -104,7 +103,7 @@ def _is_inf(node: OnnxNode) -> Op:
 
 @adapts("BitShift")
 def _bit_shift(node: OnnxNode) -> Op:
-    left = one_of(node, "direction", "LEFT", "RIGHT") == "LEFT"
+    left = node.one_of("direction", "LEFT", "RIGHT") == "LEFT"
     return Combine("BitShift", np.left_shift if left else np.right_shift)
 
 

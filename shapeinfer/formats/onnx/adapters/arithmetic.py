@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 from onnx import TensorProto
 
-from shapeinfer.formats.onnx.adapters.indexing import one_of
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired, adapts, adapts_plainly
 from shapeinfer.formats.onnx.tensors import dtype_of
@@ -14,7 +13,7 @@ from shapeinfer.ops import arithmetic, logical
 from shapeinfer.ops.casts import BitCast, Cast, CastLike
 from shapeinfer.ops.conversion import ROUND_MODES
 from shapeinfer.ops.elementwise import Elementwise
-from shapeinfer.ops.legacy import Aligned, TileAxis
+from shapeinfer.ops.legacy import Aligned
 
 BINARY: dict[str, Elementwise] = {
     "Add": arithmetic.Add(),
@@ -33,7 +32,6 @@ BINARY: dict[str, Elementwise] = {
 }
 
 adapts_plainly({**BINARY}, since=7)
-adapts_plainly({"Tile": TileAxis()})
 adapts_plainly(
     {
         "Abs": arithmetic.Abs(),
@@ -80,7 +78,7 @@ def _cast_by_name(node: OnnxNode) -> Op:
 
 @adapts("Cast", "CastLike", since=6)
 def _cast(node: OnnxNode) -> Op:
-    options = node.flag("saturate", True), one_of(node, "round_mode", *ROUND_MODES)
+    options = node.flag("saturate", True), node.one_of("round_mode", *ROUND_MODES)
     if node.op_type == "CastLike":
         return CastLike(*options)
     return Cast(dtype_of(node.attr("to")), *options)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from shapeinfer.errors import ModelError
-from shapeinfer.formats.onnx.adapters.windows import one_of
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts
 from shapeinfer.graph import Op
@@ -26,7 +25,7 @@ def _flex_attention(node: OnnxNode) -> Op:
 
 @adapts("LinearAttention", since=27)
 def _linear_attention(node: OnnxNode) -> Op:
-    rule = one_of(node, "update_rule", "gated_delta", "gated", "delta", "linear")
+    rule = node.one_of("update_rule", "gated_delta", "gated", "delta", "linear")
     if (node.has_input(4), node.has_input(5)) != ("gated" in rule, "delta" in rule):
         raise ModelError(f"{node} has decay and beta inputs that do not suit the rule {rule!r}")
     key_heads = node.attr("kv_num_heads")

@@ -13,20 +13,12 @@ from shapeinfer.ops.scattering import ScatterElements, ScatterND, TensorScatter
 from shapeinfer.ops.selecting import Compress, NonMaxSuppression, ReverseSequence, TopK, Unique
 
 
-def one_of(node: OnnxNode, name: str, *choices: str) -> str:
-    """A text attribute that must be one of `choices`; the first is its default."""
-    text: str = node.attr(name, choices[0])
-    if text not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, and is {text!r}")
-    return text
-
-
 def _reduction(node: OnnxNode) -> str:
-    return one_of(node, "reduction", "none", "add", "mul", "max", "min", "mean")
+    return node.one_of("reduction", "none", "add", "mul", "max", "min", "mean")
 
 
 def _pad_op(node: OnnxNode) -> Op:
-    return Pad(one_of(node, "mode", "constant", "reflect", "edge", "wrap"))
+    return Pad(node.one_of("mode", "constant", "reflect", "edge", "wrap"))
 
 
 @adapts("Gather")
@@ -61,7 +53,7 @@ def _scatter_elements(node: OnnxNode) -> Op:
 
 @adapts("TensorScatter")
 def _tensor_scatter(node: OnnxNode) -> Op:
-    circular = one_of(node, "mode", "linear", "circular") == "circular"
+    circular = node.one_of("mode", "linear", "circular") == "circular"
     return TensorScatter(node.attr("axis"), circular)
 
 

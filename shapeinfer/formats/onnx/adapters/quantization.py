@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapeinfer.errors import ModelError
-from shapeinfer.formats.onnx.adapters.windows import one_of, window_of
+from shapeinfer.formats.onnx.adapters.windows import window_of
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts, adapts_plainly
 from shapeinfer.formats.onnx.tensors import dtype_of
@@ -73,7 +73,7 @@ def _qlinear_conv(node: OnnxNode) -> Op:
 
 @adapts("DequantizePacked")
 def _dequantize_packed(node: OnnxNode) -> Op:
-    block = _BLOCKS[one_of(node, "format", *_BLOCKS)]
+    block = _BLOCKS[node.one_of("format", *_BLOCKS)]
     return DequantizePacked(node.attr("shape"), dtype_of(node.attr("output_dtype")), *block)
 
 

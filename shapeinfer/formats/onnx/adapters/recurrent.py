@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from shapeinfer.errors import ModelError
-from shapeinfer.formats.onnx.adapters.windows import one_of
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts
 from shapeinfer.graph import Op
@@ -27,7 +26,7 @@ def _activations(node: OnnxNode) -> tuple[Activation, ...]:
 def _layer(node: OnnxNode) -> dict[str, Any]:
     direction = "forward"  # the schema of GRU 1 misspells its default
     if "direction" in node.attributes:
-        direction = one_of(node, "direction", "forward", "reverse", "bidirectional")
+        direction = node.one_of("direction", "forward", "reverse", "bidirectional")
     return {
         "hidden": node.attr("hidden_size", None),
         "direction": Direction[direction.upper()],

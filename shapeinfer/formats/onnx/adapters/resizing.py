@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from shapeinfer.formats.onnx.adapters.windows import one_of
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired, adapts
 from shapeinfer.graph import FLOAT32, Op
@@ -17,7 +16,7 @@ _ASPECTS = {"stretch": None, "not_larger": Aspect.NOT_LARGER, "not_smaller": Asp
 @adapts("Upsample")
 @adapts("Resize", since=10)
 def _resize_by_scales(node: OnnxNode) -> Wired:
-    mode = one_of(node, "mode", "nearest", "linear", "bilinear").removeprefix("bi")
+    mode = node.one_of("mode", "nearest", "linear", "bilinear").removeprefix("bi")
     op = Resize(Sampling(mode, "asymmetric", "ceil_if_shrinking"))
     if node.opset >= 9:
         return Wired(op, (0, None, 1))
@@ -31,19 +30,19 @@ def _resize_by_scales(node: OnnxNode) -> Wired:
 @adapts("Resize", since=11)
 def _resize(node: OnnxNode) -> Op:
     sampling = Sampling(
-        one_of(node, "mode", "nearest", "linear", "cubic"),
-        one_of(node, "coordinate_transformation_mode", *COORDINATES),
-        one_of(node, "nearest_mode", *ROUNDINGS),
+        node.one_of("mode", "nearest", "linear", "cubic"),
+        node.one_of("coordinate_transformation_mode", *COORDINATES),
+        node.one_of("nearest_mode", *ROUNDINGS),
         node.attr("cubic_coeff_a"),
         node.flag("exclude_outside"),
         node.flag("antialias"),
         node.attr("extrapolation_value"),
     )
-    aspect = _ASPECTS[one_of(node, "keep_aspect_ratio_policy", *_ASPECTS)]
+    aspect = _ASPECTS[node.one_of("keep_aspect_ratio_policy", *_ASPECTS)]
     return Resize(sampling, node.attr("axes", ()), aspect)
 
 
 @adapts("DepthToSpace", "SpaceToDepth")
 def _block_shuffle(node: OnnxNode) -> Op:
     op = DepthToSpace if node.op_type == "DepthToSpace" else SpaceToDepth
-    return op(node.attr("blocksize"), one_of(node, "mode", "DCR", "CRD") == "CRD")
+    return op(node.attr("blocksize"), node.one_of("mode", "DCR", "CRD") == "CRD")

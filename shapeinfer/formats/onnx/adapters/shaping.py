@@ -9,6 +9,7 @@ from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired, adapts, adapts_plainly
 from shapeinfer.graph import FLOAT32, INT64, STRING, Constant, Op
 from shapeinfer.ops.axes import AddAxes, RemoveAxes, Squeeze, Transpose, Unsqueeze
+from shapeinfer.ops.legacy import TileAxis
 from shapeinfer.ops.reshaping import Expand, Flatten, Reshape, Tile
 from shapeinfer.ops.selecting import NonZero
 from shapeinfer.ops.slicing import Concat, Slice, Split
@@ -25,6 +26,7 @@ adapts_plainly(
         "Size": SizeOf(),
     }
 )
+adapts_plainly({"Tile": TileAxis()})
 adapts_plainly({"Tile": Tile()}, since=6)
 adapts_plainly({"Slice": Slice()}, since=10)
 adapts_plainly({"Squeeze": Squeeze(), "Unsqueeze": Unsqueeze()}, since=13)

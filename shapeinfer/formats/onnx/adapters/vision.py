@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from shapeinfer.formats.onnx.adapters.windows import one_of
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts, adapts_plainly
 from shapeinfer.graph import Op
@@ -15,8 +14,8 @@ adapts_plainly({"AffineGrid": AffineGrid()}, since=20)
 
 @adapts("GridSample", since=16)
 def _grid_sample(node: OnnxNode) -> Op:
-    mode = one_of(node, "mode", "linear", "nearest", "cubic", "bilinear", "bicubic")
-    padding = one_of(node, "padding_mode", "zeros", "border", "reflection")
+    mode = node.one_of("mode", "linear", "nearest", "cubic", "bilinear", "bicubic")
+    padding = node.one_of("padding_mode", "zeros", "border", "reflection")
     spatial = 2 if node.opset < 20 else None
     return GridSample(mode.removeprefix("bi"), padding, node.flag("align_corners"), spatial)
 
@@ -34,4 +33,4 @@ def _max_roi_pool(node: OnnxNode) -> Op:
 
 @adapts("ImageDecoder", since=20)
 def _image_decoder(node: OnnxNode) -> Op:
-    return DecodeImage(_CHANNELS[one_of(node, "pixel_format", *_CHANNELS)])
+    return DecodeImage(_CHANNELS[node.one_of("pixel_format", *_CHANNELS)])

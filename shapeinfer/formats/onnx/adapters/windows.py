@@ -23,17 +23,9 @@ from shapeinfer.ops.windows import AutoPad, Window
 adapts_plainly({"GlobalAveragePool": GlobalAveragePool(), "GlobalMaxPool": GlobalMaxPool()})
 
 
-def one_of(node: OnnxNode, name: str, *choices: str) -> str:
-    """A text attribute with few valid values. The first serves where it is absent or empty."""
-    value: str = node.attr(name, "") or choices[0]
-    if value not in choices:
-        raise ModelError(f"{node} has {name} {value!r}, which is none of {', '.join(choices)}")
-    return value
-
-
 def window_of(node: OnnxNode) -> Window:
     """The window of a convolution."""
-    auto_pad = one_of(node, "auto_pad", "NOTSET", "VALID", *AutoPad.__members__)
+    auto_pad = node.one_of("auto_pad", "NOTSET", "VALID", *AutoPad.__members__)
     return Window(
         node.attr("kernel_shape", ()),
         node.attr("strides", ()),
@@ -68,7 +60,7 @@ def _deform_conv(node: OnnxNode) -> Op:
 
 @adapts("CausalConvWithState", since=27)
 def _causal_conv(node: OnnxNode) -> Op:
-    activation = one_of(node, "activation", "none", "silu", "swish")
+    activation = node.one_of("activation", "none", "silu", "swish")
     return CausalConv(node.attr("dilation", 1), silu=activation != "none")
 
 
