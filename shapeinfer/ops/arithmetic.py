@@ -10,6 +10,7 @@ import numpy as np
 
 from shapeinfer.dims import Real, Size, choose, maximum, minimum, product, same, total, trunc_div
 from shapeinfer.dims.reals import InexactError
+from shapeinfer.dims.roots import square_root
 from shapeinfer.graph import Array
 from shapeinfer.ops.elementwise import Binary, Elementwise, Span, Unary, Variadic
 from shapeinfer.ops.numerics import widened
@@ -38,6 +39,14 @@ def _extreme(s: Solver, is_max: bool, elements: tuple[Any, ...]) -> Any:
     top = pick(*(real.top * (bottom // real.bottom) for real in reals))
     provisos = tuple(test for real in reals for test in real.provisos)
     return Real(top, bottom, min(real.limit for real in reals), provisos=provisos)
+
+
+def _root(s: Solver, x: Real) -> Real:
+    """Only the root of a square is a formula: the side of a grid, from its number of cells."""
+    root = square_root(s.simplify(x.top)) if same(x.bottom, 1) and not x.precision else None
+    if root is None:
+        raise InexactError
+    return Real(maximum(root, -root), 1, x.limit, provisos=x.provisos)
 
 
 @dataclass(frozen=True)
@@ -146,6 +155,8 @@ class Pow(Elementwise):
         return np.power(base, exponent).astype(base.dtype)
 
     def on_formulas(self, s: Solver, base: Any, exponent: Any) -> Any:
+        if isinstance(base, Real) and isinstance(exponent, float) and exponent == 0.5:
+            return _root(s, base)
         if not isinstance(exponent, int | float) or exponent not in range(1, _MOST_POWER + 1):
             raise InexactError
         factors = [base] * int(exponent)
@@ -300,3 +311,6 @@ class Reciprocal(Unary):
 class Sqrt(Unary):
     def eval(self, x: Array) -> Any:
         return np.sqrt(x)
+
+    def on_formulas(self, s: Solver, x: Any) -> Any:
+        return _root(s, Real.of(x))

@@ -23,6 +23,7 @@ from shapeinfer.dims import (
 )
 from shapeinfer.dims.logic import cases
 from shapeinfer.graph import Shape
+from shapeinfer.ops.counting import axis_by_axis
 from shapeinfer.solver import Solver, Tensor
 
 _TO_THE_END = 10**9  # the smallest index that exporters write for "no bound"
@@ -138,7 +139,14 @@ def same_count(s: Solver, before: Shape, after: Shape) -> None:
     """Two shapes hold the same number of elements."""
     left, right = cancel_dims(s, before, after)
     reason = "{} and {} must hold the same number of elements"
-    s.require(product(left) == product(right), reason, before, after)
+    if (whole := product(left) == product(right)) is True:
+        return
+    parts = axis_by_axis(s, left, right)
+    # The whole equation may settle a dim, such as a size that copies another where it is 0.
+    if parts is None and s.require(whole, reason, before, after):
+        parts = axis_by_axis(s, left, right)
+    if parts is not None:
+        s.require(parts, reason, before, after)
 
 
 def cancel_dims(s: Solver, a: Sequence[Size], b: Sequence[Size]) -> tuple[list[Size], list[Size]]:

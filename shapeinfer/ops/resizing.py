@@ -19,7 +19,7 @@ from shapeinfer.ops.relations import divide_evenly
 from shapeinfer.ops.resampling import Sampling, Stretch
 from shapeinfer.solver import Rules, Solver, Tensor
 
-_SIMPLE_FRACTION = 256  # the largest numerator and denominator that a scale is read as
+_MOST_TOP, _MOST_BOTTOM = 256, 4096  # of the fraction that a scale is read as
 # Below this, two roundings to float32 move `top / bottom` by less than `1 / bottom`.
 _SAFE_NUMERATOR = FLOAT32_EXACT // 4
 _ROUNDED = "a float product is rounded, and runtimes may round it either way"
@@ -127,8 +127,8 @@ def _scaled_by_number(s: Solver, size: Size, scale: float) -> Size:
     if isinstance(size, int):
         products = [scale * size, float(np.float32(scale) * np.float32(size))]
         return _between(s, min(map(int, products)), max(map(int, products)))
-    meant = Fraction(scale).limit_denominator(_SIMPLE_FRACTION)
-    if meant == scale or meant.numerator > _SIMPLE_FRACTION or np.float32(meant) != scale:
+    meant = Fraction(scale).limit_denominator(_MOST_BOTTOM)
+    if meant == scale or meant.numerator > _MOST_TOP or np.float32(meant) != scale:
         return _scaled_by_formula(s, size, Real.of(scale))
     nearly = Real(meant.numerator, meant.denominator, precision=Precision.ROUNDED)
     return _scaled_by_formula(s, size, nearly, rounded_up=scale > meant)

@@ -1,0 +1,85 @@
+"""Shape arithmetic as exporters write it for real architectures, checked against onnxruntime."""
+
+import itertools
+
+import pytest
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
+
+import shapeinfer
+from tests.oracle import check, feeds_at, model, run_all, shape
+
+
+def conditions(result):
+    return [entry.condition for entry in result.requires]
+
+
+def assert_requires_what_runs(proto, **ranges):
+    """The requirements hold at exactly those sizes of the grid at which onnxruntime runs."""
+    result = shapeinfer.infer_shapes(proto)
+    for numbers in itertools.product(*ranges.values()):
+        sizes = dict(zip(ranges, numbers))
+        try:
+            runs = bool(run_all(proto, feeds_at(result, sizes)))
+        except (Fail, InvalidArgument, RuntimeException):
+            runs = False
+        assert all(entry.test.evaluate(sizes) for entry in result.requires) == runs, sizes
+
+
+def patches(extra):
+    """Blocks of 4 by 4, as many as fit once `extra` is added to each side."""
+    return model(f"""
+        g (float[b, h, w] x) => (y) <int64[1] four = {{4}}, int64[1] extra = {{{extra}}}> {{
+            batch = Shape<end = 1>(x)
+            sides = Shape<start = 1>(x)
+            padded = Add(sides, extra)
+            counts = Div(padded, four)
+            rows, columns = Split<num_outputs = 2>(counts)
+            target = Concat<axis = 0>(batch, rows, four, columns, four)
+            y = Reshape(x, target)
+        }}""")
+
+
+@pytest.mark.parametrize("extra", [0, 3])
+def test_cutting_into_patches_requires_each_side_to_divide(extra):
+    result = check(patches(extra), {"b": 2, "h": 8, "w": 12})
+    assert conditions(result) == ["h % 4 == 0", "w % 4 == 0"]
+
+
+@pytest.mark.parametrize("extra", [0, 1, 2, 3])
+def test_sides_that_can_make_up_for_each_other_are_not_required_one_by_one(extra):
+    assert_requires_what_runs(patches(extra), b=[1], h=[2, 3, 4, 5, 6], w=[4, 6, 7, 8, 16, 20])
+
+
+def grid(root, tokens):
+    return model(f"""
+        g (float[{tokens}] x) => (y) <float half = {{0.5}}> {{
+            flat = Flatten<axis = 0>(x)
+            count = Shape<start = 1>(flat)
+            real = Cast<to = 1>(count)
+            root = {root}
+            side = Cast<to = 7>(root)
+            target = Concat<axis = 0>(side, side)
+            y = ConstantOfShape(target)
+        }}""")
+
+
+@pytest.mark.parametrize("root", ["Sqrt(real)", "Pow(real, half)"])
+@pytest.mark.parametrize(
+    ("tokens", "side"), [("n, n", "n"), ("n, 9, n", "3 * n"), ('"n + 2", "n + 2"', "n + 2")]
+)
+def test_the_side_of_a_square_grid_is_a_formula(root, tokens, side):
+    result = check(grid(root, tokens), {"n": 1}, {"n": 37})
+    assert shape(result, "y") == [side, side]
+
+
+@pytest.mark.parametrize("tokens", ["n", "n, 2, n", 'n, "n + 1"'])
+def test_the_root_of_what_is_no_square_is_no_formula(tokens):
+    result = check(grid("Sqrt(real)", tokens), {"n": 2}, {"n": 37})
+    assert shape(result, "y") == ["n0", "n0"]
+
+
+def test_a_signal_is_resampled_by_its_hop_length():
+    proto = model("""
+        g (float[n] x) => (y) <float[1] scale = {0.0033333334}> { y = Resize(x, "", scale) }""")
+    result = check(proto, *({"n": n} for n in (300, 599, 600, 2_999_999, 3_000_000)))
+    assert shape(result, "y") == ["n // 300"]
