@@ -122,7 +122,7 @@ class Dilate(Op):
         s.equals(y.shape, [batch, channels, *self.window.counts(s, sizes, kernel)])
 
     def eval(self, x: Array, w: Array) -> Any:
-        windows = self.window.view(x.astype(np.float64), w.shape[1:], -np.inf)
+        windows = self.window.view(x.astype(np.float64), w.shape[1:], np.finfo(np.float32).min)
         return (windows + w[:, None, None]).max((-2, -1)).astype(x.dtype)
 
 

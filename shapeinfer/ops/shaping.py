@@ -165,7 +165,7 @@ class DirectedRange(Range):
         """Floats are divided in their own type."""
         if start.dtype.kind in "iu":
             return super().count(start, limit, delta)
-        return max(math.ceil(float(limit / delta - start / delta)), 0)
+        return max(math.ceil(float((limit - start) / delta)), 0)
 
 
 @dataclass(frozen=True)

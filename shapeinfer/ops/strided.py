@@ -142,7 +142,8 @@ class SliceBySize(Op):
         s.equals(y.dtype, x.dtype)
         for bounds in (begin, size):
             s.equals(x.rank, s.shape(bounds, 1)[0], "each axis has one start and one size")
-        s.equals(y.rank, x.rank)
+        if any(t.known.value is None for t in (begin, size)) or x.known.shape is None:
+            s.equals(y.rank, x.rank)
         dims, starts, sizes = yield s.given(x.shape, begin.elements, size.elements)
         lengths = []
         for dim, start, wanted in zip(dims, starts, sizes):

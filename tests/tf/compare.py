@@ -1,5 +1,7 @@
 """Hold inferred facts and kernel values against what TensorFlow really computes."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from shapeinfer.dims import Dim
 from shapeinfer.graph.execute import execute
 from tests.oracle import assert_facts_hold
 
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # its kernels check fewer shapes
 tf = pytest.importorskip("tensorflow")
 v1, raw = tf.compat.v1, tf.raw_ops
 
@@ -30,14 +33,16 @@ def graph_of(build, *inputs):
     return graph, labels, [output.name for output in outputs]
 
 
-def agree(build, *inputs, values=True, resolved=True, catches=True, sizes=None, data=()):
+def agree(
+    build, *inputs, stored=True, values=True, resolved=True, catches=True, sizes=None, data=()
+):
     """Infer once, and compare with TensorFlow at several sizes.
 
     With `catches`, sizes that TensorFlow refuses must break a requirement. `data` names the
-    outputs whose size data may decide.
+    outputs whose size data may decide. `stored` checks TensorFlow's static shapes too.
     """
     graph, labels, outputs = graph_of(build, *inputs)
-    result = shapeinfer.infer_shapes(graph.as_graph_def(add_shapes=True), inputs=labels)
+    result = shapeinfer.infer_shapes(graph.as_graph_def(add_shapes=stored), inputs=labels)
     assert not result.conflicts, result.conflicts
     assert not result.stale, result.stale
     assert not resolved or not result.unresolved, result.unresolved
@@ -74,7 +79,12 @@ def _symbols(shape):
 
 def _can_fetch(graph, name, fact):
     tensor = graph.get_tensor_by_name(name)
-    return fact.content is None and tensor.dtype not in (tf.resource, tf.variant)
+    is_plain = fact.content is None and tensor.dtype not in (tf.resource, tf.variant)
+    return (
+        is_plain
+        and graph.is_fetchable(tensor.op)
+        and (tensor.op.type != "Placeholder" or name[0] == "x")
+    )
 
 
 def _array(value):
@@ -124,7 +134,8 @@ def _compare_kernels(graph, feeds, seen, values):
                     wide = (np.asarray(array, complex) for array in (mine, theirs))
                     np.testing.assert_allclose(*wide, tolerance, tolerance, err_msg=name)
 
-    inputs = [feeds[n] if n in feeds else graph.defaults[n].load() for n in graph.inputs]
+    given = {name: default.load() for name, default in graph.defaults.items()} | feeds
+    inputs = [given.get(name) for name in graph.inputs]
     execute(graph, inputs, observe)
 
 

@@ -12,9 +12,10 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from shapeinfer.errors import ModelError
 from shapeinfer.formats.tensorflow import saved_model
+from shapeinfer.formats.tensorflow.checkpoint import Checkpoint
 from shapeinfer.formats.tensorflow.nodes import Index, TfNode, node_of, owner
 from shapeinfer.formats.tensorflow.tensors import dtype_of, labels_of
-from shapeinfer.formats.tensorflow.translation import Translator, stored_constant
+from shapeinfer.formats.tensorflow.translation import Translator, VariableReader, stored_constant
 from shapeinfer.graph import Constant, Declared, Graph
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
@@ -49,7 +50,7 @@ def read_graph_def(proto: Any) -> Graph:
     for node in nodes:
         if missing := [name for name in node.controls if index.producer(name) is None]:
             raise ModelError(f"{node} runs after {owner(missing[0])!r}, which is not defined")
-    graph = _graph(proto, index, {}, (), {})
+    graph = _graph(proto, index, {}, (), None)
     used = {owner(name) for node in nodes for name in node.sources}
     ends = [node for node in graph.nodes if used.isdisjoint(map(owner, node.outputs))]
     ends = [node for node in ends if node.kind != "Const"] or ends
@@ -60,11 +61,11 @@ def read_graph_def(proto: Any) -> Graph:
 def read_saved_model(folder: Path) -> Graph:
     """The part of the model that its serving signature needs."""
     model = saved_model.load(folder)
-    proto = model.meta_graph.graph_def
+    proto = model.graph_def
     fed = {owner(name) for name in model.inputs}
     kept = Index(node_of(node) for node in proto.node if node.name not in fed)
     index = Index(kept.ancestors(model.outputs))
-    graph = _graph(proto, index, model.inputs, model.outputs, model.variables)
+    graph = _graph(proto, index, model.inputs, model.outputs, Checkpoint(folder, proto).read)
     graph.notes.append(model.note)
     return graph
 
@@ -74,7 +75,7 @@ def _graph(
     index: Index,
     inputs: Mapping[str, Declared],
     outputs: Sequence[str],
-    variables: Mapping[str, Constant],
+    read_variable: VariableReader | None,
 ) -> Graph:
     if not proto.node:
         raise ModelError("the TensorFlow graph has no nodes")
@@ -91,7 +92,7 @@ def _graph(
             graph.inputs[name] = declared
             if default is not None:
                 graph.defaults[name] = default
-    Translator(proto.library.function, variables).add_nodes(graph, computed)
+    Translator(proto.library.function, read_variable).add_nodes(graph, computed)
     return graph
 
 

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto import meta_graph_pb2
 
 from shapeinfer.errors import ModelError
+from shapeinfer.formats.tensorflow.messages import SavedModelFile
 from shapeinfer.formats.tensorflow.nodes import tensor_name
 from shapeinfer.formats.tensorflow.tensors import dtype_of, labels_of
-from shapeinfer.graph import Constant, Declared
+from shapeinfer.graph import Declared
 
 
 class SavedModel(NamedTuple):
-    meta_graph: Any
+    graph_def: Any
     inputs: dict[str, Declared]
     outputs: list[str]
-    variables: Mapping[str, Constant]
     note: str
 
 
@@ -34,10 +33,9 @@ def load(folder: Path) -> SavedModel:
     inputs, outputs = _dense(signature.inputs), _dense(signature.outputs)
     names = ", ".join(f"{key} is {info.name}" for key, info in inputs + outputs)
     return SavedModel(
-        graphs[0],
+        graphs[0].graph_def,
         {tensor_name(info.name): Declared(dtype_of(info.dtype), _dims(info)) for _, info in inputs},
         list(dict.fromkeys(tensor_name(info.name) for _, info in outputs)),
-        {},
         f"in the signature {name}, {names}",
     )
 
@@ -69,7 +67,7 @@ def _dense(tensors: Mapping[str, Any]) -> list[tuple[str, Any]]:
 
 def _meta_graphs(folder: Path) -> Any:
     binary, text = folder / "saved_model.pb", folder / "saved_model.pbtxt"
-    model = _saved_model_type()()
+    model = SavedModelFile()
     try:
         if binary.is_file():
             model.ParseFromString(binary.read_bytes())
@@ -82,22 +80,3 @@ def _meta_graphs(folder: Path) -> Any:
     except (DecodeError, text_format.Error, UnicodeError, RecursionError) as error:
         raise ModelError(f"{folder} holds no valid SavedModel: {str(error)[:200]}") from None
     return model.meta_graphs
-
-
-@functools.cache
-def _saved_model_type() -> Any:
-    """tensorboard lacks the outermost message, which is only a list of graphs."""
-    meta_graph = meta_graph_pb2.MetaGraphDef.DESCRIPTOR
-    field = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(
-        name="shapeinfer/saved_model.proto", package="shapeinfer", dependency=[meta_graph.file.name]
-    )
-    file.message_type.add(name="SavedModel").field.add(
-        name="meta_graphs",
-        number=2,
-        label=field.LABEL_REPEATED,
-        type=field.TYPE_MESSAGE,
-        type_name=f".{meta_graph.full_name}",
-    )
-    added = descriptor_pool.Default().AddSerializedFile(file.SerializeToString())
-    return message_factory.GetMessageClass(added.message_types_by_name["SavedModel"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import shapeinfer.formats.tensorflow.adapters  # noqa: F401  (fills the op table)
@@ -16,10 +16,13 @@ from shapeinfer.formats.tensorflow.nodes import Body, Index, TfNode, owner, port
 from shapeinfer.formats.tensorflow.spelling import MOST_PORTS, Spelling
 from shapeinfer.formats.tensorflow.table import ADAPTERS, Entry
 from shapeinfer.formats.tensorflow.tensors import constant_of, dtype_of, labels_of
-from shapeinfer.graph import Constant, Declared, DType, Graph, Node, Op, Signature, TypeGroup
+from shapeinfer.graph import Array, Constant, Declared, DType, Graph, Node, Op, Signature, TypeGroup
 from shapeinfer.ops.calls import Call
 from shapeinfer.ops.deferred import Deferred
 from shapeinfer.ops.sources import Const, Unknown
+
+# Gives the stored value of a variable, from the name of its node, its dtype and its shape.
+VariableReader = Callable[[str, DType, tuple[int, ...]], Array | None]
 
 
 class _Translation(NamedTuple):
@@ -31,9 +34,9 @@ class _Translation(NamedTuple):
 class Translator:
     """Translates the nodes and functions of one file."""
 
-    def __init__(self, functions: Sequence[Any], variables: Mapping[str, Constant]) -> None:
+    def __init__(self, functions: Sequence[Any], read_variable: VariableReader | None) -> None:
         self.library = {function.signature.name: function for function in functions}
-        self.variables = variables  # the stored values, by the name of their node
+        self.read_variable = read_variable
         self._graphs: dict[tuple[Any, ...], Graph] = {}
         self._translations: dict[tuple[Any, ...], _Translation | None] = {}
         self._open: list[str] = []

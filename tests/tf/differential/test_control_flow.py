@@ -22,9 +22,6 @@ def lowered(build):
             concrete = tf.function(build, autograph=False).get_concrete_function(*specs)
             frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=True)
         proto = frozen.graph.as_graph_def()
-        kept = [node for node in proto.node if "unused_control_flow_input" not in node.name]
-        del proto.node[:]
-        proto.node.extend(kept)
         feeds = {tensor.name: x for tensor, x in zip(frozen.inputs, inputs)}
         return tf.import_graph_def(proto, feeds, [tensor.name for tensor in frozen.outputs])
 

@@ -19,12 +19,11 @@ def test_sorted_segments(kind):
 
 
 @pytest.mark.parametrize("kind", ["Sum", "Prod", "Max", "Min"])
-@pytest.mark.parametrize("pattern", ["UnsortedSegment{}", "Segment{}V2"])
-def test_counted_segments(kind, pattern):
-    op = getattr(raw, pattern.format(kind))
+def test_unsorted_segments(kind):
+    op = getattr(raw, f"UnsortedSegment{kind}")
 
     def build(x, ids):
-        return op(data=x, segment_ids=tf.sort(ids), num_segments=dim(x) + 3)
+        return op(data=x, segment_ids=ids - 1, num_segments=dim(x) + 3)
 
     agree(build, "n 2", "int32: n")
 
@@ -120,6 +119,7 @@ def test_tensor_scatter(kind):
                 raw.MatrixDiag(diagonal=x),
             ],
             "n m",
+            {"stored": False},  # TensorFlow's static shape is wrong
         ),
         "square": (
             lambda x: [

@@ -4,6 +4,7 @@ from tests.tf.compare import agree, cases, dim, raw, tf, v1, weights
 
 IMAGE, VOLUME = "n h w 4", "n d h w 2"
 DATA, RANDOM = {"data": range(3)}, {"values": False}
+RULES_ONLY = {"values": None}
 EXPLICIT = [[0, 0], [1, 2], [0, 1], [0, 0]]
 
 
@@ -59,6 +60,7 @@ EXPLICIT = [[0, 0], [1, 2], [0, 1], [0, 0]]
         "volume_patches": (
             lambda x, p: tf.extract_volume_patches(x, [1, 2, 2, 1, 1], [1, 1, 2, 1, 1], p),
             VOLUME,
+            {"stored": False},  # TensorFlow's static shape lacks an axis
         ),
         "dilation": (
             lambda x, p: raw.Dilation2D(
@@ -145,6 +147,15 @@ def suppress(op, x, **options):
     return getattr(raw, op)(boxes=x, scores=x[:, 0], max_output_size=4, **thresholds, **options)
 
 
+def fused(op, inputs, activation, **attrs):
+    from tensorflow.python.framework.op_def_library import apply_op
+
+    operands = dict(zip(("input", "filter", "args", "host_args"), inputs), num_args=1)
+    if op == "_FusedMatMul":
+        operands = dict(zip(("a", "b", "args"), inputs))
+    return apply_op(op, name="fused", fused_ops=["BiasAdd", activation], **operands, **attrs)
+
+
 def quantized(x):
     return tf.bitcast(tf.cast(100 * x, tf.uint8), tf.quint8)
 
@@ -166,6 +177,69 @@ def quantized(x):
         "blocks": (lambda x: tf.nn.space_to_depth(tf.nn.depth_to_space(x, 2)[:, 2:], 2), "n h w 8"),
         "lrn": (lambda x: tf.nn.lrn(x, 1, 2.0, 0.5, 0.75), IMAGE),
         "resize_bytes": (lambda x: tf.image.resize(x, [3, 4]), "uint8: n h w 3"),
+        "resize_filtered": (
+            lambda x: [
+                tf.image.resize(x, [4, 2 * dim(x, 2)], method, antialias=True)
+                for method in "area bilinear bicubic lanczos3 gaussian mitchellcubic".split()
+            ],
+            IMAGE,
+        ),
+        "fused_pad": (
+            lambda x: raw.FusedResizeAndPadConv2D(
+                input=x,
+                size=[5, 2 * dim(x)],
+                paddings=[[0, 0], [1, 2], [1, 0], [0, 0]],
+                filter=weights(2, 2, 4, 3),
+                mode="REFLECT",
+                strides=[1, 2, 1, 1],
+                padding="SAME",
+            ),
+            IMAGE,
+        ),
+        "fused_conv": (
+            lambda x: fused(
+                "_FusedConv2D",
+                [x, weights(2, 2, 4, 3), [weights(3)], []],
+                "LeakyRelu",
+                strides=[1, 2, 1, 1],
+                padding="SAME",
+            ),
+            IMAGE,
+        ),
+        "fused_matmul": (
+            lambda x: fused("_FusedMatMul", [x, weights(4, 3), [weights(3)]], "Relu6"),
+            "n 4",
+        ),
+        "audio": (
+            lambda x: raw.Mfcc(
+                spectrogram=raw.AudioSpectrogram(input=x, window_size=20, stride=3),
+                sample_rate=16000,
+            ),
+            "10*n c",
+            RULES_ONLY,
+        ),
+        "decode": (
+            lambda x: [
+                tf.io.decode_png(tf.io.encode_png(x)),
+                tf.io.decode_image(tf.io.encode_jpeg(x), 3, expand_animations=False),
+                tf.io.decode_raw(tf.fill([dim(x)], "abcd"), tf.int16),
+            ],
+            "uint8: h w 3",
+            RULES_ONLY | DATA,
+        ),
+        "text": (
+            lambda x: [
+                tf.strings.to_hash_bucket_fast(text := tf.strings.lower(tf.as_string(x)), 7),
+                tf.strings.to_number(tf.strings.join([text, "0"])),
+                raw.LookupTableFindV2(
+                    table_handle=raw.MutableHashTableV2(key_dtype=tf.string, value_dtype=tf.int64),
+                    keys=text,
+                    default_value=tf.constant(0, tf.int64),
+                ),
+            ],
+            "int32: n m",
+            RULES_ONLY,
+        ),
         "crop_and_resize": (
             lambda x, b: [
                 tf.image.crop_and_resize(x, b, tf.zeros([dim(b)], "int32"), [3, 2], method, 7)
@@ -211,15 +285,15 @@ def quantized(x):
         ),
         "round_trip": (
             lambda x: [
-                raw.QuantizeAndDequantizeV2(input=x, input_min=0.0, input_max=0.0),
+                raw.QuantizeAndDequantizeV4(input=x, input_min=0.0, input_max=0.0),
                 raw.QuantizeAndDequantizeV3(input=x, input_min=-1.0, input_max=0.5, num_bits=4),
-                raw.QuantizeAndDequantizeV4(
+                raw.QuantizeAndDequantizeV2(
                     input=x,
-                    input_min=[0.0, 0.0],
-                    input_max=[1.0, 2.0],
+                    input_min=0.0,
+                    input_max=2.0,
                     signed_input=False,
                     range_given=True,
-                    axis=1,
+                    round_mode="HALF_UP",
                 ),
             ],
             "n 2",

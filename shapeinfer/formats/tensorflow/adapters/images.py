@@ -14,6 +14,7 @@ from shapeinfer.ops.axes import AddAxes
 from shapeinfer.ops.boxes import CombinedSuppression, CropAndResize, SoftSuppression
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.checks import EnsureShape
+from shapeinfer.ops.filtered_resize import FILTERS, FilteredResize
 from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.padding import Pad
 from shapeinfer.ops.resampling import Sampling
@@ -51,6 +52,21 @@ def _interpolate(node: Spelling, x: str, size: str) -> str:
             "cubic", coordinates, cubic_coefficient=coefficient, exclude_outside=centred
         )
     return resized(node, node.add(Cast(FLOAT32), x), size, sampling)
+
+
+@adapts("ResizeArea")
+def _area(node: Spelling, x: str, size: str) -> str:
+    if node.flag("align_corners"):
+        raise NotImplementedError
+    return node.add(FilteredResize(), x, size)
+
+
+@adapts("ScaleAndTranslate")
+def _scale_and_translate(node: Spelling, *inputs: str) -> str:
+    op = FilteredResize(
+        node.choice("kernel_type", "lanczos3", *FILTERS), node.flag("antialias", True)
+    )
+    return node.add(op, *inputs)
 
 
 @adapts("CropAndResize")

@@ -9,6 +9,7 @@ import numpy as np
 from shapeinfer.formats.tensorflow.spelling import Spelling, ints
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import INT32, INT64
+from shapeinfer.ops.arithmetic import Neg
 from shapeinfer.ops.axes import AddAxes, Transpose
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.gathering import Gather, GatherElements, GatherND, OneHot
@@ -25,7 +26,7 @@ from shapeinfer.ops.sources import Fill, ShapeOf
 
 _REDUCTIONS = {"Max": "max", "Mean": "mean", "Min": "min", "Prod": "prod", "Sum": "sum"}
 _RUNNING = {"Cumprod": "prod", "Cumsum": "sum", "CumulativeLogsumexp": "log_sum_exp"}
-_SCATTERS = {"Add": "add", "Max": "max", "Min": "min", "Sub": "sub", "Update": "none"}
+_SCATTERS = {"Add": "add", "Max": "max", "Min": "min", "Update": "none"}
 _SPARSE_SEGMENTS = {
     f"SparseSegment{name}{counted}": kind
     for name, kind in {"Mean": "mean", "SqrtN": "sqrt_n", "Sum": "sum"}.items()
@@ -56,6 +57,11 @@ def _gather(node: Spelling, x: str, indices: str, axis: list[int]) -> str:
 def _scatter(node: Spelling, indices: str, updates: str, shape: str) -> str:
     zeros = node.add(Fill(), shape, zero_of(node.dtype("T")))
     return node.add(ScatterND("add"), zeros, indices, updates)
+
+
+@adapts("TensorScatterSub")
+def _scatter_negated(node: Spelling, x: str, indices: str, updates: str) -> str:
+    return node.add(ScatterND("add"), x, indices, node.add(Neg(), updates))
 
 
 @adapts("SparseToDense", typed=(2, "T"))

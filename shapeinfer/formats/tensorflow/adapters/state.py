@@ -24,10 +24,8 @@ def _variable(node: Spelling) -> str:
     shape = tuple(dim for dim in dims or () if dim is not None)
     if shape != dims:
         raise NotImplementedError  # each assignment may change its shape
-    stored = node.translator.variables.get(node.node.name)
-    if stored is None or (stored.dtype, stored.shape) != (dtype, shape):
-        stored = Constant(dtype, shape, lambda: None)
-    return node.add(Variable(), stored)
+    name, read = node.node.name, node.translator.read_variable
+    return node.add(Variable(), Constant(dtype, shape, lambda: read and read(name, dtype, shape)))
 
 
 @adapts("VarHandleOp", typed=None)
@@ -77,6 +75,7 @@ def _assert(node: Spelling, condition: str, *shown: str) -> list[str]:
 
 @adapts(
     *("ControlTrigger", "DisableCopyOnRead", "MergeV2Checkpoints", "PrintV2", "SaveV2"),
+    *("InitializeTableFromTextFileV2", "InitializeTableV2", "LookupTableImportV2"),
     "TensorArrayCloseV3",
     typed=None,
 )

@@ -1,0 +1,83 @@
+"""Decoding, text and look-up tables. These have rules, and no kernels."""
+
+from __future__ import annotations
+
+from shapeinfer.formats.tensorflow.spelling import Spelling
+from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
+from shapeinfer.graph import BOOL, FLOAT32, INT32, INT64, STRING, UINT8
+from shapeinfer.ops.elementwise import Combine, Map
+from shapeinfer.ops.external import Cepstrum, Decoded, DecodedEach, LookUp, Spectrogram
+from shapeinfer.ops.optionals import MakeOptional
+
+_TEXT_MAPS = {
+    **dict.fromkeys(("DecodeBase64", "EncodeBase64", "StaticRegexReplace"), STRING),
+    **dict.fromkeys(("StringLower", "StringStrip", "StringUpper"), STRING),
+    **{f"StringToHashBucket{variant}": INT64 for variant in ("", "Fast", "Strong")},
+    "StaticRegexFullMatch": BOOL,
+    "StringLength": INT32,
+}
+
+adapts_plainly({name: Map(name, dtype=dtype) for name, dtype in _TEXT_MAPS.items()}, None)
+adapts_plainly({"StringJoin": Combine("StringJoin")}, None)
+adapts_plainly({"LookupTableSizeV2": Decoded(INT64, ())}, None)
+adapts_plainly(
+    dict.fromkeys(("EncodeJpeg", "EncodePng", "ReadFile", "ShardedFilename"), Decoded(STRING, ())),
+    None,
+)
+
+
+@adapts("StringToNumber", typed=None)
+def _to_number(node: Spelling, x: str) -> str:
+    return node.add(Map(node.op_type, dtype=node.dtype("out_type", FLOAT32)), x)
+
+
+@adapts("DecodeBmp", "DecodeJpeg", "DecodePng", typed=None)
+def _decode_image(node: Spelling, data: str) -> str:
+    dims = None, None, node.attr("channels", 0) or None
+    return node.add(Decoded(node.dtype("dtype", UINT8), dims), data)
+
+
+@adapts("DecodeImage", typed=None)
+def _decode_any_image(node: Spelling, data: str) -> str:
+    if node.flag("expand_animations", True):  # a GIF then has one more axis
+        return node.add(Decoded(node.dtype("dtype", UINT8), None), data)
+    return _decode_image(node, data)
+
+
+@adapts("DecodeWav", ports="audio sample_rate", typed=None)
+def _decode_wav(node: Spelling, data: str) -> list[str]:
+    wanted = (node.attr(f"desired_{what}", -1) for what in ("samples", "channels"))
+    dims = tuple(None if size == -1 else size for size in wanted)
+    return [node.add(Decoded(FLOAT32, dims), data), node.add(Decoded(INT32, ()), data)]
+
+
+@adapts("DecodeRaw", typed=None)
+def _decode_raw(node: Spelling, data: str) -> str:
+    return node.add(DecodedEach(node.dtype("out_type"), (None,)), data)
+
+
+@adapts("AudioSpectrogram", typed=None)
+def _spectrogram(node: Spelling, x: str) -> str:
+    return node.add(Spectrogram(node.attr("window_size"), node.attr("stride")), x)
+
+
+@adapts("Mfcc", typed=None)
+def _mfcc(node: Spelling, x: str, rate: str) -> str:
+    return node.add(Cepstrum(node.attr("dct_coefficient_count", 13)), x, rate)
+
+
+@adapts("HashTableV2", "MutableHashTableV2", typed=None)
+def _table(node: Spelling) -> str:
+    """The handle holds one value of the table."""
+    return node.add(MakeOptional(), node.add(Decoded(node.dtype("value_dtype"), ())))
+
+
+@adapts("LookupTableFindV2", typed=(1, "Tin"))
+def _find(node: Spelling, table: str, keys: str, default: str) -> str:
+    return node.add(LookUp(node.dtype("Tout")), table, keys)
+
+
+@adapts("RestoreV2", typed=None)
+def _restore(node: Spelling, *inputs: str) -> list[str]:
+    """The shapes come from the variables that the results are assigned to."""
+    return [node.add(Decoded(dtype, None), *inputs) for dtype in node.attr("dtypes")]
