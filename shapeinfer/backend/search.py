@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from random import Random
 
-from shapeinfer.dims import Cond, Symbol, Test, substitute
+from shapeinfer.dims import Cond, Symbol, Test, evaluate, substitute
 from shapeinfer.dims.intervals import Ranges
 from shapeinfer.solver.smt import Smt
 
 _FARTHEST = 1 << 32
+_GUESSES = 64
 
 
 class Search:
@@ -36,6 +38,8 @@ class Search:
         target = int(min(max(target, symbol.low), symbol.high))
         if not (tests := self._linked(symbol)):
             return target
+        if self._smt.exhausted:  # the windows bound the work for one symbol
+            self._smt = Smt()
         above = self._towards(1, symbol, target, tests)
         return self._towards(-1, symbol, target, tests) if above is None else above
 
@@ -43,7 +47,8 @@ class Search:
         distance = sign * (symbol.dim - target)
 
         def within(low: int, high: int) -> int | None:
-            found = self._smt.example(
+            ends = sorted((target + sign * low, target + sign * high))
+            found = self._guess(tests, symbol, *ends) or self._smt.example(
                 [*tests, distance >= low, distance <= high], [symbol], Ranges()
             )
             return None if found is None else sign * (found[symbol] - target)
@@ -59,6 +64,22 @@ class Search:
             closer = within(low, middle)
             low, best = (middle + 1, best) if closer is None else (low, closer)
         return target + sign * best
+
+    def _guess(
+        self, tests: list[Cond], symbol: Symbol, low: int, high: int
+    ) -> dict[Symbol, int] | None:
+        """z3 can give up on products of symbols, where equal or small sizes mostly do."""
+        low, high = int(max(low, symbol.low)), int(min(high, symbol.high))
+        others = dict.fromkeys(s for test in tests for s in test.symbols if s is not symbol)
+        random = Random(0)
+        for attempt in range(_GUESSES if others else min(high - low + 1, _GUESSES)):
+            value = low + attempt % max(high - low + 1, 1)
+            likely = [1, value, random.choice([0, 2, *self.values.values()]), random.randrange(17)]
+            point = {s: int(min(max(random.choice(likely), s.low), s.high)) for s in others}
+            point[symbol] = value
+            if value <= high and all(evaluate(test, point) for test in tests):
+                return point
+        return None
 
     def _linked(self, symbol: Symbol) -> list[Cond]:
         """The conditions that reach the symbol, directly or through others."""

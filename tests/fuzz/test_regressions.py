@@ -1,0 +1,31 @@
+"""Faults that the long mode found, reduced."""
+
+import pytest
+
+from tests.fuzz.cases import Case
+from tests.fuzz.judge import judge
+from tests.oracle import model
+
+CASES = {
+    "a slice to the end whose step is a negative formula": (
+        """g (float[a] x) => (y) <int64[1] one = {1}, int64[1] end = {9223372036854775807}> {
+            size = Shape(x)
+            step = Neg(size)
+            y = Slice(x, one, end, "", step)
+        }""",
+        [{"a": 1}, {"a": 2}, {"a": 5}],
+    ),
+    "reflecting an axis that was cropped away, in an empty tensor": (
+        """g (float[a, 4, b] x) => (y) <int64[6] pads = {0, -1, 2, 0, 0, -2}> {
+            y = Pad<mode = "reflect">(x, pads)
+        }""",
+        [{"a": 0, "b": 2}, {"a": 1, "b": 5}],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_stays_fixed(name):
+    text, runs = CASES[name]
+    verdict = judge(Case(model(text), runs))
+    assert (verdict.fault, verdict.runs) == (None, len(runs))
