@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,12 @@ from shapeinfer.graph.feeds import needed_inputs
 from shapeinfer.ops.axes import AddAxes, RemoveAxes, Squeeze, Transpose, Unsqueeze
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.gathering import Gather, GatherElements
+from shapeinfer.ops.logical import Comparison
 from shapeinfer.ops.reshaping import Expand, Flatten, Reshape, Tile
 from shapeinfer.ops.slicing import Slice
 from shapeinfer.ops.sources import Identity
 from shapeinfer.report.result import Result
+from shapeinfer.solver import Tensor
 from shapeinfer.solver.scopes import Handover
 
 # Each element of their output is one of their first input's.
@@ -28,6 +31,7 @@ _MOVERS = (
     *(Reshape, Slice, Squeeze, Tile, Transpose, Unsqueeze),
 )
 _WORDS = ("the", "a red fox", "one two", "no")
+_TRIES = 4  # of each kind of guess
 _FREE_SIZE = 2  # of a dim that has no symbol, inside a sequence
 _PATTERN = 65_537  # a prime, so that the rows of a filled weight differ
 
@@ -38,15 +42,7 @@ class Recipe(NamedTuple):
     varied: bool = False  # random floats, bools, words and indices; else ones
     integer: int = 1
     length: int = 1  # for integer scalars and vectors, which may have to equal some size
-
-
-def recipes(sizes: Mapping[Symbol, int]) -> Iterator[Recipe]:
-    """What to try until a run is accepted, the most telling first."""
-    yield Recipe(varied=True)
-    yield Recipe()
-    yield Recipe(integer=0, length=0)
-    for size in sorted(set(sizes.values()) - {0, 1})[:4]:
-        yield Recipe(length=size)
+    index: int = 0
 
 
 class Sampler:
@@ -54,6 +50,16 @@ class Sampler:
         self._result = result
         self._tables = _tables_reached(result)
         self._needed = set(needed_inputs(result.graph))
+
+    def recipes(self, sizes: Mapping[Symbol, int]) -> Iterator[Recipe]:
+        """What to try until a run is accepted, the most telling first."""
+        yield Recipe(varied=True)
+        yield Recipe()
+        yield Recipe(integer=0, length=0)
+        for size in sorted(set(sizes.values()) - {0, 1})[:_TRIES]:
+            yield Recipe(length=size)
+        for index in _indices_sought(self._result, self._tables)[:_TRIES]:
+            yield Recipe(index=index)
 
     def inputs(
         self, sizes: Mapping[Symbol, int], recipe: Recipe, given: Mapping[str, Any]
@@ -105,7 +111,9 @@ class _Filling:
             return random.choice(_WORDS, shape) if recipe.varied else np.full(shape, "1")
         if self.rows is not None and dtype.kind in "iuf":
             most = min(self.rows, np.iinfo(dtype).max) if dtype.kind != "f" else self.rows
-            return random.integers(max(most, 1) if recipe.varied else 1, size=shape)
+            if recipe.varied:
+                return random.integers(max(most, 1), size=shape)
+            return np.full(shape, recipe.index if recipe.index < most else 0)
         if _is_integer(dtype):
             return np.full(shape, recipe.length if len(shape) <= 1 else recipe.integer)
         if not recipe.varied:
@@ -145,18 +153,34 @@ def _shape(fact: Fact, sizes: Mapping[Symbol, int]) -> tuple[int, ...] | None:
     return tuple(_FREE_SIZE if dim is None else evaluate(dim, sizes) for dim in fact.shape)
 
 
+def _source(tensor: Tensor | None) -> str | None:
+    """The input or constant whose elements this tensor holds."""
+    while tensor and tensor.producer and isinstance(tensor.producer.node.op, _MOVERS):
+        tensor = tensor.producer.inputs[0]
+    return tensor.name if tensor and not tensor.producer else None
+
+
 def _tables_reached(result: Result) -> dict[str, list[Size]]:
     """For each input whose elements are used as indices, the sizes of the axes that they index."""
     tables: dict[str, list[Size]] = {}
     for step in result.inference.solver.agenda.done:
         op = step.node.op
-        if not isinstance(op, Gather | GatherElements) or len(step.inputs) < 2:
-            continue
-        table, source = step.inputs[:2]
-        while source and source.producer and isinstance(source.producer.node.op, _MOVERS):
-            source = source.producer.inputs[0]
-        dims = result.facts.of(table).shape if table else None
-        if source and not source.producer and dims and -len(dims) <= op.axis < len(dims):
-            rows = dims[op.axis]
-            tables.setdefault(source.name, []).append(1 if rows is None else rows)
+        if isinstance(op, Gather | GatherElements) and (name := _source(step.inputs[1])):
+            dims = step.inputs[0] and result.facts.of(step.inputs[0]).shape
+            if dims and -len(dims) <= op.axis < len(dims):
+                rows = dims[op.axis]
+                tables.setdefault(name, []).append(1 if rows is None else rows)
     return tables
+
+
+def _indices_sought(result: Result, inputs: Container[str]) -> list[int]:
+    """The numbers that the graph looks for in these inputs, such as a token that ends a text."""
+    sought: set[Any] = set()
+    for step in result.inference.solver.agenda.done:
+        op = step.node.op
+        if isinstance(op, Comparison) and op.relation == "==":
+            for searched, wanted in permutations(step.inputs):
+                value = wanted and wanted.known.value
+                if value is not None and value.size == 1 and _source(searched) in inputs:
+                    sought.add(value.item())
+    return sorted(number for number in sought if isinstance(number, int) and number > 0)

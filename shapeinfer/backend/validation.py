@@ -9,7 +9,7 @@ from typing import Any
 
 from shapeinfer.api import infer_shapes
 from shapeinfer.backend.compare import Comparison, Mismatch
-from shapeinfer.backend.samples import Sampler, recipes, stand_in
+from shapeinfer.backend.samples import Sampler, stand_in
 from shapeinfer.backend.search import Search
 from shapeinfer.backend.sizes import Picker
 from shapeinfer.dims import Symbol, evaluate, symbols_of
@@ -149,7 +149,7 @@ class _Validator:
         """
         refused: list[Comparison] = []
         all_fed = self.feeds.keys() >= set(needed_inputs(self.result.graph))
-        for recipe in recipes(sizes.values):
+        for recipe in self.sampler.recipes(sizes.values):
             target = len(self.report.runs) + 1 if recipe.varied else recipe.length
             given = self.picker.steering_inputs(sizes, target) | self.feeds
             feeds = self.sampler.inputs(sizes.values, recipe, given)

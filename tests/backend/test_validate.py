@@ -182,6 +182,16 @@ def test_plainer_data_is_tried_and_noted():
     assert report.ok and "plainer data" in report.notes[0]
 
 
+def test_an_index_that_the_graph_looks_for_is_tried():
+    proto = model("""g (int64[n] ids) => (y) <int64 end = {777}, int64 last = {-1}> {
+        rows = Gather(table, ids)
+        is_end = Equal(ids, end)
+        ends = Compress<axis = 0>(rows, is_end)
+        y = Gather(ends, last)
+    }""")
+    assert shapeinfer.validate(with_weight(proto, "table", [5000, 8])).ok
+
+
 @on_both
 def test_absent_weights_are_filled_and_noted(backend):
     proto = with_weight(model("g (float[n, 40] x) => (y) { y = MatMul(x, w) }"), "w", [40, 50])

@@ -16,7 +16,8 @@ def main():
     args = parser.parse_args()
     total = Counter()
     for seed in itertools.count(args.seed):
-        print(f"seed {seed}", end="\r", file=sys.stderr)  # names the graph if the runtime crashes
+        # If onnxruntime crashes, this line is what tells on which graph.
+        print(f"seed {seed}, {total['faults']} faults", end="\r", file=sys.stderr)
         case = generate(seed)
         fault, runs, tensors, resolved = judge(case)
         total.update(graphs=bool(runs), runs=runs, tensors=tensors, resolved=resolved)

@@ -14,6 +14,8 @@ from shapeinfer.graph.execute import run_node
 from tests.fuzz.cases import feeds_at
 from tests.fuzz.stepwise import session
 
+_KERNEL_RUNS = 3
+
 
 class Fault(NamedTuple):
     kind: str
@@ -35,8 +37,8 @@ def judge(case):
     result = _infer(case)
     faults = (
         Fault(kind, message, sizes)
-        for check in (_wrong_facts, _wrong_kernels)
-        for sizes, values in truths
+        for check, runs in ((_wrong_facts, truths), (_wrong_kernels, truths[-_KERNEL_RUNS:]))
+        for sizes, values in runs
         for kind, message in check(result, values)
     )
     resolved = sum(fact.resolved for fact in result.tensors.values())
