@@ -127,3 +127,38 @@ class OfSquare(Op):
 
     def eval(self, x: Array) -> Any:
         return self.kernel(widened(x)).astype(x.dtype)
+
+
+@dataclass(frozen=True)
+class Svd(Op):
+    """The singular values, and the left and right vectors as columns."""
+
+    full: bool = False
+    outputs = 3
+
+    def rules(self, s: Solver, x: Tensor, values: Tensor, u: Tensor, v: Tensor) -> Rules:
+        s.same_dtype(x, u, v)
+        *batch, rows, columns = yield from _matrices(s, x, values)
+        s.equals(values.shape, [*batch, count := minimum(rows, columns)])
+        for vectors, size in ((u, rows), (v, columns)):
+            s.equals(vectors.shape, [*batch, size, size if self.full else count])
+
+    def eval(self, x: Array) -> tuple[Array, ...]:
+        u, values, v = np.linalg.svd(x, self.full)
+        return values.astype(x.dtype), u, Adjoint().eval(v)
+
+
+@dataclass(frozen=True)
+class Qr(Op):
+    full: bool = False
+    outputs = 2
+
+    def rules(self, s: Solver, x: Tensor, q: Tensor, r: Tensor) -> Rules:
+        s.same_dtype(x, r)
+        *batch, rows, columns = yield from _matrices(s, x, q)
+        inner = rows if self.full else minimum(rows, columns)
+        s.equals(q.shape, [*batch, rows, inner])
+        s.equals(r.shape, [*batch, inner, columns])
+
+    def eval(self, x: Array) -> tuple[Array, ...]:
+        return tuple(np.linalg.qr(x, "complete" if self.full else "reduced"))

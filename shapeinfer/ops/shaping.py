@@ -11,7 +11,7 @@ import numpy as np
 from shapeinfer.dims import Size, all_of, any_of, choose, implies, maximum, product, same
 from shapeinfer.graph import BOOL, INT32, Array, Fact, Op
 from shapeinfer.graph.facts import pack
-from shapeinfer.ops.logical import Where
+from shapeinfer.ops.logical import Comparison, Where
 from shapeinfer.ops.relations import broadcast_shapes, broadcasts_to, keep_span, same_count
 from shapeinfer.ops.reshaping import Reshape
 from shapeinfer.ops.sources import Range
@@ -143,6 +143,25 @@ class SelectRows(Where):
 
 def _by_rows(test: Array, x: Array) -> Array:
     return test.reshape(test.shape + (1,) * (x.ndim - test.ndim))
+
+
+@dataclass(frozen=True)
+class LenientComparison(Comparison):
+    """Tensors that do not broadcast are unequal as a whole, and the result is then a scalar."""
+
+    def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, BOOL)
+        left, right = yield s.given(a.shape, b.shape)
+        pairs = zip(reversed(left), reversed(right))
+        if (yield s.given(all_of(*(any_of(m == n, m == 1, n == 1) for m, n in pairs)))):
+            yield from super().rules(s, a, b, y)
+        else:
+            s.equals(y.value, np.array(self.relation == "!="))
+
+    def eval(self, a: Array, b: Array) -> Any:
+        if all(m == n or 1 in (m, n) for m, n in zip(reversed(a.shape), reversed(b.shape))):
+            return super().eval(a, b)
+        return np.array(self.relation == "!=")
 
 
 @dataclass(frozen=True)

@@ -81,17 +81,20 @@ def _graph(
         raise ModelError("the TensorFlow graph has no nodes")
     graph = Graph(inputs=dict(inputs), outputs=list(outputs), source=TensorFlowSource(proto))
     read = {name for node in index.nodes for name in node.inputs}
-    computed = []
+    computed, spare = [], {}
     for node in index.nodes:
         name, default = f"{node.name}:0", _default(index, node)
         if node.op not in _PLACEHOLDERS and default is None:
             computed.append(node)
             continue
         declared = _declared(node, proto.versions.producer)
-        if name in read or name in outputs or None not in (declared.dtype, declared.shape):
+        if default is not None:
+            graph.defaults[name] = default
+        if name in read or name in outputs or default is not None:
             graph.inputs[name] = declared
-            if default is not None:
-                graph.defaults[name] = default
+        elif declared.dtype is not None and declared.shape is not None:
+            spare[name] = declared  # freezing leaves many behind; one may still be a real input
+    graph.inputs |= spare
     Translator(proto.library.function, read_variable).add_nodes(graph, computed)
     return graph
 

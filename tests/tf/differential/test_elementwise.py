@@ -61,6 +61,7 @@ def test_table_matches_the_op_definition(op):
 @cases(
     {
         "broadcast": (tf.add, "n", "m", {"sizes": [{"n": n, "m": 2} for n in (1, 2, 3)]}),
+        "operators": (lambda a, b: [a == b, a != 0, tf.ones([3]) != a], "n 2", "1 2"),
         "add_n": (lambda a, b: tf.add_n([a, b, a]), "n 2", "n 2"),
         "logic": (lambda a, b: (a & b) | ~a, "bool: n 1", "bool: m"),
         "bits": (lambda x: [~x, raw.PopulationCount(x=-x)], "int32: n"),

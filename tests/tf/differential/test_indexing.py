@@ -130,6 +130,39 @@ def test_tensor_scatter(kind):
             ],
             "n 2",
         ),
+        "factors": (
+            lambda x: [[tf.linalg.svd(x, full), tf.linalg.qr(x, full)] for full in (False, True)],
+            "2 n m",
+            {"values": False},  # the signs of the vectors are free
+        ),
+        "diag_and_cross": (lambda x: [tf.linalg.tensor_diag(x), tf.linalg.cross(x, x * x)], "n 3"),
+        "sparse_matmul": (
+            lambda x: [
+                tf.sparse.sparse_dense_matmul(
+                    tf.sparse.from_dense(tf.round(x)), x, first, not first
+                )
+                for first in (False, True)
+            ],
+            "n m",
+        ),
+        "sparse_lookup": (
+            lambda i: tf.nn.safe_embedding_lookup_sparse(weights(3, 2), tf.sparse.from_dense(i)),
+            "int64: n k 2",
+        ),
+        "sparse_reshape": (
+            lambda x: tf.sparse.to_dense(tf.sparse.reshape(tf.sparse.from_dense(x), [-1, 2])),
+            "int32: n 4",
+        ),
+        "ragged": (
+            lambda x, ids: [
+                tf.ragged.range(ids).to_tensor(),
+                tf.RaggedTensor.from_value_rowids(x, tf.sort(ids), 4).to_tensor(7.0),
+                tf.RaggedTensor.from_row_splits(x, [0, 1, dim(x)]).to_tensor(shape=[None, 3, 2]),
+            ],
+            "n 2",
+            "int32: n",
+            {"data": (0, 1)},
+        ),
         "fft": (lambda x: [tf.signal.fft(x), tf.signal.ifft2d(x)], "complex64: n m"),
         "rfft": (lambda x: [tf.signal.irfft(tf.signal.rfft(x)), tf.signal.rfft2d(x)], "n 2*m"),
         "rfft_length": (lambda x: raw.RFFT(input=x, fft_length=[5]), "n m"),

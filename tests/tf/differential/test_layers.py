@@ -148,12 +148,18 @@ def suppress(op, x, **options):
 
 
 def fused(op, inputs, activation, **attrs):
+    from tensorflow.python.framework import op_def_registry
     from tensorflow.python.framework.op_def_library import apply_op
 
     operands = dict(zip(("input", "filter", "args", "host_args"), inputs), num_args=1)
     if op == "_FusedMatMul":
         operands = dict(zip(("a", "b", "args"), inputs))
-    return apply_op(op, name="fused", fused_ops=["BiasAdd", activation], **operands, **attrs)
+    defaults = {
+        attr.name: None for attr in op_def_registry.get(op).attr if attr.HasField("default_value")
+    }
+    attrs = defaults | operands | attrs | {"fused_ops": ["BiasAdd", activation]}
+    attrs.pop("num_host_args", None)
+    return apply_op(op, name="fused", **attrs)
 
 
 def quantized(x):
@@ -180,21 +186,37 @@ def quantized(x):
         "resize_filtered": (
             lambda x: [
                 tf.image.resize(x, [4, 2 * dim(x, 2)], method, antialias=True)
-                for method in "area bilinear bicubic lanczos3 gaussian mitchellcubic".split()
+                for method in ("area", "bilinear", "bicubic", "lanczos3", "mitchellcubic")
             ],
             IMAGE,
         ),
+        "resize_gaussian": (
+            lambda x: tf.image.resize(x, [4, 7], "gaussian"),
+            IMAGE,
+            {"values": 0.1},
+        ),
         "fused_pad": (
+            lambda x: raw.FusedPadConv2D(
+                input=x,
+                paddings=EXPLICIT,
+                filter=weights(2, 2, 4, 3),
+                mode="SYMMETRIC",
+                strides=[1, 2, 2, 1],
+                padding="SAME",
+            ),
+            "1 h+1 w 4",  # TensorFlow's values are wrong in later samples
+        ),
+        "fused_resize": (
             lambda x: raw.FusedResizeAndPadConv2D(
                 input=x,
-                size=[5, 2 * dim(x)],
+                size=[5, 2 * dim(x, 2)],
                 paddings=[[0, 0], [1, 2], [1, 0], [0, 0]],
                 filter=weights(2, 2, 4, 3),
                 mode="REFLECT",
-                strides=[1, 2, 1, 1],
-                padding="SAME",
+                strides=[1, 2, 2, 1],
+                padding="VALID",
             ),
-            IMAGE,
+            "1 h w 4",
         ),
         "fused_conv": (
             lambda x: fused(
@@ -239,6 +261,21 @@ def quantized(x):
             ],
             "int32: n m",
             RULES_ONLY,
+        ),
+        "colors": (
+            lambda x: [
+                tf.image.hsv_to_rgb(tf.image.rgb_to_hsv(x := tf.sigmoid(x))),
+                tf.image.adjust_contrast(x, 2.0),
+                tf.image.adjust_hue(x, -0.3),
+                tf.image.adjust_saturation(x, 1.5),
+            ],
+            "n h w 3",
+        ),
+        "ctc": (
+            lambda x, n: tf.sparse.to_dense(tf.nn.ctc_greedy_decoder(x, n + 2)[0][0]),
+            "t+3 n 3",
+            "int32: n",
+            DATA,
         ),
         "crop_and_resize": (
             lambda x, b: [

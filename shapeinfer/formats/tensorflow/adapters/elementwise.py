@@ -17,7 +17,7 @@ from shapeinfer.ops.activations import Softmax
 from shapeinfer.ops.arranging import Reinterpret
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.elementwise import Combine, Map
-from shapeinfer.ops.shaping import BiasAdd, SelectRows
+from shapeinfer.ops.shaping import BiasAdd, LenientComparison, SelectRows
 
 _COMPLEX64 = np.dtype(np.complex64)
 
@@ -137,9 +137,8 @@ adapts_plainly({"AddN": arithmetic.Sum()})
 
 @adapts("Equal", "NotEqual")
 def _equal(node: Spelling, a: str, b: str) -> str:
-    if not node.flag("incompatible_shape_error", True):
-        raise NotImplementedError  # shapes that do not broadcast then give a scalar
-    return node.add(logical.Comparison("==" if node.op_type == "Equal" else "!="), a, b)
+    op = logical.Comparison if node.flag("incompatible_shape_error", True) else LenientComparison
+    return node.add(op("==" if node.op_type == "Equal" else "!="), a, b)
 
 
 @adapts("ApproximateEqual")

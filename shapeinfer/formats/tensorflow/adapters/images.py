@@ -1,4 +1,4 @@
-"""Resizing, and the ops of object detectors."""
+"""Resizing, colors, and the ops of object detectors."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.formats.tensorflow.spelling import Spelling, ints
-from shapeinfer.formats.tensorflow.table import adapts
+from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import FLOAT32, INT32, INT64
+from shapeinfer.ops import colors
 from shapeinfer.ops.arithmetic import Sub
 from shapeinfer.ops.axes import AddAxes
 from shapeinfer.ops.boxes import CombinedSuppression, CropAndResize, SoftSuppression
@@ -22,6 +23,16 @@ from shapeinfer.ops.resizing import Resize
 from shapeinfer.ops.selecting import NonMaxSuppression
 from shapeinfer.ops.slicing import Concat
 from shapeinfer.ops.sources import ShapeOf, SizeOf
+
+_RECOLORINGS = (
+    colors.Recolor("AdjustContrastv2", colors.scale_contrast, channels=None),
+    colors.Recolor("AdjustHue", colors.shift_hue),
+    colors.Recolor("AdjustSaturation", colors.scale_saturation),
+    colors.Recolor("HSVToRGB", colors.to_rgb),
+    colors.Recolor("RGBToHSV", colors.to_hsv),
+)
+
+adapts_plainly({op.label: op for op in _RECOLORINGS})
 
 
 def resized(node: Spelling, x: str, size: str, sampling: Sampling) -> str:

@@ -16,13 +16,11 @@ from shapeinfer.ops.gathering import Gather, GatherElements, GatherND, OneHot
 from shapeinfer.ops.logical import Comparison
 from shapeinfer.ops.numerics import zero_of
 from shapeinfer.ops.reductions import ArgReduce, Cumulative, Reduce
-from shapeinfer.ops.reshaping import Flatten
 from shapeinfer.ops.scattering import ScatterND
 from shapeinfer.ops.segments import Bincount, Difference, Partition, SearchSorted, Segment, Stitch
 from shapeinfer.ops.selecting import NonZero, ReverseSequence, TopK, Unique
-from shapeinfer.ops.shaping import BroadcastTo
 from shapeinfer.ops.slicing import Concat
-from shapeinfer.ops.sources import Fill, ShapeOf
+from shapeinfer.ops.sources import Fill
 
 _REDUCTIONS = {"Max": "max", "Mean": "mean", "Min": "min", "Prod": "prod", "Sum": "sum"}
 _RUNNING = {"Cumprod": "prod", "Cumsum": "sum", "CumulativeLogsumexp": "log_sum_exp"}
@@ -62,13 +60,6 @@ def _scatter(node: Spelling, indices: str, updates: str, shape: str) -> str:
 @adapts("TensorScatterSub")
 def _scatter_negated(node: Spelling, x: str, indices: str, updates: str) -> str:
     return node.add(ScatterND("add"), x, indices, node.add(Neg(), updates))
-
-
-@adapts("SparseToDense", typed=(2, "T"))
-def _sparse_to_dense(node: Spelling, indices: str, shape: str, values: str, default: str) -> str:
-    rows = node.add(Flatten(1), node.add(AddAxes((-1,)), indices))
-    values = node.add(BroadcastTo(), values, node.add(ShapeOf(0, 1), rows))
-    return node.add(ScatterND(), node.add(Fill(), shape, default), rows, values)
 
 
 @adapts("OneHot", typed=(2, "T"))

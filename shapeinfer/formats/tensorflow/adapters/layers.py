@@ -1,4 +1,4 @@
-"""Fake quantization, and the fused recurrent cells."""
+"""Fake quantization, the fused recurrent cells, and decoding their output."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from shapeinfer.formats.tensorflow.table import adapts
 from shapeinfer.graph import FLOAT32, INT64
 from shapeinfer.ops.axes import AddAxes, RemoveAxes
 from shapeinfer.ops.block_cells import BlockGru, BlockLstm
+from shapeinfer.ops.decoding import GreedyCtc
 from shapeinfer.ops.fake_quantization import DequantizeRange, FakeQuant, RoundTrip
 
 _LSTM_PORTS = "i cs f o ci co h"
@@ -77,3 +78,9 @@ def _lstm_cell(node: Spelling, x: str, *others: str) -> list[str]:
 @adapts("GRUBlockCell", ports="r u c h")
 def _gru_cell(node: Spelling, *inputs: str) -> list[str]:
     return node.add_many(BlockGru(), 4, *inputs)
+
+
+@adapts("CTCGreedyDecoder", ports="decoded_indices decoded_values decoded_shape log_probability")
+def _greedy_ctc(node: Spelling, scores: str, lengths: str) -> list[str]:
+    op = GreedyCtc(node.flag("merge_repeated"), node.attr("blank_index", -1))
+    return node.add_many(op, 4, scores, lengths)

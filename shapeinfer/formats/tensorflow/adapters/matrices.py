@@ -14,10 +14,22 @@ from shapeinfer.ops.arithmetic import Mul, Neg, Sub
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.checks import EnsureShape
 from shapeinfer.ops.einsum import Einsum
+from shapeinfer.ops.elementwise import Combine
 from shapeinfer.ops.gathering import OneHot
 from shapeinfer.ops.linalg import Det, Gemm, MatMul
-from shapeinfer.ops.matrices import Adjoint, Band, DiagonalOf, FromDiagonal, OfSquare, SetDiagonal
+from shapeinfer.ops.matrices import (
+    Adjoint,
+    Band,
+    DiagonalOf,
+    FromDiagonal,
+    OfSquare,
+    Qr,
+    SetDiagonal,
+    Svd,
+)
 from shapeinfer.ops.reductions import Reduce
+from shapeinfer.ops.reshaping import Reshape
+from shapeinfer.ops.slicing import Concat
 from shapeinfer.ops.sources import ShapeOf
 from shapeinfer.ops.spectra import Fourier, RealFourier
 
@@ -27,6 +39,7 @@ _AXES = {"": 1, "2D": 2, "3D": 3}
 adapts_plainly(
     {
         "Cholesky": OfSquare("Cholesky", np.linalg.cholesky),
+        "Cross": Combine("Cross", np.cross),
         "MatrixBandPart": Band(),
         "MatrixDeterminant": Det(),
         "MatrixDiagPart": DiagonalOf(),
@@ -80,6 +93,25 @@ def _solve(node: Spelling, x: str, right: str) -> str:
 def _solve_triangle(node: Spelling, x: str, right: str) -> str:
     below, above = (-1, 0) if node.flag("lower", True) else (0, -1)
     return _solve(node, node.add(Band(), x, np.array(below), np.array(above)), right)
+
+
+@adapts("Svd", ports="s u v")
+def _svd(node: Spelling, x: str) -> list[str]:
+    """Unless they are computed, the vectors' shapes differ between devices."""
+    results = node.add_many(Svd(node.flag("full_matrices")), 3, x)
+    return results if node.flag("compute_uv", True) else results[:1]
+
+
+@adapts("Qr", ports="q r")
+def _qr(node: Spelling, x: str) -> list[str]:
+    return node.add_many(Qr(node.flag("full_matrices")), 2, x)
+
+
+@adapts("Diag")
+def _from_flat_diagonal(node: Spelling, x: str) -> str:
+    square = _from_main_diagonal(node, node.add(Reshape(), x, ints(-1)))
+    shape = node.add(ShapeOf(), x)
+    return node.add(Reshape(allow_zero=True), square, node.add(Concat(0), shape, shape))
 
 
 def _one_diagonal(k: list[int]) -> int:
