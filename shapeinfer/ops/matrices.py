@@ -49,7 +49,7 @@ class Band(Op):
             s.equals(count.shape, [], "a number of diagonals is a scalar")
 
     def eval(self, x: Array, below: Array, above: Array) -> Array:
-        rows, columns = np.indices(x.shape[-2:], sparse=True)
+        rows, columns = np.arange(x.shape[-2])[:, None], np.arange(x.shape[-1])
         kept = ((below < 0) | (rows - columns <= below)) & ((above < 0) | (columns - rows <= above))
         return np.where(kept, x, zero_of(x.dtype))
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from shapeinfer.dims import Kind, Size, choose, maximum, total
-from shapeinfer.graph import INT32, Array, DType, Op
+from shapeinfer.graph import FLOAT32, INT32, Array, DType, Op
 from shapeinfer.ops.numerics import widened, zero_of
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -41,7 +40,11 @@ class Segment(Op):
     def eval(self, x: Array, ids: Array, count: Array | None = None) -> Array:
         rows = int(ids.max(initial=-1)) + 1 if count is None else count.item()
         values, used = widened(x)[ids >= 0], ids[ids >= 0]
-        y = np.full((rows, *values.shape[1:]), self._start(x.dtype), values.dtype)
+        y = np.full(
+            (rows, *values.shape[1:]),
+            self._start(x.dtype),
+            values.dtype,
+        )
         _JOINS.get(self.kind, np.add).at(y, used, values)
         sizes = np.bincount(used, minlength=rows).reshape(rows, *[1] * (y.ndim - 1))
         if self.kind in ("mean", "sqrt_n"):
@@ -53,7 +56,8 @@ class Segment(Op):
     def _start(self, dtype: DType) -> Any:
         if self.kind not in ("max", "min"):
             return int(self.kind == "prod")
-        limits = np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)
+        floats = dtype if dtype.kind == "f" else FLOAT32
+        limits = np.iinfo(dtype) if dtype.kind in "iu" else np.finfo(floats)
         return limits.min if self.kind == "max" else limits.max
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class SparseReshape(Op):
 
 @dataclass(frozen=True)
 class FillEmptyRows(Op):
-    """Put `default` first in each empty row. It also tells those rows, and where each entry went."""
+    """Start each empty row with `default`. It also tells those rows, and where entries went."""
 
     outputs = 4
 
@@ -125,23 +126,21 @@ class RaggedToDense(Op):
         (length, *inner), listed = yield s.given(values.shape, shape.shape)
         wanted: list[Size] = (yield s.given(shape.elements)) if listed else [-1] * (len(inner) + 2)
         count = maximum(rows.size - 1, 0) if ids is None else (yield s.given(rows.elements))[0]
-        needed = [count, None, *inner]
         dims = []
-        for size, least in zip(wanted, needed):
-            if not s.proves(size >= 0):
-                is_open = s.proves(size < 0)
-                free = least is None or not is_open
-                size = s.data_dim(at_most=length if is_open else None) if free else least
-            dims.append(size)
+        for size, needed in zip(wanted, [count, None, *inner]):
+            if s.proves(size < 0):
+                dims.append(s.data_dim(at_most=length) if needed is None else needed)
+            else:
+                dims.append(size if s.proves(size >= 0) else s.data_dim())
         s.equals(y.shape, dims)
 
     def eval(
         self, shape: Array, values: Array, default: Array, rows: Array, ids: Array | None = None
-    ) -> Array:
+    ) -> Any:
         lengths = np.diff(rows) if ids is None else np.bincount(ids, minlength=rows.item())
         needed = len(lengths), lengths.max(initial=0), *values.shape[1:]
         sizes = np.where(shape < 0, needed, shape)
-        y = np.full(np.maximum(sizes, needed), default, values.dtype)
+        y: Any = np.full(np.maximum(sizes, needed), default, values.dtype)
         inner = tuple(map(slice, values.shape[1:]))
         y[(*np.nonzero(np.arange(y.shape[1]) < lengths[:, None]), *inner)] = values
         return y[tuple(map(slice, sizes))]

@@ -154,7 +154,7 @@ class SliceBySize(Op):
         s.equals(y.shape, lengths)
 
     def eval(self, x: Array, begin: Array, size: Array) -> Any:
-        index = []
+        index: list[Any] = []
         for dim, start, length in zip(x.shape, map(int, begin), map(int, size), strict=True):
             end = dim if length == -1 else start + length
             if not 0 <= start <= end <= dim:

@@ -44,7 +44,7 @@ def _stacked(slots: list[Any], items: Sequence[Any], hint: Array | None, dtype: 
 
 def _stated(s: Solver, shape: Tensor | None) -> tuple[Size | None, ...] | None:
     """The dims in a shape that has -1 for an unknown one, and is a scalar for an unknown rank."""
-    value = shape and shape.fact.value
+    value = None if shape is None else shape.fact.value
     if value is None or not value.ndim:
         return None
     usable = (d if s.proves(d >= 0) and not s.mentions([d], Kind.VALUE) else None for d in value)
@@ -69,8 +69,7 @@ def _holding(s: Solver, slots: SequenceOf, length: Size, item: Fact) -> Sequence
 
 def _slot(s: Solver, index: Tensor, length: Size | None) -> Generator[Any, Any, Size]:
     s.equals(index.size, 1, "an index is one number")
-    at: Size
-    (at,) = yield s.given(index.elements)
+    at: Size = (yield s.given(index.elements))[0]
     if length is not None and not s.mentions([at], Kind.VALUE):
         reason = "the index {} must lie in a list of length {}"
         s.require(all_of(at >= 0, at < length), reason, at, length)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from shapeinfer.graph import Array, Op
-from shapeinfer.solver import Solver, Tensor
+from shapeinfer.graph import Array, DType, Op
+from shapeinfer.ops.optionals import OptionalGetElement
+from shapeinfer.solver import Rules, Solver, Tensor
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,18 @@ class Variable(Op):
 
     def eval(self, stored: Array) -> Array:
         return stored
+
+
+@dataclass(frozen=True)
+class ReadVariable(OptionalGetElement):
+    """Through a handle: an optional that holds the variable."""
+
+    dtype: DType | None = None
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        if self.dtype is not None:
+            s.equals(y.dtype, self.dtype)
+        yield from super().rules(s, x, y)
 
 
 @dataclass(frozen=True)

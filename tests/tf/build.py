@@ -5,7 +5,7 @@ import pytest
 
 graph_pb2 = pytest.importorskip("tensorboard.compat.proto.graph_pb2")
 
-FLOAT, INT32, STRING, INT64, BOOL, HALF = 1, 3, 7, 9, 10, 19
+FLOAT, INT32, STRING, INT64, BOOL, HALF, RESOURCE = 1, 3, 7, 9, 10, 19, 20
 _CODES = {"float32": FLOAT, "int32": INT32, "int64": INT64, "bool": BOOL}
 
 

@@ -40,6 +40,7 @@ def test_switch_and_merge():
 def test_if():
     g = Nodes()
     then = g.function("then", ["v"], ["doubled:output:0"])
+    then.add("dead", "Reshape", "v", "two:output:0")
     then.const("two", [2])
     then.add("doubled", "Tile", "v", "two:output:0")
     g.function("else", ["v"], ["v"])
@@ -111,7 +112,7 @@ def test_merge_of_unrelated_branches_is_unresolved():
 def test_malformed_function(callee, result, message):
     g = Nodes()
     body = g.function("f", ["v"], [result])
-    body.add("inner", "PartitionedCall", "v", f=callee)
+    body.proto.control_ret["effect"] = body.add("inner", "PartitionedCall", "v", f=callee)
     body.add("top", "TopK", "v", k=1)
     g.function("g", ["v"], ["v"])
     g.add("y", "PartitionedCall", g.input("x", [2]), f="f")

@@ -6,7 +6,7 @@ import pytest
 import shapeinfer
 from shapeinfer.errors import ModelError
 from tests.oracle import shape
-from tests.tf.build import FLOAT, HALF, INT32, INT64, STRING, Nodes, graph_pb2
+from tests.tf.build import FLOAT, HALF, INT32, INT64, RESOURCE, STRING, Nodes, graph_pb2
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "keyword_spotter.pbtxt"
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus" / "tf"
@@ -108,6 +108,24 @@ def test_layouts_and_variables(layout, dims, strides, expected):
     assert shapeinfer.validate(g.proto, inputs={"x": dims}).ok
 
 
+def test_captured_variable_uses_the_stored_shape():
+    g = Nodes()
+    g.add(
+        "w", "ReadVariableOp", g.input("handle", [], RESOURCE), dtype=FLOAT, _output_shapes=[[3, 5]]
+    )
+    g.add("y", "MatMul", g.input("x", [None, 3]), "w")
+    assert shape(shapeinfer.infer_shapes(g.proto), "y:0") == ["x_dim0", 5]
+
+
+@pytest.mark.parametrize(("controls", "conditions"), [(["^check"], ["x_dim0 >= 4"]), ([], [])])
+def test_assert_counts_only_where_it_runs(controls, conditions):
+    g = Nodes()
+    g.add("long", "Greater", g.add("n", "Size", g.input("x", [None])), g.const("three", 3))
+    g.add("check", "Assert", "long")
+    g.add("y", "Neg", "x", *controls)
+    assert [r.condition for r in shapeinfer.infer_shapes(g.proto).requires] == conditions
+
+
 def test_default_is_a_constant_only_when_frozen():
     g = Nodes()
     g.add("k", "PlaceholderWithDefault", g.const("three", [3]), dtype=INT32, shape=[1])
@@ -162,7 +180,7 @@ def test_saved_model_is_cut_to_its_signature(tmp_path):
     signature.outputs["scores"].name = "y:0"
     (tmp_path / "saved_model.pb").write_bytes(model.SerializeToString())
     tensors = shapeinfer.infer_shapes(tmp_path).to_dict()["tensors"]
-    assert tensors == dict.fromkeys(["decoded:0", "y:0"], {"dtype": "float32", "shape": [4]})
+    assert tensors == {name: {"dtype": "float32", "shape": [4]} for name in ("decoded:0", "y:0")}
 
 
 @pytest.mark.parametrize(
@@ -214,3 +232,12 @@ def test_damaged_graphs_give_a_result_or_a_clear_error():
         except shapeinfer.ShapeInferError as error:
             assert str(error)
     assert parsed
+
+
+def test_docs_list_every_op():
+    from shapeinfer.formats.tensorflow import adapters  # noqa: F401  (fills the table)
+    from shapeinfer.formats.tensorflow.table import ADAPTERS
+
+    page = (EXAMPLE.parents[1] / "docs" / "tensorflow.md").read_text()
+    listed = page.partition("<summary>")[2].split("```")[1].split()
+    assert listed == sorted(name for name in ADAPTERS if "/" not in name)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shapeinfer.errors import ModelError
-from shapeinfer.formats.tensorflow.nodes import Body, node_of, tensor_name
+from shapeinfer.formats.tensorflow.nodes import Body, Index, node_of, tensor_name
 from shapeinfer.formats.tensorflow.table import ADAPTERS
 
 
@@ -39,7 +39,10 @@ def body_of(function: Any, arguments: Mapping[str, Any], library: Mapping[str, A
     names = [output.name for output in signature.output_arg]
     if missing := [name for name in names if name not in function.ret]:
         raise ModelError(f"function {signature.name!r} does not say what {missing[0]!r} is")
-    return Body(signature.name, parameters, nodes, [resolve(function.ret[name]) for name in names])
+    results = [resolve(function.ret[name]) for name in names]
+    effects = [f"{name}:0" for name in function.control_ret.values()]
+    # TensorFlow does not run the other nodes, so they require nothing.
+    return Body(signature.name, parameters, Index(nodes).ancestors(results + effects), results)
 
 
 def _port_names(op: str, library: Mapping[str, Any]) -> tuple[str, ...] | None:

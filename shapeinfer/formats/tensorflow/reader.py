@@ -50,8 +50,9 @@ def read_graph_def(proto: Any) -> Graph:
     for node in nodes:
         if missing := [name for name in node.controls if index.producer(name) is None]:
             raise ModelError(f"{node} runs after {owner(missing[0])!r}, which is not defined")
-    graph = _graph(proto, index, {}, (), None)
     used = {owner(name) for node in nodes for name in node.sources}
+    running = Index(node for node in nodes if node.op != "Assert" or node.name in used)
+    graph = _graph(proto, running, {}, (), None)
     ends = [node for node in graph.nodes if used.isdisjoint(map(owner, node.outputs))]
     ends = [node for node in ends if node.kind != "Const"] or ends
     graph.outputs = [name for node in ends for name in node.outputs if name]
@@ -90,7 +91,9 @@ def _graph(
         declared = _declared(node, proto.versions.producer)
         if default is not None:
             graph.defaults[name] = default
-        if name in read or name in outputs or default is not None:
+        if declared.dtype is None and name in read:
+            computed.append(node)  # a handle, of whose content only stored shapes can tell
+        elif name in read or name in outputs or default is not None:
             graph.inputs[name] = declared
         elif declared.dtype is not None and declared.shape is not None:
             spare[name] = declared  # freezing leaves many behind; one may still be a real input

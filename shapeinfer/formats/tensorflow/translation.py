@@ -95,7 +95,7 @@ class Translator:
     def _translation(self, index: Index, node: TfNode, ports_read: int) -> _Translation | None:
         if node.op == "Const":
             constant = stored_constant(node)
-            return constant and _Translation(Const(constant), (), 1)
+            return None if constant is None else _Translation(Const(constant), (), 1)
         if node.op in self.library:
             body = self.function(node.op, node.attrs, str(node))
             return _Translation(Call(body), range(len(node.inputs)), len(body.outputs))
@@ -127,8 +127,8 @@ class Translator:
             return None
         graph = spelled.graph
         if len(graph.nodes) != 1 or list(graph.nodes[0].outputs) != graph.outputs:
-            op = Call(graph, hidden=not spelled.has_subgraphs)
-            return _Translation(op, others, len(graph.outputs))
+            call = Call(graph, hidden=not spelled.has_subgraphs)
+            return _Translation(call, others, len(graph.outputs))
         sources: dict[str, int | Constant] = {**dict(zip(graph.inputs, others)), **graph.constants}
         wiring = [sources.get(name) for name in graph.nodes[0].inputs]
         return _Translation(graph.nodes[0].op, wiring, len(graph.outputs))
@@ -137,7 +137,7 @@ class Translator:
         self, entry: Entry, node: TfNode, ports_read: int, settings: tuple[Any, ...]
     ) -> Graph | None:
         spelled = self._spell(entry, node, ports_read, settings)
-        return spelled and spelled.graph
+        return None if spelled is None else spelled.graph
 
     def _spell(
         self, entry: Entry, node: TfNode, ports_read: int, settings: tuple[Any, ...]

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.formats.tensorflow.adapters.state import READ
 from shapeinfer.formats.tensorflow.spelling import Spelling, ints
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import INT32, Array
 from shapeinfer.ops.arithmetic import Add, Max, Sub
-from shapeinfer.ops.optionals import MakeOptional
+from shapeinfer.ops.optionals import MakeOptional, OptionalGetElement
 from shapeinfer.ops.sequences import SequenceLength
 from shapeinfer.ops.tensor_lists import (
     ListConcat,
@@ -117,7 +116,7 @@ def _array(node: Spelling, size: str) -> list[str]:
 @adapts("TensorArrayWriteV3", "TensorArrayScatterV3", typed=(2, "T"))
 def _write(node: Spelling, handle: str, where: str, x: str, flow: str) -> str:
     op = ListSet() if "Write" in node.op_type else ListScatter()
-    return node.add(op, flow, where, x, node.add(READ, handle))
+    return node.add(op, flow, where, x, node.add(OptionalGetElement(), handle))
 
 
 @adapts("TensorArrayReadV3", "TensorArrayGatherV3", typed=None)

@@ -11,11 +11,9 @@ from shapeinfer.graph import INT32, Constant
 from shapeinfer.ops.arithmetic import Add, Sub
 from shapeinfer.ops.checks import Assert, SideEffect
 from shapeinfer.ops.gathering import Gather, GatherND
-from shapeinfer.ops.optionals import MakeOptional, OptionalGetElement, OptionalHasElement
+from shapeinfer.ops.optionals import MakeOptional, OptionalHasElement
 from shapeinfer.ops.sources import ShapeOf
-from shapeinfer.ops.variables import Assign, Variable
-
-READ = OptionalGetElement()
+from shapeinfer.ops.variables import Assign, ReadVariable, Variable
 
 
 @adapts("Variable", "VariableV2", typed=None)
@@ -35,7 +33,7 @@ def _handle(node: Spelling) -> str:
 
 @adapts("ReadVariableOp", typed=None)
 def _read(node: Spelling, handle: str) -> str:
-    return node.add(READ, handle)
+    return node.add(ReadVariable(node.attr("dtype", None)), handle)
 
 
 @adapts("VarIsInitializedOp", "IsVariableInitialized", typed=None)
@@ -45,14 +43,14 @@ def _is_initialized(node: Spelling, variable: str) -> str:
 
 @adapts("VariableShape", typed=None)
 def _variable_shape(node: Spelling, handle: str) -> str:
-    return node.add(ShapeOf(dtype=node.dtype("out_type", INT32)), node.add(READ, handle))
+    return node.add(ShapeOf(dtype=node.dtype("out_type", INT32)), _read(node, handle))
 
 
 @adapts("ResourceGather", "ResourceGatherNd", typed=None)
 def _gather(node: Spelling, handle: str, indices: str) -> str:
     batch = node.attr("batch_dims", 0)
     op = Gather(batch, batch) if node.op_type == "ResourceGather" else GatherND()
-    return node.add(op, node.add(READ, handle), indices)
+    return node.add(op, _read(node, handle), indices)
 
 
 @adapts("Assign", "AssignAdd", "AssignSub")
@@ -64,7 +62,7 @@ def _assign(node: Spelling, old: str, new: str) -> str:
 
 @adapts("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp", typed=None)
 def _assign_through_handle(node: Spelling, handle: str, new: str) -> list[str]:
-    node.add(Assign(), node.add(READ, handle), new)
+    node.add(Assign(), _read(node, handle), new)
     return []
 
 
