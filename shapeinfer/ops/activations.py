@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.graph import BOOL, FLOAT64, Array, Op
-from shapeinfer.ops.numerics import log_sum_exp, widened
+from shapeinfer.ops.numerics import widened
 from shapeinfer.ops.relations import broadcasts_to
 from shapeinfer.ops.spans import has_axis
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -97,7 +97,9 @@ def softmax(x: Array, axis: int = -1) -> Any:
 
 def log_softmax(x: Array, axis: int = -1) -> Any:
     shifted = x - np.max(x, axis, keepdims=True, initial=-np.inf)
-    return shifted - log_sum_exp(shifted, axis)
+    # The peak's own 1 is left out of the sum, where it would swallow the small terms.
+    others = np.exp(shifted) * (1 - hardmax(shifted, axis))
+    return shifted - np.log1p(np.sum(others, axis, keepdims=True))
 
 
 def hardmax(x: Array, axis: int = -1) -> Any:

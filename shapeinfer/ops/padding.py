@@ -67,9 +67,10 @@ class Pad(Op):
     ) -> Any:
         borders = np.zeros((x.ndim, 2), int)
         borders[slice(None) if axes is None else axes.astype(int)] = pads.reshape(2, -1).T
-        if self.mode == "constant":
+        shape = x.shape + borders.sum(1)
+        if self.mode == "constant" or 0 in shape:
             fill = zero_of(x.dtype) if value is None or not value.size else value.reshape(())
-            return _on_canvas(x, x.shape + borders.sum(1), borders[:, 0], fill)
+            return _on_canvas(x, shape, borders[:, 0], fill)
         kept = (slice(max(-a, 0), n + min(b, 0)) for n, (a, b) in zip(x.shape, borders))
         mode: Any = self.mode
         return np.pad(x[tuple(kept)], np.maximum(borders, 0), mode) if x.ndim else x
