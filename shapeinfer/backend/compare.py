@@ -64,7 +64,7 @@ class Comparison:
 
     def _tensor(self, node: Node | None, name: str, value: Any) -> None:
         fact = self._result.tensors.get(name)
-        if fact is None or (fact.dtype is None and fact.shape is None and fact.content is None):
+        if fact is None or not _says_something(fact):
             return
         self.checked += 1
         if difference := next(self._differences(fact, value), None):
@@ -72,7 +72,7 @@ class Comparison:
             self._spoilt.add(name)
             where = f"node {node}: " if node else "input "
             message = f"{where}{name!r} {detail}"
-            self.mismatches.append(Mismatch(kind, node and node.label, name, message))
+            self.mismatches.append(Mismatch(kind, node.label if node else None, name, message))
 
     def _differences(self, fact: Fact, value: Any) -> Iterator[tuple[str, str]]:
         content = fact.content
@@ -83,17 +83,14 @@ class Comparison:
                 yield from self._differences(content.element, value)
         elif isinstance(content, SequenceOf) and isinstance(value, list):
             yield from self._sizes(fact, value, [content.length], [len(value)])
-            for position, item in enumerate(value):
-                if item is None:  # a slot of a TensorList that is not set yet
-                    continue
-                yield from self._differences(content.element, item)
-                if content.items is not None:
-                    yield from self._differences(content.items[position], item)
+            alike = [(content.element, item) for item in value]
+            for item_fact, item in [*alike, *zip(content.items or (), value)]:
+                if item is not None:  # else it is a slot of a TensorList that is not set yet
+                    yield from self._differences(item_fact, item)
         elif content is None and isinstance(value, np.ndarray):
             yield from self._array(fact, value)
-        elif content is not None or fact.dtype is not None or fact.shape is not None:
-            if not (isinstance(content, MapOf) and isinstance(value, dict)):
-                yield "container", _contrast(fact, value)
+        elif _says_something(fact) and not (isinstance(content, MapOf) and isinstance(value, dict)):
+            yield "container", _contrast(fact, value)
 
     def _array(self, fact: Fact, array: Array) -> Iterator[tuple[str, str]]:
         if fact.dtype is not None and dtype_name(fact.dtype) != _dtype_name(array):
@@ -140,6 +137,10 @@ class Comparison:
 
     def _shown(self, formula: Any) -> str:
         return f"{formula} = {self._number(formula)}" if symbols_of(formula) else str(formula)
+
+
+def _says_something(fact: Fact) -> bool:
+    return fact.dtype is not None or fact.shape is not None or fact.content is not None
 
 
 def _agree(expected: Any, seen: Any) -> bool:

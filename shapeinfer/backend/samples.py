@@ -42,7 +42,7 @@ class Recipe(NamedTuple):
     varied: bool = False  # random floats, bools, words and indices; else ones
     integer: int = 1
     length: int = 1  # for integer scalars and vectors, which may have to equal some size
-    index: int = 0
+    row: int = 0  # for indices
 
 
 class Sampler:
@@ -59,7 +59,7 @@ class Sampler:
         for size in sorted(set(sizes.values()) - {0, 1})[:_TRIES]:
             yield Recipe(length=size)
         for index in _indices_sought(self._result, self._tables)[:_TRIES]:
-            yield Recipe(index=index)
+            yield Recipe(row=index)
 
     def inputs(
         self, sizes: Mapping[Symbol, int], recipe: Recipe, given: Mapping[str, Any]
@@ -113,7 +113,7 @@ class _Filling:
             most = min(self.rows, np.iinfo(dtype).max) if dtype.kind != "f" else self.rows
             if recipe.varied:
                 return random.integers(max(most, 1), size=shape)
-            return np.full(shape, recipe.index if recipe.index < most else 0)
+            return np.full(shape, recipe.row if recipe.row < most else 0)
         if _is_integer(dtype):
             return np.full(shape, recipe.length if len(shape) <= 1 else recipe.integer)
         if not recipe.varied:
@@ -180,7 +180,7 @@ def _indices_sought(result: Result, inputs: Container[str]) -> list[int]:
         op = step.node.op
         if isinstance(op, Comparison) and op.relation == "==":
             for searched, wanted in permutations(step.inputs):
-                value = wanted and wanted.known.value
+                value = wanted.known.value if wanted else None
                 if value is not None and value.size == 1 and _source(searched) in inputs:
                     sought.add(value.item())
     return sorted(number for number in sought if isinstance(number, int) and number > 0)

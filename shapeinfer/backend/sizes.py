@@ -145,8 +145,9 @@ class Picker:
             if isinstance(wanted, int) and wanted != size:
                 at = f", which is {wanted} in the other feeds" if isinstance(dim, Dim) else ""
                 raise OptionError(f"the feed of {name!r} has size {size} for the dim {dim}{at}")
-        claims = [*self._result.assumptions, *self._result.requires]
-        broken = [str(c.test) for c in claims if substitute(c.test, values) is False]
+        claims = [entry.test for entry in self._result.assumptions]
+        claims += [entry.test for entry in self._result.requires]
+        broken = [str(test) for test in claims if substitute(test, values) is False]
         broken += [f"{s} >= {s.low}" for s, size in values.items() if size < s.low]
         if broken:
             at = ", ".join(f"{symbol} = {size}" for symbol, size in values.items())

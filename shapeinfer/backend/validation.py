@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from shapeinfer.api import infer_shapes
 from shapeinfer.backend.compare import Comparison, Mismatch
 from shapeinfer.backend.samples import Sampler, stand_in
@@ -158,7 +160,7 @@ class _Validator:
                 self.run(feeds, comparison)
             except KernelError as error:
                 node = error.node if isinstance(error, NodeError) else None
-                refusal = Mismatch("refused", node and node.label, None, str(error))
+                refusal = Mismatch("refused", node.label if node else None, None, str(error))
                 comparison.mismatches.append(refusal)
                 if all_fed or (node and not self.session and not node.op.has_kernel):
                     return comparison
@@ -181,7 +183,11 @@ class _Validator:
             if self.progress:
                 self.progress(done := done + 1, len(self.plan) * len(self.nodes))
 
-        comparison.inputs(feeds)
+        defaults = {
+            name: np.broadcast_to(np.zeros((), constant.dtype), constant.shape)
+            for name, constant in self.result.graph.defaults.items()
+        }
+        comparison.inputs(defaults | feeds)
         if self.session:
             replay(self.nodes, self.session.run(feeds), observe)
         else:

@@ -78,7 +78,8 @@ def _lines(report: Validation) -> Iterator[str]:
     for number, one in enumerate(report.runs, 1):
         sizes = ", ".join(f"{name}={size}" for name, size in one.sizes.items()) or "fixed sizes"
         verdict = "FAILED" if one.mismatches else "ok"
-        yield f"run {number} at {sizes}: {one.checked} of {report.tensors} tensors checked, {verdict}"
+        checked = f"{one.checked} of {report.tensors} tensors checked"
+        yield f"run {number} at {sizes}: {checked}, {verdict}"
         for mismatch in one.mismatches[:_SHOWN]:
             yield f"  {'refused: ' * (mismatch.kind == 'refused')}{mismatch.message}"
         if len(one.mismatches) > _SHOWN:

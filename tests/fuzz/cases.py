@@ -13,7 +13,7 @@ from tests.fuzz.stepwise import model_of, port
 _STEPS = [*steps.STEPS, *windows.STEPS, *control.STEPS]
 _OPSETS = (11, 13, 15, 17, 18, 19, 21, 23, 25)
 _SYMBOLS = "abc"
-_SIZES = (1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 11, 12, 13)
+_SIZES = (1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13, 30)
 _LANES = 8
 
 

@@ -21,6 +21,12 @@ CASES = {
         }""",
         [{"a": 0, "b": 2}, {"a": 1, "b": 5}],
     ),
+    "onnxruntime does not keep the aspect ratio on an axis counted from the end": (
+        """g (float[a, b] x) => (y) <int64[1] size = {1}> {
+            y = Resize<axes = [-2], keep_aspect_ratio_policy = "not_smaller">(x, "", "", size)
+        }""",
+        [{"a": 4, "b": 3}],
+    ),
 }
 
 

@@ -70,8 +70,6 @@ def resize(b):
         return b.op("Resize", x, nothing, scales, axes=axes, mode=mode)
     sizes = [dim(b, x, axis) for axis in range(kept)] + [size_or(b, 1, 4, 5) for _ in range(count)]
     policy = b.one_of(None, None, "not_larger", "not_smaller") if axes else None
-    if policy:  # onnxruntime then leaves an axis out if it is counted from the end
-        axes = [axis % rank for axis in axes]
     attributes = {"axes": axes, "mode": mode, "keep_aspect_ratio_policy": policy}
     return b.op("Resize", x, nothing, nothing, vector(b, sizes), **attributes)
 
