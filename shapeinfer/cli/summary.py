@@ -6,8 +6,10 @@ import argparse
 import json
 import sys
 
+from shapeinfer.formats.files import absent_weights
 from shapeinfer.report.result import Result
 from shapeinfer.report.text import Line, plain, report_lines
+from shapeinfer.report.wording import some
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,18 +22,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(result: Result, args: argparse.Namespace) -> int:
-    writes = args.out is not None and not result.conflicts
-    if writes:
-        result.save(args.out)
+    news = _write(result, args.out) if args.out is not None else []
     if args.json:
         print(json.dumps(result.to_dict(), indent=1))
     else:
-        _show(report_lines(result, args.all) + [Line(f"wrote {plain(args.out or '')}")] * writes)
-    if args.out is not None and not writes:
-        print(
-            f"shapeinfer: {plain(args.out)} is not written: the model cannot run", file=sys.stderr
-        )
+        _show(report_lines(result, args.all))
+    for line in news:
+        print(plain(line), file=sys.stderr if args.json else sys.stdout)
     return int(bool(result.conflicts or (args.strict and (result.unresolved or result.stale))))
+
+
+def _write(result: Result, path: str) -> list[str]:
+    if result.conflicts:
+        return [f"{path} is not written: the model cannot run"]
+    result.save(path)
+    absent = absent_weights(result.graph)
+    return [f"wrote {path}"] + [f"weights not found in the model's folder: {some(absent)}"] * bool(
+        absent
+    )
 
 
 def _show(lines: list[Line]) -> None:

@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from shapeinfer.dims.expr import (
     Dim,
     Extremum,
     Junction,
+    Monomial,
     Quotient,
     Size,
     Symbol,
@@ -68,9 +70,9 @@ def _new_profile(term: Term) -> _Profile:
     if isinstance(term, Symbol):
         return _Profile(0, 1, 1)
     if isinstance(term, Dim):
-        if any(len(m) > 1 or abs(c) > _INT64_SAFE for m, c in term.terms.items()):
+        if any(abs(c) > _INT64_SAFE for c in term.terms.values()):
             raise _NotPeriodic
-        scaled = [(c, _profile(m[0])) for m, c in term.terms.items()]
+        scaled = [_summand(m, c) for m, c in term.terms.items()]
         return _Profile(
             *_together([p for _, p in scaled]),
             sum(c * p.slope for c, p in scaled),
@@ -79,7 +81,11 @@ def _new_profile(term: Term) -> _Profile:
         )
     if isinstance(term, Quotient):
         if not isinstance(term.bottom, int):
-            raise _NotPeriodic
+            bottom = _profile(term.bottom)
+            if not isinstance(term.top, int) or bottom.slope <= 0:
+                raise _NotPeriodic
+            start = max(bottom.start, _crossing(bottom, _profile(abs(term.top))))
+            return _Profile(start, 1, 0, -(term.top < 0), -(term.top < 0))
         top, by = _profile(term.top), term.bottom
         period = top.period * by // math.gcd(int(top.slope * top.period), by)
         below, above = Fraction(top.below - by + 1, by), Fraction(top.above, by)
@@ -105,6 +111,18 @@ def _new_profile(term: Term) -> _Profile:
         return _Profile(dim.start, dim.period)
     assert isinstance(term, Junction)
     return _Profile(*_together([_profile(part) for part in term.parts]))
+
+
+def _summand(monomial: Monomial, coefficient: int) -> tuple[Number, _Profile]:
+    """A product is a line in the end if one factor settles, as in `3 - x*(3 // x)` for `3 % x`."""
+    if len(monomial) == 1:
+        return coefficient, _profile(monomial[0])
+    if len(monomial) == 2:
+        for settled, other in permutations(map(_profile, monomial)):
+            if not settled.slope and settled.below == settled.above:
+                start = max(settled.start, other.start)
+                return coefficient * settled.below, other._replace(start=start)
+    raise _NotPeriodic
 
 
 def _together(profiles: list[_Profile]) -> tuple[int, int]:
@@ -266,9 +284,12 @@ class Domain:
             regular, rule = np.zeros_like(table), False
 
         def among(marked: NDArray[np.bool_], optional: NDArray[np.bool_]) -> list[tuple[int, int]]:
-            return [
-                (low + a, low + b) for a, b in _runs(marked | optional) if marked[a : b + 1].any()
+            """Runs that cover the marked sizes. They may take in optional ones, to be fewer."""
+            runs = [
+                (a, b, a + np.flatnonzero(marked[a : b + 1])) for a, b in _runs(marked | optional)
             ]
+            spans = [(a, b) if len(at) > 1 else (at[0], at[0]) for a, b, at in runs if len(at)]
+            return [(low + int(a), low + int(b)) for a, b in spans]
 
         def within(first: int, last: int) -> Test:
             if first == last:

@@ -23,7 +23,8 @@ class InexactError(ArithmeticError):
 class Precision(enum.IntEnum):
     EXACT = 0
     ROUNDED = 1  # one rounded division, which cannot cross an integer
-    APPROXIMATE = 2  # a rounded product, which can
+    SHIFTED = 2  # an exact number added to that: it still cannot, but is fit only for rounding
+    APPROXIMATE = 3  # a rounded product, which can
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,9 @@ class Real:
         return replace(self, top=-self.top)
 
     def __add__(self, other: Real | float) -> Real:
+        rough, exact = sorted((self, Real.of(other)), key=lambda number: -number.precision)
+        if rough.precision is Precision.ROUNDED and not exact.precision:
+            return _shifted(rough, exact)
         a, b, limit, provisos = self._operands(other)
         assert isinstance(a.bottom, int) and isinstance(b.bottom, int)
         bottom = max(a.bottom, b.bottom)
@@ -118,6 +122,19 @@ def _exact(top: Size, bottom: Size, limit: int, provisos: tuple[Test, ...]) -> R
         size = floor_div(top, bottom)
         return Real(top, bottom, limit, Precision.APPROXIMATE, _fits(size, limit // 4, provisos))
     return Real(top, bottom, limit, Precision.EXACT, _fits(top, limit - 1, provisos))
+
+
+def _shifted(quotient: Real, shift: Real) -> Real:
+    """Two roundings together move the sum by less than `1 / bottom`, if its numerators are small.
+
+    Where the sum is whole, the quotient has the bottom of a float, and was not rounded at all.
+    """
+    limit, scaled = min(quotient.limit, shift.limit), quotient.top * shift.bottom
+    provisos = _fits(scaled, limit // 2 - 1, quotient.provisos + shift.provisos)
+    top, bottom = scaled + shift.top * quotient.bottom, quotient.bottom * shift.bottom
+    if _exact(top, 1, limit // 2, ()).precision:
+        raise InexactError
+    return Real(top, bottom, limit, Precision.SHIFTED, _fits(top, limit // 2 - 1, provisos))
 
 
 def _fits(size: Size, limit: int, provisos: tuple[Test, ...]) -> tuple[Test, ...]:

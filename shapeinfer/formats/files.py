@@ -66,10 +66,20 @@ def save(facts: PublicFacts, path: Path) -> None:
         writer.write(graph, facts.tensors, path)
 
 
+def absent_weights(graph: Graph) -> list[str]:
+    """The external data files that a written model refers to, and that were not at hand."""
+    from shapeinfer.formats.onnx.saving import absent_files
+
+    source = graph.source
+    return absent_files(source.model, source.folder) if isinstance(source, OnnxSource) else []
+
+
 def _tensorflow() -> _TensorFlowReader:
     try:
         from shapeinfer.formats.tensorflow import reader
-    except ImportError:
+    except ModuleNotFoundError as error:
+        if not str(error.name).startswith("tensorboard"):
+            raise
         extra = "pip install 'shapeinfer[tensorflow]'"
         raise ModelError(f"TensorFlow graphs need the extra named tensorflow: {extra}") from None
     return reader

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -125,7 +126,7 @@ BLANK = Fact()
 
 def _changed(old: tuple[Any, ...], change: Callable[[Any], Any]) -> Any:
     new = [part if part is None or isinstance(part, int) else change(part) for part in old]
-    return old if all(a is b for a, b in zip(old, new)) else tuple(new)
+    return old if all(map(operator.is_, old, new)) else tuple(new)
 
 
 def pack(elements: Any, shape: tuple[int, ...], dtype: DType | None) -> Array:

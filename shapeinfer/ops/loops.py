@@ -30,6 +30,12 @@ class Loop(Op):
     body: Graph
     carried: int
 
+    @property
+    def _counters(self) -> list[tuple[int, ...]]:
+        """As in onnxruntime, the iteration and the condition are vectors if the body says so."""
+        types = list(self.body.inputs.values())[:2]
+        return [(1,) if declared.shape else () for declared in types]
+
     def rules(
         self,
         s: Solver,
@@ -40,15 +46,16 @@ class Loop(Op):
     ) -> Rules:
         if len(self.body.outputs) <= max(self.carried, len(outputs)):
             s.reject("its body must give a condition, and then each of the node's outputs")
+        if len(self.body.inputs) < 2:
+            s.reject("its body must take the iteration and the condition")
         for tensor, dtype in ((most, INT64), (cond, BOOL)):
             if tensor and tensor.known.dtype is None:
                 s.equals(tensor.dtype, dtype)
         limit = the_element(s, most, "a trip count") if most else None
         limit = None if isinstance(limit, int) and limit >= _NO_LIMIT else limit
         begins = the_element(s, cond, "a condition") if cond else True
-        ranks = [t.known.rank or 0 if t else 0 for t in (most, cond)]
         yield from once_more_when_known(
-            s, args, lambda: self._iterate(s, limit, begins, ranks, args, outputs)
+            s, args, lambda: self._iterate(s, limit, begins, args, outputs)
         )
 
     def _iterate(
@@ -56,14 +63,13 @@ class Loop(Op):
         s: Solver,
         limit: Size | None,
         begins: Test,
-        ranks: list[int],
         args: list[Tensor],
         outputs: list[Tensor],
     ) -> None:
         loop = Induction(s, [current_fact(x) for x in args[: self.carried]])
         counters = [
-            Fact(dtype, (1,) * rank, pack([element], (1,) * rank, dtype))
-            for dtype, rank, element in zip((INT64, BOOL), ranks, (loop.index, True))
+            Fact(dtype, shape, pack([element], shape, dtype))
+            for dtype, shape, element in zip((INT64, BOOL), self._counters, (loop.index, True))
         ]
 
         def solve(bound: Size | None) -> list[Fact]:
@@ -114,22 +120,20 @@ class Loop(Op):
 
     def eval(self, most: Array | None, cond: Array | None, *args: Any) -> tuple[Any, ...]:
         state, others = list(args[: self.carried]), args[self.carried :]
-        goes_on = np.array(True) if cond is None else cond
+        goes_on = np.full(self._counters[1], True if cond is None else cond.item())
         steps: list[list[Array]] = []
         for index in count() if most is None else range(most.item()):
             if not goes_on.item():
                 break
-            counter = np.full(() if most is None else most.shape, index, INT64)
+            counter = np.full(self._counters[0], index, INT64)
             goes_on, *results = execute(self.body, [counter, goes_on, *state, *others])
             state = results[: self.carried]
             steps.append(results[self.carried :])
         if steps:
             return (*state, *map(np.stack, zip(*steps)))
-        return (*state, *self._nothing_stacked(most, goes_on, args))
+        return (*state, *self._nothing_stacked(goes_on, args))
 
-    def _nothing_stacked(
-        self, most: Array | None, cond: Array, args: tuple[Any, ...]
-    ) -> list[Array]:
+    def _nothing_stacked(self, cond: Array, args: tuple[Any, ...]) -> list[Array]:
         """As in onnxruntime, dims that the body does not declare as numbers are 0."""
         names = self.body.outputs[1 + self.carried :]
         types = [self.body.stored.get(name) for name in names]
@@ -139,7 +143,7 @@ class Loop(Op):
                 for t in types
                 if t
             ]
-        counter = np.zeros(() if most is None else most.shape, INT64)
+        counter = np.zeros(self._counters[0], INT64)
         samples = execute(self.body, [counter, ~cond, *args])[1 + self.carried :]
         return [np.zeros([0, *sample.shape], sample.dtype) for sample in samples]
 

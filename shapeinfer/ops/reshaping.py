@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from shapeinfer.dims import Kind, Size, choose, maximum, product, same
 from shapeinfer.graph import Array, Op, Shape
-from shapeinfer.ops.relations import broadcast_shapes, cancel_dims, keep_span, same_count
+from shapeinfer.ops.relations import (
+    broadcast_shapes,
+    broadcasts_to,
+    cancel_dims,
+    keep_span,
+    same_count,
+)
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.algebra import cancel
 
@@ -64,6 +72,50 @@ class Reshape(Op):
             target = [size or x.shape[axis] for axis, size in enumerate(target)]
         return x.reshape(target)
 
+    def lower(self, s: Solver, x: Tensor, shape: Tensor, y: Tensor) -> list[Op]:
+        return _unless_alike(x, y, ReshapeTo)
+
+
+@dataclass(frozen=True, eq=False)
+class _ToDims(Op):
+    dims: Shape
+
+    def map_sizes(self, change: Callable[[Any], Any]) -> Op:
+        return type(self)(tuple(map(change, self.dims)))
+
+
+class ReshapeTo(_ToDims):
+    """The primitive under Reshape and Flatten: no 0 copies, and no -1 is left to work out."""
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.shape, self.dims)
+        same_count(s, (yield s.given(x.shape)), self.dims)
+
+    def eval(self, x: Array) -> Array:
+        return x.reshape(_numbers(self.dims))
+
+
+class BroadcastTo(_ToDims):
+    """The primitive under Expand: only the input stretches."""
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.shape, self.dims)
+        broadcasts_to(s, (yield s.given(x.shape)), self.dims, "the input")
+
+    def eval(self, x: Array) -> Array:
+        return np.broadcast_to(x, _numbers(self.dims))
+
+
+def _numbers(dims: Any) -> list[int]:
+    return [int(dim) for dim in dims]
+
+
+def _unless_alike(x: Tensor, y: Tensor, primitive: type[_ToDims]) -> list[Op]:
+    before, after = tuple(x.shape), tuple(y.shape)
+    return [] if len(before) == len(after) and all(map(same, before, after)) else [primitive(after)]
+
 
 def _remainder(s: Solver, source: Shape, target: Shape, axis: int) -> Size:
     """The size that -1 stands for."""
@@ -98,6 +150,9 @@ class Flatten(Op):
     def eval(self, x: Array) -> Array:
         return x.reshape(math.prod(x.shape[: self.axis]), math.prod(x.shape[self.axis :]))
 
+    def lower(self, s: Solver, x: Tensor, y: Tensor) -> list[Op]:
+        return _unless_alike(x, y, ReshapeTo)
+
 
 @dataclass(frozen=True)
 class Expand(Op):
@@ -115,6 +170,9 @@ class Expand(Op):
     def eval(self, x: Array, shape: Array) -> Array:
         return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(map(int, shape.flat))))
 
+    def lower(self, s: Solver, x: Tensor, shape: Tensor, y: Tensor) -> list[Op]:
+        return _unless_alike(x, y, BroadcastTo)
+
 
 @dataclass(frozen=True)
 class Tile(Op):
@@ -131,4 +189,6 @@ class Tile(Op):
         keep_span(s, y, x)
 
     def eval(self, x: Array, repeats: Array) -> Array:
+        if repeats.size != x.ndim:
+            raise ValueError(f"{repeats.size} repeats do not fit rank {x.ndim}")
         return np.tile(x, tuple(map(int, repeats.flat)))

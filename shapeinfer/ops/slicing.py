@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Dim, Size, ceil_div, maximum, same, symbols_of, total
+from shapeinfer.dims import Dim, Size, ceil_div, choose, maximum, same, symbols_of, total
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.axes import known_ints
 from shapeinfer.ops.relations import divide_evenly, keep_span, slice_bounds, slice_length, with_dim
@@ -62,7 +62,7 @@ class Slice(Op):
 
     def end_index(self, end: Size, step: Size) -> Size:
         if isinstance(end, int) and end in _END_MARKS and not self.like_python:
-            return _BEFORE_THE_START if isinstance(step, int) and step < 0 else _END_MARKS[1]
+            return choose(step < 0, _BEFORE_THE_START, _END_MARKS[1])
         return end
 
     def eval(

@@ -89,6 +89,9 @@ class Causes:
                 f"the value of {name} is needed, but it is an initializer that a run may override"
             )
             return Cause(text, name, "pass --freeze-initializers if runs never feed it")
+        if (loop := tensor.solver.step) and not self._is_resolved(tensor):
+            text = f"{name}, which {loop} carries, has no rank or dims that hold in every iteration"
+            return Cause(text, loop.label, self._state_it(loop.outputs[0]))
         if name not in graph.inputs:
             text = f"the value of the constant {name} is needed, but its bytes are not at hand"
             return Cause(text, name, "put the model's external data file beside it")

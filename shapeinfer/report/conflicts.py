@@ -17,6 +17,7 @@ from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.public import PublicFacts
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
+from shapeinfer.solver.unify import AGAINST
 
 _MOST_FAULTS = 20
 _CHAIN_LINES = 12
@@ -79,8 +80,8 @@ def _conflict(facts: PublicFacts, fault: _Fault, relaxed: Relaxed | None) -> Con
     inference, step, record = facts.inference, fault.step, fault.first
     explainer = Explainer(facts)
     chain = explainer.tree(_places_of(inference, fault))
-    core = _core(inference, record)
-    chain += [f"{d.step} requires {d.test}: {reason_of(d)}" for d in core]
+    core, present = _core(inference, record), inference.solver.knowledge.without_congruences
+    chain += [f"{d.step} requires {phrase(present(d.test))}: {reason_of(d)}" for d in core]
     chain += _assumptions(inference, record)
     chain = list(dict.fromkeys(chain))
     if (hidden := len(chain) - _CHAIN_LINES) > 1:
@@ -102,7 +103,7 @@ def _conflict(facts: PublicFacts, fault: _Fault, relaxed: Relaxed | None) -> Con
         head = f"{step} cannot run: {reason}"
     echoes = list(dict.fromkeys(s.label for s in fault.echoes if s.label != step.label))
     advice += [f"the same holds of {some(echoes)}"] * bool(echoes)
-    nodes = [step.label, *(d.step.label for d in core if d.step), *echoes]
+    nodes = [step.label, *(d.step.label for d in (*explainer.causes_met, *core) if d.step), *echoes]
     tensors = [t.name for t in (*step.public.inputs, *step.public.outputs) if t and t.name]
     lines = [head, *(f"  {line}" for line in (*chain, *advice))]
     return Conflict(
@@ -156,6 +157,14 @@ def _places(record: Deduction, step: Step) -> list[Place]:
 def _core(inference: Inference, record: Deduction) -> list[Deduction]:
     """The fewest earlier requirements that rule the condition out."""
     test = record.test
+    if (
+        test is False
+        and record.reason.endswith(AGAINST)
+        and len(sizes := sizes_in(record.involved)) == 2
+    ):
+        # Their formulas differ by themselves only because earlier requirements are built in.
+        a, b = map(inference.solver.knowledge.without_congruences, sizes)
+        test = a == b
     if not isinstance(test, Cond) or inference.assumed.proves(negate(test)):
         return []
     return DeductionIndex(inference.solver.deductions).imposing(negate(test), inference.assumed)

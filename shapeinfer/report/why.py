@@ -11,6 +11,7 @@ from shapeinfer.report.tracing import Derivation, Place, Tracer
 from shapeinfer.report.wording import flag, is_named, phrase, reason_of
 from shapeinfer.solver.inference import LabelFormula
 from shapeinfer.solver.public import PublicFacts
+from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
 
 _MOST_LINES = 60  # for one dim
@@ -23,6 +24,7 @@ class Explainer:
         self.inference = facts.inference
         self.tracer = Tracer()
         self.labels_met: list[LabelFormula] = []
+        self.causes_met: list[Deduction] = []
         self._deductions = DeductionIndex(self.inference.solver.deductions)
 
     def why(self, tensor: Tensor) -> list[str]:
@@ -134,4 +136,5 @@ class Explainer:
             yield f"{symbol} = {value}, given by {option}"
             return
         for cause in self._deductions.imposing(symbol.dim == value, assumed):
+            self.causes_met.append(cause)
             yield f"{symbol} = {value}, required by {cause.step}: {reason_of(cause)}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -196,18 +196,12 @@ class Agenda:
             solver.reject(complaint)
         if node.signature:
             apply_signature(solver, node.signature, step)
-        inputs = arity.padded(step.inputs)
         unused = [Tensor(solver, "") for _ in range(arity.outputs - len(step.outputs))]
-        outputs = step.outputs + unused
-        rules = op.rules(
-            solver,
-            *_grouped(inputs, len(arity.required), arity.more_inputs),
-            *_grouped(outputs, arity.outputs, arity.more_outputs),
-        )
+        rules = op.rules(solver, *arity.grouped(step.inputs, step.outputs + unused))
         if isinstance(rules, GeneratorType):
             yield from rules
         if op.follows_values:
-            values.follow(solver, op, inputs, step.outputs)
+            values.follow(solver, op, arity.padded(step.inputs), step.outputs)
         for tensor in step.outputs:
             if tensor.producer is step:  # else an inlined subgraph has taken it over
                 tensor.known = tensor.fact
@@ -262,10 +256,6 @@ class Agenda:
                 task = woken.popleft()
                 task.queued = False
                 self._advance(task)
-
-
-def _grouped(tensors: Sequence[Any], single: int, more: bool) -> list[Any]:
-    return [*tensors[:single], list(tensors[single:])] if more else list(tensors)
 
 
 def _symbols_in(fact: Fact) -> list[Symbol]:

@@ -164,7 +164,7 @@ class Induction:
             return line
         if inner.mentions([guess, seen], Kind.UNKNOWN):
             return None
-        second = self.at(seen, 0)
+        second = self.at(seen, 0 if self.varies(guess) else self.index - 1)
         settling = choose(self.index == 0, self.at(guess, 0), second)
         if not self.body.is_local(second) and settling not in self._tried and self.varies(settling):
             self._tried.add(settling)

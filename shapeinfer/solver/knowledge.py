@@ -30,6 +30,7 @@ from shapeinfer.dims.intervals import Ranges
 from shapeinfer.dims.logic import conjuncts, hoist
 from shapeinfer.dims.periodic import Domain
 from shapeinfer.dims.rewrite import map_atoms, map_parts
+from shapeinfer.dims.sums import by_their_sum
 from shapeinfer.solver import algebra, prover
 from shapeinfer.solver.samples import Samples
 from shapeinfer.solver.smt import Smt
@@ -99,7 +100,15 @@ class Knowledge:
         cached = self._simplified.get(formula)
         if cached is not None:
             epoch, result = cached
-            if epoch == self.epoch or self._unchanged(epoch, formula.symbols + symbols_of(result)):
+            if epoch == self.epoch:
+                return result
+            changed = self._changed
+            for symbol in (
+                formula.symbols if result is formula else formula.symbols + symbols_of(result)
+            ):
+                if symbol in changed and changed[symbol] > epoch:
+                    break
+            else:
                 return result
         if isinstance(formula, Dim):
             result = self._atom(formula.atom) if formula.atom else self._polynomial(formula)
@@ -129,7 +138,7 @@ class Knowledge:
             elif (domain := self.domains[symbol]) is not earlier.domains.get(symbol):
                 tests += [part for t in domain.conditions(symbol.dim) for part in conjuncts(t)]
         relations = dict.fromkeys(r for found in self.relations.values() for r in found)
-        tests += map(self._without_congruences, sorted(relations, key=by_serial))
+        tests += map(self.without_congruences, sorted(relations, key=by_serial))
         return [test for test in tests if isinstance(test, Cond)]
 
     def learn(self, test: Test) -> bool:
@@ -157,8 +166,6 @@ class Knowledge:
             return None
         if symbol in self.domains or symbol in self.relations or symbol in symbols_of(value):
             return None
-        if self.ranges.of(value)[0] < 0:
-            return None
         self.values[symbol] = value
         self._touch(symbol)
         return symbol
@@ -167,7 +174,7 @@ class Knowledge:
         """Simplified for reading: where `h % 16 == 0`, `16 * (h // 16)` is `h` again."""
         formula = self.simplify(formula)
         periodic = any(self.domain(s).congruence[0] > 1 for s in symbols_of(formula))
-        return self._without_congruences(formula) if periodic else formula
+        return self.without_congruences(formula) if periodic else formula
 
     def _forget_domains(self) -> None:
         self.ranges = Ranges(self._interval)
@@ -176,10 +183,6 @@ class Knowledge:
     def _interval(self, symbol: Symbol) -> tuple[float, float]:
         domain = self.domains.get(symbol)
         return (domain.low, domain.high) if domain else (symbol.low, symbol.high)
-
-    def _unchanged(self, epoch: int, symbols: tuple[Symbol, ...]) -> bool:
-        changed = self._changed
-        return all(changed.get(symbol, 0) <= epoch for symbol in symbols)
 
     def _touch(self, *symbols: Symbol) -> None:
         self.epoch += 1
@@ -261,10 +264,12 @@ class Knowledge:
             self._touch(symbol)
             return self._take_relations(symbol)
         if isinstance(cond, Compare) and cond.relation == "==":
-            if (follow_up := self._solve(self._without_congruences(cond.dim))) is not None:
+            if (follow_up := self._solve(self.without_congruences(cond.dim))) is not None:
                 return follow_up
             if len(factors := algebra.irreducible_factors(cond.dim)) > 1:
                 return [any_of(*(factor == 0 for factor in factors))]
+        if len(cond.symbols) > 1 and (shorter := by_their_sum(cond, self.ranges)) is not None:
+            return [shorter]
         for symbol in cond.symbols:
             self.relations[symbol] = (*self.relations.get(symbol, ()), cond)
         self._touch(*cond.symbols)
@@ -314,9 +319,9 @@ class Knowledge:
         self._touch(*others)
         return list(taken)
 
-    def _without_congruences(self, formula: Any) -> Any:
+    def without_congruences(self, formula: Any) -> Any:
         if isinstance(formula, Cond):
-            return map_parts(formula, self._without_congruences)
+            return map_parts(formula, self.without_congruences)
         if not isinstance(formula, Dim):
             return formula
         result: Size = formula.const
@@ -333,6 +338,6 @@ class Knowledge:
                 elif isinstance(atom, Symbol):
                     term *= atom.dim
                 else:
-                    term *= map_parts(atom, self._without_congruences)
+                    term *= map_parts(atom, self.without_congruences)
             result += coefficient * term
         return result

@@ -12,13 +12,15 @@ if TYPE_CHECKING:
 
 
 def apply_signature(s: Solver, signature: Signature, step: Step) -> None:
+    inputs, outputs = step.inputs, step.outputs
     for group in signature.groups:
-        members = [step.inputs[i] for i in group.inputs if i < len(step.inputs)]
-        members += [step.outputs[i] for i in group.outputs if i < len(step.outputs)]
-        tensors = [tensor for tensor in members if tensor is not None]
-        if not tensors or any(tensor.known.content for tensor in tensors):
+        tensors = [t for i in group.inputs if i < len(inputs) and (t := inputs[i])]
+        tensors += [outputs[i] for i in group.outputs if i < len(outputs)]
+        if not tensors or [tensor for tensor in tensors if tensor.known.content]:
             continue
-        first = next((t for t in tensors if t.known.dtype is not None), tensors[0])
+        first = tensors[0]
+        if first.known.dtype is None:
+            first = next((t for t in tensors if t.known.dtype is not None), first)
         dtype = first.known.dtype
         if dtype is None and len(group.allowed) == 1:
             s.equals(first.dtype, next(iter(group.allowed)))

@@ -66,13 +66,14 @@ class Smt:
         solver = self._solver
         self.queries += 1
         self._overhead += _COST_OF_A_QUERY + len(text)
+        assertions = z3.parse_smt2_string(text, ctx=solver.ctx)
         solver.push()
         try:
-            solver.from_string(text)
+            solver.add(assertions)
             answer = solver.check()
             model = solver.model() if want_model and answer == z3.sat else None
             self.spent = solver.statistics().get_key_value("rlimit count") + self._overhead
-        except z3.Z3Exception:
+        except z3.Z3Exception:  # it can pass its rlimit outside `check` too
             return None, None
         finally:
             solver.pop()

@@ -198,9 +198,13 @@ class Solver:
     # For the solver's own modules
 
     def bind(self, variable: Size, value: Size, reason: str) -> bool:
+        if self.knowledge.ranges.of(value)[0] < 0 and self.proves(value < 0):
+            return False
         symbol = self.knowledge.bind_if_free(variable, value)
         if symbol:
             self.bound_by[symbol] = self.step, reason
+            if self.knowledge.ranges.of(value)[0] < 0:
+                self.require(value >= 0, "a size cannot be negative: {}", value)
         return symbol is not None
 
     def as_dim(self, size: Size, at_most: Size | None = None) -> Size:

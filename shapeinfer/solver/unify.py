@@ -19,20 +19,27 @@ if TYPE_CHECKING:
     from shapeinfer.solver.agenda import Rules
     from shapeinfer.solver.solver import Solver
 
+AGAINST = ": {} against {}"
+_VARIABLES = (Tensor, Part, OpenShape)
+_SIZES = (int, Dim, np.integer)
+_SHAPES = (OpenShape, tuple, list)
+
 
 def unify(s: Solver, a: Any, b: Any, reason: str) -> None:
-    if isinstance(b, Tensor | Part | OpenShape) and not isinstance(a, Tensor | Part | OpenShape):
+    if a is b:
+        return
+    if isinstance(b, _VARIABLES) and not isinstance(a, _VARIABLES):
         a, b = b, a
-    if isinstance(a, int | Dim | np.integer):
-        _sizes(s, as_size(a), as_size(b), reason)
-    elif isinstance(a, Part):
+    if isinstance(a, Part):
         _part(s, a, b, reason)
-    elif isinstance(a, OpenShape | tuple | list):
+    elif isinstance(a, _SIZES):
+        _sizes(s, as_size(a), as_size(b), reason)
+    elif isinstance(a, _SHAPES):
         _shapes(s, _current(a), _current(b), reason)
     elif isinstance(a, Tensor):
         _whole(s, a, b, reason)
     elif as_dtype(a) != as_dtype(b):
-        s.require(False, (reason or "the dtypes must agree") + ": {} against {}", a, b)
+        s.require(False, (reason or "the dtypes must agree") + AGAINST, a, b)
 
 
 def _update(s: Solver, tensor: Tensor, **parts: Any) -> None:
@@ -59,7 +66,7 @@ def _sizes(s: Solver, a: Size, b: Size, reason: str) -> None:
         if s.bind(variable, value := s.as_dim(value), reason):
             return None
         a, b = variable, value
-    s.require(a == b, (reason or "two sizes must agree") + ": {} against {}", a, b)
+    s.require(a == b, (reason or "two sizes must agree") + AGAINST, a, b)
     return None
 
 
@@ -76,7 +83,7 @@ def _shapes(s: Solver, a: Any, b: Any, reason: str) -> None:
     elif isinstance(b, OpenShape):
         set_shape(s, b.tensor, a, reason)
     elif len(a) != len(b):
-        s.reject((reason or "the shapes must agree") + ": {} against {}", tuple(a), tuple(b))
+        s.reject((reason or "the shapes must agree") + AGAINST, tuple(a), tuple(b))
     else:
         for x, y in zip(a, b):
             if x is not y and x is not None and y is not None:
@@ -97,7 +104,12 @@ def set_shape(s: Solver, tensor: Tensor, dims: Sequence[Size | None], reason: st
         raise LimitError(f"the rank {len(dims)} is above {limits.RANK}")
     if tensor.known.content:
         s.reject("{} is no tensor", tensor)
-    shape = tuple([s.unknown() if dim is None else s.new_dim(dim) for dim in dims])
+    shape = tuple(
+        [
+            d if type(d) is int and d >= 0 else s.unknown() if d is None else s.new_dim(d)
+            for d in dims
+        ]
+    )
     _update(s, tensor, shape=shape)
     said, tensor.open = tensor.open, None
     if said is None:

@@ -69,5 +69,5 @@ def test_conflicts(inputs, body):
 
 def test_an_unknown_reduction_is_malformed():
     proto = graph("float[4] x, int64[1,1] i, float[1] u", 'y = ScatterND<reduction="or">(x, i, u)')
-    with pytest.raises(shapeinfer.ShapeInferError, match="reduction must be one of"):
+    with pytest.raises(shapeinfer.ShapeInferError, match="which is none of none, add"):
         shapeinfer.infer_shapes(proto)

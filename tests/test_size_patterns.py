@@ -1,0 +1,66 @@
+"""Patterns of real exports that the formulas and the solver have to see through."""
+
+import numpy as np
+import pytest
+
+import shapeinfer
+from tests.oracle import check, model, shape
+
+
+def test_a_loop_counts_in_the_rank_that_its_body_declares():
+    proto = model("""
+        g (float[n, 4] x, float[n] like) => (y) <bool go = {1}> {
+            trips = Size(like)
+            y = Loop(trips, go) <body = b (int64[1] i, bool c) => (bool d, float[?, ?] row)
+                <int64[1] one = {1}> {
+                d = Identity(c)
+                next = Add(i, one)
+                row = Slice(x, i, next)
+            }>
+        }""")
+    assert shape(check(proto, {"n": 1}, {"n": 3}), "y") == ["n", 1, 4]
+    feeds = {"x": np.ones((3, 4), np.float32), "like": np.ones(3, np.float32)}
+    assert shapeinfer.run(proto, feeds)["y"].shape == (3, 1, 4)
+
+
+@pytest.mark.parametrize("rounding", ["Ceil", "Floor"])
+@pytest.mark.parametrize("shift", [1.0, 0.5, -0.25])
+def test_a_frame_count_is_a_rounded_quotient_plus_a_number(rounding, shift):
+    proto = model(f"""
+        g (bool[n] x) => (y) <float hop = {{6.0}}, float shift = {{{shift}}}> {{
+            length = Shape(x)
+            real = Cast<to = 1>(length)
+            hops = Div(real, hop)
+            frames = Add(hops, shift)
+            whole = {rounding}(frames)
+            count = Cast<to = 7>(whole)
+            y = ConstantOfShape(count)
+        }}""")
+    result = check(proto, *({"n": n} for n in (*range(2, 16), *range(999_996, 1_000_002))))
+    assert list(result.to_dict()["symbols"]) == ["n"]
+
+
+@pytest.mark.parametrize("shift", [3, -2])
+def test_a_roll_keeps_its_axis(shift):
+    proto = model(f"""
+        g (float[n] x) => (y) <int64[1] zero = {{0}}, int64[1] shift = {{{shift}}}> {{
+            length = Shape(x)
+            cut = Mod(shift, length)
+            front = Slice(x, zero, cut)
+            back = Slice(x, cut, length)
+            y = Concat<axis = 0>(back, front)
+        }}""")
+    assert shape(check(proto, {"n": 1}, {"n": 2}, {"n": 3}, {"n": 9}), "y") == ["n"]
+
+
+def test_the_tail_of_a_table_bounds_the_cache_and_the_tokens_together():
+    proto = model("""
+        g (float[past] a, float[seq] b, float[8] table) => (y) <int64[1] end = {8}> {
+            keys = Concat<axis = 0>(a, b)
+            length = Shape(keys)
+            start = Sub(end, length)
+            bias = Slice(table, start, end)
+            y = Add(keys, bias)
+        }""")
+    result = check(proto, {"past": 7, "seq": 1}, {"past": 1, "seq": 8})  # one entry broadcasts
+    assert [entry.condition for entry in result.requires] == ["past + seq <= 9"]
