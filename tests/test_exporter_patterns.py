@@ -83,3 +83,14 @@ def test_a_signal_is_resampled_by_its_hop_length():
         g (float[n] x) => (y) <float[1] scale = {0.0033333334}> { y = Resize(x, "", scale) }""")
     result = check(proto, *({"n": n} for n in (300, 599, 600, 2_999_999, 3_000_000)))
     assert shape(result, "y") == ["n // 300"]
+
+
+def test_a_mask_with_sizes_of_its_own_cannot_stretch_what_is_reshaped_back():
+    proto = model("""
+        g (float[b, n] x, float[c, m] mask) => (y) {
+            masked = Add(x, mask)
+            like = Shape(x)
+            y = Reshape(masked, like)
+        }""")
+    assert not any("*" in condition for condition in conditions(shapeinfer.infer_shapes(proto)))
+    assert_requires_what_runs(proto, b=[1, 2], n=[1, 2], c=[1, 2, 3], m=[1, 2])

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from fractions import Fraction
 
-from shapeinfer.dims import Dim, Size, Symbol, Test, all_of, evaluate
+from shapeinfer.dims import Dim, Size, Symbol, Test, all_of, evaluate, product
 from shapeinfer.dims.factoring import factorize
 from shapeinfer.solver import Solver
 
@@ -19,32 +18,39 @@ def axis_by_axis(s: Solver, left: list[Size], right: list[Size]) -> Test | None:
 
     Where no factor of one product can pass its partner in the other, each must equal it.
     """
-    (left_scale, ours), (right_scale, theirs) = _by_symbols(s, left), _by_symbols(s, right)
-    if len(ours) < 2 or ours.keys() != theirs.keys() or min(left_scale, right_scale) < 1:
+    (left_scale, ours), (right_scale, theirs) = _factors(s, left), _factors(s, right)
+    groups = _related([*ours, *theirs])
+    if len(groups) < 2 or min(left_scale, right_scale) < 1:
         return None
-    ratios = {key: _usual_ratio(ours[key], theirs[key], key) for key in ours}
-    if math.prod(ratios.values()) != Fraction(right_scale, left_scale):
+    pairs, scale = [], Fraction(1)
+    for group in groups:
+        a, b = (product(f for f in side if f.symbols[0] in group) for side in (ours, theirs))
+        scale *= (ratio := _usual_ratio(a, b, group))
+        pairs.append((a * ratio.denominator, b * ratio.numerator))
+    if scale != Fraction(right_scale, left_scale):
         return None
-    pairs = [(ours[key] * r.denominator, theirs[key] * r.numerator) for key, r in ratios.items()]
     for ordered in (pairs, [(b, a) for a, b in pairs]):
         if all(s.proves(all_of(low >= 0, low <= high, high >= 1)) for low, high in ordered):
             return all_of(*(a == b for a, b in pairs))
     return None
 
 
-def _by_symbols(s: Solver, dims: list[Size]) -> tuple[int, dict[tuple[Symbol, ...], Size]]:
-    """The product as a number, and one factor for each set of symbols."""
-    scale = 1
-    groups: dict[tuple[Symbol, ...], Size] = defaultdict(lambda: 1)
-    for dim in map(s.simplify, dims):
-        number, factors = factorize(dim) if isinstance(dim, Dim) else (dim, [])
-        scale *= number
-        for factor in factors:
-            groups[factor.symbols] *= factor
-    return scale, groups
+def _factors(s: Solver, dims: list[Size]) -> tuple[int, list[Dim]]:
+    parts = [factorize(d) if isinstance(d, Dim) else (d, []) for d in map(s.simplify, dims)]
+    return math.prod(number for number, _ in parts), [f for _, factors in parts for f in factors]
 
 
-def _usual_ratio(a: Size, b: Size, symbols: tuple[Symbol, ...]) -> Fraction:
+def _related(factors: list[Dim]) -> list[set[Symbol]]:
+    """The symbols, in groups that no factor spans."""
+    groups: list[set[Symbol]] = []
+    for factor in factors:
+        own = set(factor.symbols)
+        merged = own.union(*(group for group in groups if group & own))
+        groups = [*(group for group in groups if not group & own), merged]
+    return groups
+
+
+def _usual_ratio(a: Size, b: Size, symbols: set[Symbol]) -> Fraction:
     """A guess, which the caller proves or drops."""
     top, bottom = (evaluate(size, dict.fromkeys(symbols, _FAR_OUT)) for size in (a, b))
     return Fraction(top, bottom or 1).limit_denominator(_LARGEST_BLOCK)
