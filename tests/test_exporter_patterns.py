@@ -94,3 +94,49 @@ def test_a_mask_with_sizes_of_its_own_cannot_stretch_what_is_reshaped_back():
         }""")
     assert not any("*" in condition for condition in conditions(shapeinfer.infer_shapes(proto)))
     assert_requires_what_runs(proto, b=[1, 2], n=[1, 2], c=[1, 2, 3], m=[1, 2])
+
+
+def test_the_repeats_of_one_axis_are_written_as_a_one_hot_vector():
+    proto = model("""
+        g (float[b, 1, 3] x, float[k] like) => (y)
+            <int64[1] axis = {1}, int64[1] zero = {0}, int64 rank = {3}, int64[1] one = {1}> {
+            count = Shape(like)
+            values = Concat<axis = 0>(one, count)
+            row = OneHot(axis, rank, values)
+            repeats = Squeeze(row, zero)
+            y = Tile(x, repeats)
+        }""")
+    assert shape(check(proto, {"b": 2, "k": 5}), "y") == ["b", "k", 3]
+
+
+def test_a_shape_is_reversed_as_a_sequence():
+    proto = model("""
+        g (float[h, w] x) => (y) <int64[1] zero = {0}, int64[1] two = {2}> {
+            sides = Shape(x)
+            row = Unsqueeze(sides, zero)
+            turned = ReverseSequence<batch_axis = 0, time_axis = 1>(row, two)
+            target = Squeeze(turned, zero)
+            y = ConstantOfShape(target)
+        }""")
+    assert shape(check(proto, {"h": 2, "w": 5}), "y") == ["w", "h"]
+
+
+def test_nearly_equal_parts_are_some_long_ones_and_then_short_ones():
+    proto = model("""
+        g (float[n] x) => (a, b, c) <int64[1] one = {1}, int64[1] parts = {3}> {
+            length = Shape(x)
+            short = Div(length, parts)
+            long = Add(short, one)
+            extra = Mod(length, parts)
+            others = Sub(parts, extra)
+            longs = Tile(long, extra)
+            shorts = Tile(short, others)
+            sizes = Concat<axis = 0>(longs, shorts)
+            a, b, c = Split(x, sizes)
+        }""")
+    result = check(proto, *({"n": n} for n in range(1, 8)))
+    assert [shape(result, name) for name in "abc"] == [
+        ["(n + 2) // 3"],
+        ["(n + 1) // 3"],
+        ["n // 3"],
+    ]

@@ -145,6 +145,7 @@ class OneHot(Op):
 
     axis: int = -1
     wraps: bool = True
+    follows_values = True
 
     def rules(self, s: Solver, indices: Tensor, depth: Tensor, values: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, values.dtype)

@@ -174,6 +174,7 @@ class ReverseSequence(Op):
 
     batch_axis: int = 1
     time_axis: int = 0
+    follows_values = True
 
     def rules(self, s: Solver, x: Tensor, lengths: Tensor, y: Tensor) -> Rules:
         s.like(y, x)

@@ -12,8 +12,15 @@ import numpy as np
 from shapeinfer.dims import Dim, Size, ceil_div, choose, maximum, same, symbols_of, total
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.axes import known_ints
-from shapeinfer.ops.relations import divide_evenly, keep_span, slice_bounds, slice_length, with_dim
-from shapeinfer.ops.spans import counts_through
+from shapeinfer.ops.relations import (
+    divide_evenly,
+    is_small,
+    keep_span,
+    slice_bounds,
+    slice_length,
+    with_dim,
+)
+from shapeinfer.ops.spans import counts_through, runs_joined
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _END_MARKS = (2**31 - 1, 2**63 - 1)  # onnxruntime reads these as "to the end", in either direction
@@ -241,6 +248,8 @@ class Concat(Op):
                         f"axis {index} is not joined, so it must agree",
                     )
         s.equals(y.shape, with_dim(shapes[0], axis, total(shape[axis] for shape in shapes)))
+        if rank == 1 and is_small(y) and not all(map(is_small, parts)):
+            runs_joined(s, y, parts)
 
     def eval(self, *parts: Array) -> Array:
         return np.concatenate(parts, self.axis)

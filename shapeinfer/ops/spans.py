@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Dim, Kind, Size, all_of, maximum, minimum
+from shapeinfer.dims import Dim, Kind, Size, all_of, choose, maximum, minimum, same
 from shapeinfer.graph import INT32, INT64, Array
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.relations import is_small
@@ -27,6 +27,21 @@ def filled_with(s: Solver, y: Tensor, element: Size) -> None:
     elif y.known.dtype in (INT32, INT64):
         shape: Any = y.shape
         s.equals(y.value, pack([s.simplify(element)] * math.prod(shape), shape, y.known.dtype))
+
+
+def runs_joined(s: Solver, y: Tensor, parts: list[Tensor]) -> None:
+    """The elements of a small vector that is made of runs of one number, whose lengths vary."""
+    spans = [part.span for part in parts]
+    runs = [(part.size, span[0]) for part, span in zip(parts, spans) if span and same(*span)]
+    if len(runs) < len(parts) or y.known.dtype not in (INT32, INT64):
+        return
+    shape: Any = y.shape
+    start: Size = 0
+    elements = [runs[0][1]] * shape[0]
+    for length, number in runs:
+        elements = [s.simplify(choose(i < start, old, number)) for i, old in enumerate(elements)]
+        start += length
+    s.equals(y.value, pack(elements, shape, y.known.dtype))
 
 
 def _progression(value: Array | None, axis: int) -> tuple[int, int] | None:
