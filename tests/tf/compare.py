@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import shapeinfer
-from shapeinfer.dims import Dim
+from shapeinfer.dims import evaluate, parse_size, symbols_of
 from shapeinfer.graph.execute import execute
 from tests.oracle import assert_facts_hold
 
@@ -56,15 +56,16 @@ def agree(
     with v1.Session(graph=graph, config=_CONFIG) as session:
         for at in sizes or drawn:
             feeds = {f"{x}:0": _feed(graph, x, dims, at, random) for x, dims in labels.items()}
-            admitted = _admits(result, at, feeds)
+            broken = _broken(result, at)
+            if any("window" in requirement.reason for requirement in broken):
+                continue  # TensorFlow then gives an empty or arbitrary result, or crashes
+            admitted = not broken and _fit(result, at, feeds)
             try:
                 seen = dict(zip(names, map(_array, session.run(names, feeds))))
             except tf.errors.OpError as error:
                 assert not (catches and admitted), f"{at} is admitted: {error.message[-400:]}"
                 continue
-            if not admitted and _only_tolerated(result, seen):
-                continue
-            assert admitted, f"{at} runs, and is refused by {result.requires}"
+            assert admitted, f"{at} runs, and is refused by {broken}"
             accepted += 1
             assert_facts_hold(result, at, seen, resolved)
             if values is not None:
@@ -74,7 +75,7 @@ def agree(
 
 
 def _symbols(shape):
-    return [s for dim in shape or () if isinstance(dim, Dim) for s in dim.symbols]
+    return [symbol for dim in shape or () for symbol in symbols_of(dim)]
 
 
 def _can_fetch(graph, name, fact):
@@ -96,7 +97,7 @@ def _array(value):
 
 def _feed(graph, name, dims, sizes, random):
     dtype = graph.get_tensor_by_name(f"{name}:0").dtype.as_numpy_dtype
-    shape = [eval(dim, {}, dict(sizes)) if isinstance(dim, str) else dim for dim in dims]
+    shape = [parse_size(str(dim), sizes.__getitem__) for dim in dims]
     if np.dtype(dtype).kind in "iub":
         return random.integers(2 if dtype is np.bool_ else 3, size=shape).astype(dtype)
     numbers = random.normal(size=shape)
@@ -105,20 +106,20 @@ def _feed(graph, name, dims, sizes, random):
     return np.asarray(numbers).astype(dtype)
 
 
-def _admits(result, sizes, feeds):
-    sizes = dict(sizes)
-    for name, feed in feeds.items():
-        for dim, size in zip(result[name].shape, feed.shape):
-            if (dim.evaluate(sizes) if isinstance(dim, Dim) else dim) != size:
-                return False
+def _value(formula, sizes):
+    return evaluate(formula, {symbol: sizes[symbol.name] for symbol in symbols_of(formula)})
+
+
+def _broken(result, sizes):
     known = (r for r in result.requires if all(s.name in sizes for s in r.test.symbols))
-    return all(eval(requirement.condition, {}, sizes) for requirement in known)
+    return [requirement for requirement in known if not _value(requirement.test, sizes)]
 
 
-def _only_tolerated(result, seen):
-    """TensorFlow lets a window be a little larger than its input, and gives an empty result."""
-    windowed = any("window" in requirement.reason for requirement in result.requires)
-    return windowed and any(not array.size for array in seen.values())
+def _fit(result, sizes, feeds):
+    return all(
+        tuple(_value(dim, sizes) for dim in result[name].shape) == feed.shape
+        for name, feed in feeds.items()
+    )
 
 
 def _compare_kernels(graph, feeds, seen, values):

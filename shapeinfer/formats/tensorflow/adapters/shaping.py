@@ -10,6 +10,7 @@ from shapeinfer.graph import INT32, INT64
 from shapeinfer.ops.arithmetic import Add, Sub
 from shapeinfer.ops.arranging import BatchToSpace, Reverse, Roll, SpaceToBatch
 from shapeinfer.ops.axes import AddAxes, RemoveAxes, Squeeze, Transpose, Unsqueeze
+from shapeinfer.ops.broadcasting import BroadcastTo, CommonShape
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.checks import EnsureShape
 from shapeinfer.ops.elementwise import Map
@@ -17,16 +18,10 @@ from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.logical import Comparison, Where
 from shapeinfer.ops.numerics import zero_of
 from shapeinfer.ops.padding import Pad
+from shapeinfer.ops.ranges import DirectedRange, LinSpace
 from shapeinfer.ops.reductions import Reduce
 from shapeinfer.ops.reshaping import Reshape, Tile
-from shapeinfer.ops.shaping import (
-    BroadcastTo,
-    CommonShape,
-    DirectedRange,
-    LinSpace,
-    RankOf,
-    ReshapeEmpty,
-)
+from shapeinfer.ops.shaping import RankOf, ReshapeEmpty
 from shapeinfer.ops.slicing import Concat, Split
 from shapeinfer.ops.sources import Fill, Identity, ShapeOf, SizeOf
 from shapeinfer.ops.strided import SliceBySize, StridedSlice, StridedUpdate, Subscript

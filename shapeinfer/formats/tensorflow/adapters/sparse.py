@@ -9,12 +9,12 @@ from shapeinfer.formats.tensorflow.table import adapts
 from shapeinfer.graph import INT64
 from shapeinfer.ops.arithmetic import Mul
 from shapeinfer.ops.axes import AddAxes
+from shapeinfer.ops.broadcasting import BroadcastTo
 from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.matrices import Adjoint
 from shapeinfer.ops.reshaping import Flatten
 from shapeinfer.ops.scattering import ScatterND
 from shapeinfer.ops.segments import Segment
-from shapeinfer.ops.shaping import BroadcastTo
 from shapeinfer.ops.sources import Fill, ShapeOf
 from shapeinfer.ops.sparse import FillEmptyRows, RaggedRange, RaggedToDense, SparseReshape
 
