@@ -17,7 +17,7 @@ from shapeinfer.solver import Rules, Solver, Tensor
 
 
 @dataclass(frozen=True)
-class BroadcastTo(Op):
+class ExpandOneWay(Op):
     """Only the tensor stretches: the result has exactly the given shape."""
 
     follows_values = True

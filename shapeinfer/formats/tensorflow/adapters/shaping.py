@@ -10,7 +10,7 @@ from shapeinfer.graph import INT32, INT64
 from shapeinfer.ops.arithmetic import Add, Sub
 from shapeinfer.ops.arranging import BatchToSpace, Reverse, Roll, SpaceToBatch
 from shapeinfer.ops.axes import AddAxes, RemoveAxes, Squeeze, Transpose, Unsqueeze
-from shapeinfer.ops.broadcasting import BroadcastTo, CommonShape
+from shapeinfer.ops.broadcasting import CommonShape, ExpandOneWay
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.checks import EnsureShape
 from shapeinfer.ops.elementwise import Map
@@ -36,7 +36,7 @@ adapts_plainly(
     {
         "BatchToSpaceND": BatchToSpace(),
         "BroadcastArgs": CommonShape(),
-        "BroadcastTo": BroadcastTo(),
+        "BroadcastTo": ExpandOneWay(),
         "ExpandDims": Unsqueeze(),
         "InvertPermutation": Map("InvertPermutation", np.argsort),
         "LinSpace": LinSpace(),

@@ -9,7 +9,7 @@ from shapeinfer.formats.tensorflow.table import adapts
 from shapeinfer.graph import INT64
 from shapeinfer.ops.arithmetic import Mul
 from shapeinfer.ops.axes import AddAxes
-from shapeinfer.ops.broadcasting import BroadcastTo
+from shapeinfer.ops.broadcasting import ExpandOneWay
 from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.matrices import Adjoint
 from shapeinfer.ops.reshaping import Flatten
@@ -50,7 +50,7 @@ def _ragged_to_dense(node: Spelling, *inputs: str) -> str:
 @adapts("SparseToDense", typed=(2, "T"))
 def _sparse_to_dense(node: Spelling, indices: str, shape: str, values: str, default: str) -> str:
     rows = node.add(Flatten(1), node.add(AddAxes((-1,)), indices))
-    values = node.add(BroadcastTo(), values, node.add(ShapeOf(0, 1), rows))
+    values = node.add(ExpandOneWay(), values, node.add(ShapeOf(0, 1), rows))
     return node.add(ScatterND(), node.add(Fill(), shape, default), rows, values)
 
 
