@@ -47,25 +47,23 @@ def mutate(proto, dice):
     fields = [field for field, _ in message.ListFields()] or message.DESCRIPTOR.fields
     field = dice.choice(fields if dice.random() < 0.9 else message.DESCRIPTOR.fields)
     names = ["", "?", "a + 1", *(name for node in proto.graph.node for name in node.output)]
-    old = getattr(message, field.name)
-    new = {
-        field.CPPTYPE_STRING: dice.choice(OPS if field.name == "op_type" else names),
-        field.CPPTYPE_FLOAT: dice.choice([0.0, -1.0, 1e30, float("nan"), float("inf")]),
-    }.get(field.cpp_type, dice.choice(NUMBERS))
+    old, new = getattr(message, field.name), dice.choice(NUMBERS)
     if field.type == field.TYPE_BYTES:
-        new = (
-            dice.choice(NUMBERS).to_bytes(8, "little", signed=True) + bytes(old or b"")[8:]
-            if not field.is_repeated
-            else b"\xff"
-        )
-    with suppress(TypeError, ValueError, IndexError):  # what protobuf itself cannot hold
+        new = new.to_bytes(8, "little", signed=True) + (b"" if field.is_repeated else old[8:])
+    elif field.type == field.TYPE_STRING:
+        new = dice.choice(OPS if field.name == "op_type" else names)
+    elif field.type == field.TYPE_FLOAT:
+        new = dice.choice([0.0, -1.0, 1e30, float("nan"), float("inf")])
+    with suppress(TypeError, ValueError):  # what protobuf itself cannot hold
         if dice.random() < 0.15 or (field.message_type and not field.is_repeated):
             message.ClearField(field.name)
         elif not field.is_repeated:
             setattr(message, field.name, new)
-        elif field.message_type or dice.random() < 0.3:
-            old.append(dice.choice(old)) if dice.random() < 0.5 else old.pop()
-        else:
+        elif old and dice.random() < 0.3:
+            del old[dice.randrange(len(old))]
+        elif old and (field.message_type or dice.random() < 0.2):
+            old.append(dice.choice(old))
+        elif old:
             old[dice.randrange(len(old))] = new
 
 
@@ -90,14 +88,16 @@ def scrambled(text, dice, alphabet):
     return text
 
 
-@pytest.mark.parametrize("name", ["heads.onnx", "heads.onnxtxt", "keyword_spotter.pbtxt"])
-def test_mutated_files(tmp_path, name):
-    source = EXAMPLES / name.replace("heads.onnx", "heads.onnxtxt", name == "heads.onnx")
-    data = (
-        onnx.parser.parse_model(source.read_text()).SerializeToString()
-        if name == "heads.onnx"
-        else source.read_bytes()
-    )
+HEADS = (EXAMPLES / "heads.onnxtxt").read_text()
+FILES = {
+    "model.onnx": onnx.parser.parse_model(HEADS).SerializeToString(),
+    "model.onnxtxt": HEADS.encode(),
+    "graph.pbtxt": (EXAMPLES / "keyword_spotter.pbtxt").read_bytes(),
+}
+
+
+@pytest.mark.parametrize(("name", "data"), FILES.items(), ids=FILES)
+def test_mutated_files(tmp_path, name, data):
     alphabet = [b"", b"9" * 30, *(bytes([n]) for n in (*b'0-1{}[]<>",. ', 0, 1, 7, 128, 255))]
     read = 0
     for seed in range(ROUNDS):

@@ -64,3 +64,38 @@ def test_the_tail_of_a_table_bounds_the_cache_and_the_tokens_together():
         }""")
     result = check(proto, {"past": 7, "seq": 1}, {"past": 1, "seq": 8})  # one entry broadcasts
     assert [entry.condition for entry in result.requires] == ["past + seq <= 9"]
+
+
+def test_a_remainder_by_a_size_is_printed_as_one():
+    proto = model("""
+        g (float[n] x, float[k] like) => (y) <int64[1] rest = {-1}> {
+            width = Shape(like)
+            target = Concat<axis = 0>(rest, width)
+            y = Reshape(x, target)
+        }""")
+    result = check(proto, {"n": 6, "k": 3})
+    assert [entry.condition for entry in result.requires] == ["n % k == 0"]
+
+
+def test_a_broadcast_that_must_keep_one_side_is_one_condition():
+    proto = model("""
+        g (float[a] x, float[b] mask) => (y) {
+            masked = Add(x, mask)
+            y = Sub(masked, x)
+            like = Shape(x)
+            z = Reshape(y, like)
+        }""")
+    result = check(proto, {"a": 3, "b": 3}, {"a": 3, "b": 1})
+    assert [entry.condition for entry in result.requires] == ["a == b or b == 1"]
+
+
+def test_heads_that_are_split_by_another_inputs_batch_tie_the_two_batches():
+    proto = model("""
+        g (float[a, n, 8] x, float[b, n, 8] like) => (y) <int64[2] rest = {-1, 8}> {
+            batch = Shape<end = 1>(like)
+            target = Concat<axis = 0>(batch, rest)
+            split = Reshape(x, target)
+            y = Concat<axis = 2>(split, like)
+        }""")
+    result = check(proto, {"a": 2, "b": 2, "n": 3})
+    assert [entry.condition for entry in result.requires] == ["a == b"]

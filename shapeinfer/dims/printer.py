@@ -70,6 +70,8 @@ def _summands(dim: Dim) -> tuple[list[_Summand], int]:
     """The printed terms and the constant, with `x - c*(x // c)` turned back into `x % c`."""
     summands: list[_Summand] = []
     rest: Size = dim
+    if remainder := _remainder_by_formula(dim):
+        return remainder
     for (atom, *others), coefficient in dim.terms.items():
         if others or not isinstance(atom, Quotient) or not isinstance(rest, Dim):
             continue
@@ -84,6 +86,17 @@ def _summands(dim: Dim) -> tuple[list[_Summand], int]:
         return summands, rest
     summands += [(c, _product([_atom(atom) for atom in m])) for m, c in rest.terms.items()]
     return summands, rest.const
+
+
+def _remainder_by_formula(dim: Dim) -> tuple[list[_Summand], int] | None:
+    """`a % b`, or its negative, where `b` is no number."""
+    for atom in dict.fromkeys(atom for monomial in dim.terms for atom in monomial):
+        if isinstance(atom, Quotient) and isinstance(atom.bottom, Dim):
+            remainder = atom.top - atom.bottom * atom.dim
+            for sign in (1, -1):
+                if isinstance(const := dim - sign * remainder, int):
+                    return [(sign, _quotient(atom.top, "%", atom.bottom))], const
+    return None
 
 
 def _product(factors: list[_Text]) -> _Text:

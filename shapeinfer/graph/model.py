@@ -144,6 +144,8 @@ class Graph:
 
     def sorted_nodes(self) -> list[Node]:
         """Each node after those it reads from, and otherwise in the order given."""
+        if "" in self.inputs or "" in self.outputs:
+            raise ModelError("an input or output of the graph has no name")
         producers = dict.fromkeys([*self.inputs, *self.constants, ""], -1)
         in_order = True
         for index, node in enumerate(self.nodes):

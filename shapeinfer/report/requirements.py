@@ -13,6 +13,7 @@ from shapeinfer.report.wording import label_hint, reason_of, sizes_in
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.knowledge import Knowledge
 from shapeinfer.solver.prover import follows
+from shapeinfer.solver.quotients import divides_by_a_size
 from shapeinfer.solver.records import Deduction
 
 _MOST_CASES = 8
@@ -43,18 +44,29 @@ def required_tests(inference: Inference) -> list[Cond]:
     knowledge = _with_room_for_data(inference.solver.knowledge)
     tests = knowledge.gained_over(inference.assumed)
     on_inputs = [t for t in tests if all(s.kind is Kind.INPUT for s in t.symbols)]
-    shortened = [_without_idle_cases(test, inference.assumed) for test in on_inputs]
-    return without_implied(shortened, inference.assumed)
+    for index, test in enumerate(on_inputs):
+        if isinstance(test, Junction) and not test.is_and and len(test.parts) <= _MOST_CASES:
+            simple = [t for t in on_inputs[:_MOST_COMPARED] if _is_beside(t, test)]
+            on_inputs[index] = _without_idle_cases(test, simple, inference.assumed)
+    return without_implied(on_inputs, inference.assumed)
 
 
-def _without_idle_cases(test: Cond, given: Knowledge) -> Cond:
+def _is_beside(other: Cond, test: Cond) -> bool:
+    """Whether it compares two of the test's symbols, and may become needless in its turn."""
+    is_plain = isinstance(other, Compare) and len(other.symbols) == 2
+    return is_plain and set(other.symbols) <= set(test.symbols)
+
+
+def _without_idle_cases(test: Junction, beside: list[Cond], given: Knowledge) -> Cond:
     """Drop each alternative that allows no size which the others do not allow."""
-    if not isinstance(test, Junction) or test.is_and or len(test.parts) > _MOST_CASES:
-        return test
     kept = list(test.parts)
     for part in test.parts:
         others = [other for other in kept if other is not part]
-        if others and given.proves(implies(part, any_of(*others))):
+        is_idle = implies(part, any_of(*others))
+        if others and (
+            given.proves(is_idle)
+            or (beside and isinstance(is_idle, Cond) and follows(given, is_idle, beside))
+        ):
             kept = others
     shorter = any_of(*kept)
     return shorter if isinstance(shorter, Cond) else test
@@ -80,9 +92,18 @@ def without_implied(tests: Sequence[Cond], given: Knowledge) -> list[Cond]:
     for test in sorted(kept, key=lambda test: -test.weight):
         near = dict.fromkeys(t for s in test.symbols for t in by_symbol[s][-_MOST_COMPARED:])
         others = [other for other in near if other is not test and other in kept]
-        if others and follows(given, test, others[-_MOST_COMPARED:]):
+        if not divides_by_a_size(test):  # it may be what keeps another's divisor from 0
+            others = [other for other in others if not divides_by_a_size(other)]
+        if others and _follows(given, test, others[-_MOST_COMPARED:]):
             del kept[test]
     return list(kept)
+
+
+def _follows(given: Knowledge, test: Cond, others: list[Cond]) -> bool:
+    """z3 sees no products, so a quotient is first simplified by the plainer conditions."""
+    plain = [other for other in others if not divides_by_a_size(other)]
+    simplifies = divides_by_a_size(test) and given.with_tests(plain).proves(test)
+    return simplifies or follows(given, test, others)
 
 
 class DeductionIndex:
@@ -123,12 +144,14 @@ class DeductionIndex:
         def suffice(deductions: list[Deduction]) -> bool:
             return follows(given, test, [d.test for d in deductions if isinstance(d.test, Cond)])
 
-        for deduction in reversed(direct):
-            if suffice([deduction]):
-                return [deduction]
-        kept = self.on(s for d in direct for s in symbols_of(d.test))[-_MOST_COMPARED:]
-        if not suffice(kept):
-            return direct
+        # Conditions on one symbol are weighed without z3, so those get the first try.
+        kept = [d for d in self.on(test.symbols) if symbols_of(d.test) == test.symbols]
+        if not suffice(kept := kept[-_MOST_COMPARED:]):
+            kept = self.on(s for d in direct for s in symbols_of(d.test))[-_MOST_COMPARED:]
+            if not suffice(kept):
+                return direct
+        if sufficient := next((d for d in reversed(kept) if suffice([d])), None):
+            return [sufficient]
         for deduction in list(kept):
             if suffice(fewer := [other for other in kept if other is not deduction]):
                 kept = fewer

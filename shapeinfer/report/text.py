@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from shapeinfer.graph.feeds import needed_inputs
 from shapeinfer.report.entries import SymbolEntry
 from shapeinfer.report.wording import counted, some
 
@@ -39,14 +40,21 @@ def conflict_lines(result: Result) -> list[str]:
 def report_lines(result: Result, everything: bool = False) -> list[Line]:
     most = None if everything else _MOST_ROWS
     graph = result.graph
-    read = {*graph.outputs, *(name for node in graph.nodes for name in node.inputs)}
-    inputs = sorted(result.inference.inputs, key=lambda n: (n in graph.defaults, n not in read))
+    needed = set(graph.inputs if everything else needed_inputs(graph))
+    inputs = sorted(
+        filter(needed.__contains__, result.inference.inputs), key=graph.defaults.__contains__
+    )
+    unread = [name for name in result.inference.inputs if name not in needed]
     outputs = list(dict.fromkeys(result.graph.outputs))
     shown = {*inputs, *outputs}
     computed = [name for name in result.tensors if name not in shown] if everything else []
     symbols = [[_symbol(name, entry)] for name, entry in result.symbols.items() if entry.node]
     sections = [
-        ("Inputs", "bold", _table(result, inputs, most)),
+        (
+            "Inputs",
+            "bold",
+            _table(result, inputs, most) + [f"no node reads {some(unread)}"] * bool(unread),
+        ),
         ("Tensors", "bold", _table(result, computed, None)),
         ("Outputs", "bold", _table(result, outputs, most)),
         ("Sizes that the inputs do not decide", "bold", _first(symbols, most)),

@@ -79,6 +79,8 @@ class Tracer:
 
     def derivation(self, place: Place) -> Derivation:
         step = place.tensor.producer
+        if step and place.tensor in step.public.outputs:
+            step = step.public  # users know nothing of the ops that it is spelled in
         for kept in _KEPT_NUMBERS if step and place.tensor in step.outputs else ():
             assert step is not None
             facts, sources = self._probe(step, kept)

@@ -32,6 +32,7 @@ from shapeinfer.dims.periodic import Domain
 from shapeinfer.dims.rewrite import map_atoms, map_parts
 from shapeinfer.dims.sums import by_their_sum
 from shapeinfer.solver import algebra, prover
+from shapeinfer.solver.quotients import multiplied_out
 from shapeinfer.solver.samples import Samples
 from shapeinfer.solver.smt import Smt
 
@@ -115,7 +116,9 @@ class Knowledge:
         else:
             assert isinstance(formula, Cond)
             result = map_parts(formula, self.simplify)
-            if isinstance(result, Cond) and (verdict := prover.decide(self, result)) is not None:
+            if isinstance(result, Compare) and (plain := multiplied_out(self, result)) is not None:
+                result = self.simplify(plain)
+            elif isinstance(result, Cond) and (verdict := prover.decide(self, result)) is not None:
                 result = verdict
         self._simplified[formula] = self.epoch, result
         return result

@@ -1,5 +1,6 @@
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 import shapeinfer
@@ -211,3 +212,12 @@ def test_a_graph_built_in_python_is_no_onnx(tmp_path):
     for attempt in (result.to_onnx, result.specialize, lambda: result.save(tmp_path / "a.onnx")):
         with pytest.raises(OptionError, match="read from ONNX"):
             attempt()
+
+
+def test_annotations_leave_a_normalizers_values_alone():
+    text = """g (float[n, 2] x) => (y) {
+        a = Neg (x) b = ai.onnx.ml.Normalizer <norm = "L2"> (a) y = Neg (b) }"""
+    written = shapeinfer.infer_shapes(model(text, ai_onnx_ml=1)).to_onnx()
+    session = onnxruntime.InferenceSession(written.SerializeToString())
+    (y,) = session.run(None, {"x": np.array([[3, -4]], np.float32)})
+    np.testing.assert_allclose(y, [[0.6, -0.8]], rtol=1e-6)

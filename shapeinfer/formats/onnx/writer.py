@@ -90,6 +90,10 @@ class Annotator:
         entries = [stored.get(n) or ValueInfoProto(name=n) for n in names if n not in ports]
         for entry in entries:
             self._fill(entry.type, done.facts[entry.name])
+        # onnxruntime runs a Normalizer in place once it knows the shape, and then loses the signs.
+        unsafe = {n for node in copy.node if node.op_type == "Normalizer" for n in node.output}
+        for entry in (entry for entry in entries if entry.name in unsafe):
+            _forget_dims(entry.type)
         del copy.value_info[:]
         copy.value_info.extend(entry for entry in entries if _has_dtype(entry.type))
         self.graphs.append(done)
