@@ -20,8 +20,8 @@ def main():
         print(f"seed {seed}, {total['faults']} faults", end="\r", file=sys.stderr)
         case = generate(seed)
         fault, runs, tensors, resolved = judge(case)
-        total.update(graphs=bool(runs), runs=runs, tensors=tensors, resolved=resolved)
-        total.update(unloadable=not runs, faults=bool(fault))
+        total.update(graphs=int(runs > 0), runs=runs, tensors=tensors, resolved=resolved)
+        total.update(unloadable=int(not runs), faults=int(fault is not None))
         if fault:
             small = reduce(case, fault)
             print(f"seed {seed}: {fault.kind}: {judge(small).fault.message}\n{small}\n", flush=True)

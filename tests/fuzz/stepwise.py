@@ -179,6 +179,7 @@ _VALID = {
     "Div": _divisor_is_not_zero,
     "Gather": _indices_in_range,
     "GatherElements": _indices_in_range,
+    "Gemm": lambda _, a, b: a.ndim == b.ndim == 2,
     "GlobalAveragePool": _has_elements,
     "GlobalMaxPool": _has_elements,
     "LpPool": _window_fits,
