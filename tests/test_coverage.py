@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,8 +11,9 @@ from shapeinfer.formats.onnx import coverage
 from shapeinfer.formats.onnx.reader import read_model
 from shapeinfer.formats.onnx.table import ADAPTERS, load_all
 from tests.oracle import model, shape
+from tests.places import ROOT
 
-PAGE = Path(__file__).parent.parent / "docs" / "operators.md"
+PAGE = ROOT / "docs" / "operators.md"
 DTYPES = [name for name in onnx.TensorProto.DataType.keys() if name != "UNDEFINED"]  # noqa: SIM118
 ATTRIBUTES = {
     "INT": 1,

@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 
 from shapeinfer.formats.onnx import protos
+from tests.comparing import assert_same
 
 
 def outputs_of(model, feeds):
@@ -18,12 +19,7 @@ def outputs_of(model, feeds):
 
 def assert_same_outputs(found, expected, tolerance=1e-5):
     assert list(found) == list(expected)
-    for name, value in expected.items():
-        pairs = zip(found[name], value, strict=True) if isinstance(value, list) else None
-        for ours, theirs in pairs or [(found[name], value)]:
-            np.testing.assert_allclose(
-                ours, theirs, tolerance, tolerance, err_msg=name, strict=True
-            )
+    assert_same(found, expected, tolerance)
 
 
 def assert_same_model(written, original, *feed_sets):

@@ -1,7 +1,5 @@
 """The original, the annotated, the lowered and the specialised model compute the same."""
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
@@ -12,9 +10,7 @@ from tests.deploying.running import assert_same_outputs, dims_in, op_types, outp
 from tests.fuzz.cases import feeds_at as fuzzed_feeds
 from tests.fuzz.cases import generate
 from tests.oracle import feeds_at
-
-ROOT = Path(__file__).parents[2]
-CORPUS = ROOT.parent / "shared" / "corpus" / "onnx"
+from tests.places import CORPUS, EXAMPLES, needs_corpus
 
 
 def assert_all_forms_agree(proto, sizes, feeds, tolerance, **options):
@@ -54,15 +50,15 @@ def test_random_graphs(seed):
     ],
 )
 def test_the_examples(name, sizes):
-    proto = onnx.parser.parse_model((ROOT / "examples" / f"{name}.onnxtxt").read_text())
+    proto = onnx.parser.parse_model((EXAMPLES / f"{name}.onnxtxt").read_text())
     feeds = feeds_at(shapeinfer.infer_shapes(proto), sizes)
     assert_static(assert_all_forms_agree(proto, sizes, feeds, 1e-3))
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="the corpus is absent")
+@needs_corpus
 @pytest.mark.parametrize("name", ["keras_rnn_loop", "gpt2-kv-legacy", "unet-legacy"])
 def test_a_real_model_with_every_symbol_set_is_static(name):
-    path = CORPUS / f"{name}.onnx"
+    path = CORPUS / "onnx" / f"{name}.onnx"
     sizes = dict.fromkeys(shapeinfer.infer_shapes(path).symbols, 16)
     assert_static(shapeinfer.infer_shapes(path, sizes=sizes).specialize())
 

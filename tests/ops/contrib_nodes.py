@@ -1,21 +1,20 @@
 """One node of onnxruntime's own domain, on symbolic inputs, beside onnxruntime itself."""
 
-import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
 import shapeinfer
+from tests.comparing import assert_same
+from tests.ops.models import node_model
 from tests.oracle import assert_facts_hold, run_all
 
 SIZES = ({"b": 2, "s": 5, "t": 7, "p": 3}, {"b": 3, "s": 1, "t": 2, "p": 11})
 
 
 class Fed(NamedTuple):
-    """An input of these dims, which are sums of products. `fill` takes the sizes."""
+    """An input of these dims, which are formulas without spaces. `fill` takes the sizes."""
 
     dims: str
     dtype: str = "float32"
@@ -25,13 +24,7 @@ class Fed(NamedTuple):
         return [int(dim) if dim.isdigit() else dim for dim in self.dims.split()]
 
     def at(self, sizes, random):
-        shape = [
-            sum(
-                math.prod(sizes.get(f, f.isdigit() and int(f)) for f in term.split("*"))
-                for term in d
-            )
-            for d in (dim.split("+") for dim in self.dims.split())
-        ]
+        shape = [eval(str(label), dict(sizes)) for label in self.labels()]
         if self.fill is not None:
             values = np.broadcast_to(
                 self.fill(**sizes) if callable(self.fill) else self.fill, shape
@@ -76,19 +69,8 @@ class Node:
 
     @cached_property
     def model(self):
-        names = ["" if given is None else f"x{i}" for i, given in enumerate(self.inputs)]
-        outputs = [f"y{i}" if wanted else "" for i, wanted in enumerate(self.outputs)]
-        node = helper.make_node(self.op, names, outputs, domain=self.domain, **self.attributes)
-        ports = [onnx.ValueInfoProto(name=name) for name in outputs if name]
-        graph = helper.make_graph([node], self.op, [], ports)
-        for name, given in zip(names, self.inputs):
-            if isinstance(given, Fed):
-                code = helper.np_dtype_to_tensor_dtype(np.dtype(given.dtype))
-                graph.input.append(helper.make_tensor_value_info(name, code, given.labels()))
-            elif given is not None:
-                graph.initializer.append(numpy_helper.from_array(np.asarray(given), name))
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(graph, ir_version=10, opset_imports=opsets)
+        inputs = [(x.dtype, x.labels()) if isinstance(x, Fed) else x for x in self.inputs]
+        return node_model(self.op, inputs, self.outputs, self.attributes, self.opset, self.domain)
 
     def feeds(self, sizes):
         random = np.random.default_rng(0)
@@ -115,15 +97,6 @@ class Node:
     def check(self):
         """Facts and values are onnxruntime's, and its sizes are not refused."""
         for sizes in self.sizes:
-            assert_close(self.ours(sizes), self.theirs(sizes), self.tolerance)
+            assert_same(self.ours(sizes), self.theirs(sizes), self.tolerance)
             used = {name: sizes[name] for name in self.result.symbols if name in sizes}
             assert not self.infer(sizes=used).conflicts
-
-
-def assert_close(ours, theirs, tolerance=1e-4):
-    for mine, other in zip(ours, theirs, strict=True):
-        assert (mine.dtype, mine.shape) == (other.dtype, other.shape)
-        if mine.dtype.hasobject:
-            assert mine.tolist() == other.tolist()
-        else:
-            np.testing.assert_allclose(mine.astype(float), other.astype(float), 1e-4, tolerance)

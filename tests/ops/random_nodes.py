@@ -5,10 +5,11 @@ import random
 from typing import NamedTuple
 
 import numpy as np
-from onnx import ValueInfoProto, helper, numpy_helper
 
 import shapeinfer
 from tests import oracle
+from tests.ops.models import node_model
+from tests.ops.side_by_side import accepts
 
 ROUNDS = int(os.environ.get("SHAPEINFER_ROUNDS", "12"))
 
@@ -24,19 +25,12 @@ class Case(NamedTuple):
     compares_values: bool = True
 
     def model(self, symbolic):
-        names = ["" if x is None else f"x{k}" for k, x in enumerate(self.inputs)]
-        outputs = [f"y{k}" for k in range(self.outputs)]
+        inputs = list(self.inputs)
+        for k, x in enumerate(inputs):
+            if isinstance(x, list | tuple):
+                inputs[k] = "float32", [f"x{k}_{axis}" for axis in range(len(x))] if symbolic else x
         given = {key: value for key, value in self.attributes.items() if value is not None}
-        node = helper.make_node(self.op_type, names, outputs, **given)
-        graph = helper.make_graph([node], "g", [], [ValueInfoProto(name=y) for y in outputs])
-        for name, x in zip(names, self.inputs):
-            if isinstance(x, np.ndarray):
-                graph.initializer.append(numpy_helper.from_array(x, name))
-            elif x is not None:
-                dims = [f"{name}_{axis}" for axis in range(len(x))] if symbolic else x
-                graph.input.append(helper.make_tensor_value_info(name, 1, dims))
-        opsets = [helper.make_opsetid("", self.opset)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        return node_model(self.op_type, inputs, [True] * self.outputs, given, self.opset)
 
     def feeds(self):
         numbers = np.random.default_rng(0)
@@ -47,11 +41,6 @@ class Case(NamedTuple):
         }
 
 
-def allows(result, sizes):
-    entries = [*result.to_dict()["requires"], *result.to_dict()["assumptions"]]
-    return not result.conflicts and all(eval(e["condition"], dict(sizes)) for e in entries)
-
-
 def agrees(case):
     """Whether the node runs. We must allow it exactly where onnxruntime does."""
     feeds, static = case.feeds(), case.model(symbolic=False)
@@ -60,10 +49,10 @@ def agrees(case):
     try:
         expected = oracle.run_all(case.model(symbolic=True), feeds)
     except Exception as refusal:
-        assert not any(allows(result, sizes) for result in results), (case, refusal)
+        assert not any(accepts(result, sizes) for result in results), (case, refusal)
         return False
     for result in results:
-        assert allows(result, sizes), (case, result.conflicts, result.requires)
+        assert accepts(result, sizes), (case, result.conflicts, result.requires)
         oracle.assert_facts_hold(result, sizes, expected)
         assert result.status == "resolved", (case, result.unresolved)
     for name, y in shapeinfer.run(static, feeds).items() if case.compares_values else ():

@@ -1,15 +1,18 @@
 """Run a model on our kernels and on onnxruntime, and hold both the facts and the values to it."""
 
 import itertools
+from contextlib import suppress
 
 import numpy as np
 import onnx
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
 import shapeinfer
+from shapeinfer.dims import Cond, Dim
 from shapeinfer.formats.onnx.reader import read_model
 from shapeinfer.graph.execute import execute
-from tests.oracle import assert_facts_hold, run_all
+from tests.comparing import assert_same
+from tests.oracle import assert_facts_hold, feeds_at, run_all
 
 _REFUSALS = (runtime.Fail, runtime.InvalidArgument, runtime.RuntimeException)
 
@@ -39,22 +42,6 @@ def run_kernels(proto, feeds):
     return seen
 
 
-def assert_same(ours, theirs, tolerance, name):
-    if isinstance(theirs, list | dict):
-        assert len(ours) == len(theirs), name
-        for key in theirs if isinstance(theirs, dict) else range(len(theirs)):
-            assert_same(ours[key], theirs[key], tolerance, name)
-    elif theirs is None or isinstance(theirs, float):
-        assert ours is theirs or np.isclose(ours, theirs), name
-    else:
-        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), name
-        if theirs.dtype.kind == "O":
-            assert ours.tolist() == theirs.tolist(), name
-        else:
-            wide = ours.astype(float), theirs.astype(float)
-            np.testing.assert_allclose(*wide, rtol=1e-4, atol=tolerance, err_msg=name)
-
-
 def agree(proto, *size_sets, feeds=None, tolerance=1e-4, **options):
     """Every tensor is resolved, and facts and kernels match onnxruntime at each set of sizes."""
     result = shapeinfer.infer_shapes(proto, **options)
@@ -68,11 +55,27 @@ def agree(proto, *size_sets, feeds=None, tolerance=1e-4, **options):
     return result
 
 
+def agree_lowered(proto, *size_sets, feeds=None, **options):
+    """As `agree`, and the typed graph computes the same."""
+    result = agree(proto, *size_sets, feeds=feeds, **options)
+    typed = result.lower()
+    assert not typed.unconfirmed
+    for sizes in size_sets or [{}]:
+        inputs = inputs_at(proto, sizes, feeds)
+        expected = run_all(proto, inputs)
+        for name, value in typed.run(inputs).items():
+            assert_same(value, expected[name], name=name)
+    return result
+
+
+def _grid(ranges):
+    return (dict(zip(ranges, values)) for values in itertools.product(*ranges.values()))
+
+
 def refuses_alike(proto, **ranges):
     """Over a grid of sizes, there is a conflict just where onnxruntime refuses to run."""
     verdicts = set()
-    for values in itertools.product(*ranges.values()):
-        sizes = dict(zip(ranges, values))
+    for sizes in _grid(ranges):
         try:
             runs = bool(run_all(proto, inputs_at(proto, sizes)))
         except _REFUSALS:
@@ -80,3 +83,60 @@ def refuses_alike(proto, **ranges):
         assert runs != bool(shapeinfer.infer_shapes(proto, sizes=sizes).conflicts), sizes
         verdicts.add(runs)
     assert verdicts == {True, False}
+
+
+def accepts(result, sizes):
+    """Whether the reported conditions on input sizes hold. Those on data count as met."""
+    report = result.to_dict()
+    for entry in (*report["requires"], *report["assumptions"]):
+        with suppress(NameError):
+            if not eval(entry["condition"], dict(sizes)):
+                return False
+    return not result.conflicts
+
+
+def sweep(proto, feeds=None, **ranges):
+    """At each size, the requirements hold just if onnxruntime runs; then all else must agree."""
+    empty = [name for name, values in ranges.items() if 0 in values]
+    result = shapeinfer.infer_shapes(proto, allow_empty=empty)
+    assert not result.conflicts
+    # The same inputs with no node to settle their dims, so that bad sizes get fed too.
+    bare = onnx.ModelProto.FromString(proto.SerializeToString())
+    del bare.graph.node[:], bare.graph.output[:]
+    declared = shapeinfer.infer_shapes(bare)
+    ran = False
+    for sizes in _grid(ranges):
+        inputs = feeds_at(declared, sizes, feeds(sizes) if callable(feeds) else feeds)
+        try:
+            expected = run_all(proto, inputs)
+        except _REFUSALS:
+            assert not accepts(result, sizes), f"{sizes} do not run"
+            continue
+        ran = True
+        assert accepts(result, sizes), f"{sizes} run"
+        assert_facts_hold(result, sizes, expected)
+        computed = shapeinfer.run(proto, inputs)
+        for name, array in expected.items():
+            _assert_elements_hold(result[name], array, sizes)
+            assert_same(computed[name], array, name=name)
+    assert ran
+    return result
+
+
+def _assert_elements_hold(fact, array, sizes):
+    if fact.value is not None and array.dtype.kind in "iub":
+        for element, seen in zip(fact.value.flat, array.flat, strict=True):
+            assert _at(element, sizes) in (None, seen), f"{element} at {sizes}"
+    if fact.span is not None and array.size:
+        assert [_at(end, sizes) for end in fact.span] == [array.min(), array.max()], sizes
+
+
+def _at(formula, sizes):
+    if not isinstance(formula, Dim | Cond):
+        return formula
+    return formula.evaluate(sizes) if all(s.name in sizes for s in formula.symbols) else None
+
+
+def is_rejected(proto):
+    """Whether a rule found a conflict."""
+    return bool(shapeinfer.infer_shapes(proto).conflicts)

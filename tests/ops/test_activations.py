@@ -5,7 +5,10 @@ import pytest
 
 import shapeinfer
 from shapeinfer.ops.activations import erf
-from tests.ops.sweep import assert_equal, dims, graph, is_rejected, sweep
+from tests.comparing import assert_same
+from tests.ops.models import graph
+from tests.ops.side_by_side import is_rejected, sweep
+from tests.oracle import shape
 
 UNARY = """Acos Acosh Asin Asinh Atan Atanh Celu<alpha=2.0> Cos Cosh Elu<alpha=0.5> Erf Exp Gelu
     Gelu<approximate="tanh"> HardSigmoid HardSwish IsInf IsNaN LeakyRelu Log Mish Selu
@@ -57,10 +60,10 @@ def test_prelu():
 )
 def test_ops_newer_than_the_runtime(op, spelled):
     proto = graph("float[a] x, float[a] w", f"{spelled} z = {op}", opset=29)
-    assert dims(shapeinfer.infer_shapes(proto), "z") == ["a"]
+    assert shape(shapeinfer.infer_shapes(proto), "z") == ["a"]
     feeds = {"x": np.array([-0.5, 2], np.float32), "w": np.ones(2, np.float32)}
     outputs = shapeinfer.run(proto, feeds)
-    assert_equal(outputs["z"], outputs["y"])
+    assert_same(outputs["z"], outputs["y"])
 
 
 def test_dropout_is_the_identity_unless_it_trains():
@@ -68,7 +71,7 @@ def test_dropout_is_the_identity_unless_it_trains():
     body = "y, mask = Dropout<seed=1>(x, ratio, on)"
     proto = graph("float[100] x", body, "float ratio = {0.75}, bool on = {1}")
     outputs = shapeinfer.run(proto, {"x": np.ones(100, np.float32)})
-    assert_equal(outputs["y"], outputs["mask"] * np.float32(4))
+    assert_same(outputs["y"], outputs["mask"] * np.float32(4))
     assert 10 < outputs["mask"].sum() < 40
 
 

@@ -4,7 +4,9 @@ import pytest
 
 import shapeinfer
 from shapeinfer.dims import Kind, symbols_of
-from tests.ops.sweep import dims, graph, sweep
+from tests.ops.models import graph
+from tests.ops.side_by_side import sweep
+from tests.oracle import shape
 
 CONSTANTS = """int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] five = {5},
     int64[1] minus3 = {-3}, float half = {0.5}, float fourteen = {14}, float three = {3}"""
@@ -88,7 +90,7 @@ def test_minus_one_in_an_expanded_shape():
         ones = ConstantOfShape<value=int64[1] {1}>(rank) marks = Mul(ones, keep)
         kept = Equal(s, marks) target = Where(kept, ones, s) y = Expand(row, target)"""
     proto = graph("float[a] x, float[1,4] row", body, "int64[1] keep = {-1}")
-    assert dims(sweep(proto, a=[0, 1, 3]), "y") == ["a", 4]
+    assert shape(sweep(proto, a=[0, 1, 3]), "y") == ["a", 4]
 
 
 @pytest.mark.parametrize("op", ["Add", "Max", "Less", "Mean"])

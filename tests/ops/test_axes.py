@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import shapeinfer
-from tests.ops.lowered import all_agree, one_node
-from tests.ops.side_by_side import refuses_alike
+from tests.ops.models import one_node
+from tests.ops.side_by_side import agree_lowered, refuses_alike
 from tests.oracle import shape
 
 SIZES = ({"N": 2, "M": 5}, {"N": 1, "M": 1})
@@ -19,15 +19,15 @@ def with_axes(op, inputs, opset, axes):
     ("opset", "axes"), [(7, [0, 2]), (11, [-2]), (13, [2, -4]), (21, [0]), (23, [-2, 0])]
 )
 def test_squeeze(opset, axes):
-    all_agree(with_axes("Squeeze", "float[1, N, 1, M] x", opset, axes), *SIZES)
+    agree_lowered(with_axes("Squeeze", "float[1, N, 1, M] x", opset, axes), *SIZES)
 
 
 @pytest.mark.parametrize("opset", [7, 11, 13, 21])
 def test_squeeze_without_axes_waits_until_each_dim_is_known_to_be_one_or_not(opset):
     proto = one_node("Squeeze(x)", "float[1, N, 3] x", opset)
     assert shape(shapeinfer.infer_shapes(proto), "y") is None
-    all_agree(proto, {"N": 4}, assume=["N > 1"])
-    all_agree(proto, {"N": 1}, sizes={"N": 1})
+    agree_lowered(proto, {"N": 4}, assume=["N > 1"])
+    agree_lowered(proto, {"N": 1}, sizes={"N": 1})
 
 
 @pytest.mark.parametrize("opset", [11, 13])
@@ -56,7 +56,7 @@ def test_axes_that_only_a_run_can_tell_still_give_the_rank(op, rank):
     ("opset", "axes"), [(7, [0, 3]), (11, [-1, 1]), (13, [3, 0, -3]), (21, [2]), (23, [-3])]
 )
 def test_unsqueeze(opset, axes):
-    all_agree(with_axes("Unsqueeze", "float[N, M] x", opset, axes), *SIZES)
+    agree_lowered(with_axes("Unsqueeze", "float[N, M] x", opset, axes), *SIZES)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_bad_axes_are_a_conflict(op, axes):
 @pytest.mark.parametrize("opset", [7, 13, 21])
 @pytest.mark.parametrize("perm", ["", "<perm=[1, 2, 0]>", "<perm=[0, 1, 2]>"])
 def test_transpose(opset, perm):
-    all_agree(one_node(f"Transpose{perm}(x)", "float[N, 3, M] x", opset), *SIZES)
+    agree_lowered(one_node(f"Transpose{perm}(x)", "float[N, 3, M] x", opset), *SIZES)
 
 
 @pytest.mark.parametrize("perm", [[0, 0], [0, 2], [0, 1, 2]])

@@ -6,7 +6,9 @@ from onnx import TensorProto
 
 import shapeinfer
 from shapeinfer.ops.conversion import convert
-from tests.ops.sweep import dims, graph, is_rejected, sweep
+from tests.ops.models import graph
+from tests.ops.side_by_side import is_rejected, sweep
+from tests.oracle import shape
 
 NUMBERS = np.array([0, 0.1, -2.7, 1e-9, 500, -1e6, 123456789, np.inf, -np.inf, np.nan], np.float32)
 
@@ -52,13 +54,13 @@ def test_numbers_to_text_and_back():
 @pytest.mark.parametrize("cast", ["Cast<to=6>(s)", "Cast<to=11>(s)", "CastLike(s, x)"])
 def test_a_shape_survives_a_round_trip(cast):
     body = f"s = Shape(x) t = {cast} u = Cast<to=7>(t) y = ConstantOfShape(u)"
-    assert dims(sweep(graph("float[a,3] x", body), a=[0, 5]), "y") == ["a", 3]
+    assert shape(sweep(graph("float[a,3] x", body), a=[0, 5]), "y") == ["a", 3]
 
 
 @pytest.mark.parametrize("code", [TensorProto.UINT8, TensorProto.FLOAT16])
 def test_a_shape_does_not_survive_a_narrow_type(code):
     body = f"s = Shape(x) t = Cast<to={code}>(s) u = Cast<to=7>(t) y = ConstantOfShape(u)"
-    assert dims(shapeinfer.infer_shapes(graph("float[a] x", body)), "y") != ["a"]
+    assert shape(shapeinfer.infer_shapes(graph("float[a] x", body)), "y") != ["a"]
 
 
 def test_bit_cast():

@@ -8,7 +8,8 @@ from onnxruntime import InferenceSession, OrtValue
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 import shapeinfer
-from tests.ops.contrib_nodes import Fed, Node, assert_close, ints, stored
+from tests.comparing import assert_same
+from tests.ops.contrib_nodes import Fed, Node, ints, stored
 from tests.oracle import check, model, run_all, shape
 
 PROJECTED = ["b s 6", "6 24", "24"]
@@ -151,7 +152,7 @@ def test_cache_length_and_accepted_sizes_are_onnxruntimes(attributes):
         assert bool(shapeinfer.infer_shapes(proto, sizes=sizes).conflicts) == (seen is None), sizes
         if seen:
             assert length.evaluate(sizes) == seen["keys"].shape[2]
-            assert_close([shapeinfer.run(proto, feeds)["y"]], [seen["y"]])
+            assert_same([shapeinfer.run(proto, feeds)["y"]], [seen["y"]])
     assert verdicts == {True, False}
 
 
@@ -201,7 +202,7 @@ def test_sparse_attention():
     binding.bind_ortvalue_output("y1", values["x3"])
     binding.bind_ortvalue_output("y2", values["x4"])
     session.run_with_iobinding(binding)
-    assert_close(node.ours(sizes), binding.copy_outputs_to_cpu())
+    assert_same(node.ours(sizes), binding.copy_outputs_to_cpu())
 
 
 def test_paged_attention_is_grouped_attention_on_pages():
@@ -214,7 +215,7 @@ def test_paged_attention_is_grouped_attention_on_pages():
     inputs = [Fed("s 64", fill=q[0]), k[0], v[0], *caches, *tables]
     y, keys, _ = Node("PagedAttention", inputs, 3, num_heads=4, kv_num_heads=2).ours(sizes)
     expected, expected_keys, _ = dense.theirs(sizes)
-    assert_close([y, keys[0, :3]], [expected[0], expected_keys[0, :, 4:].swapaxes(0, 1)])
+    assert_same([y, keys[0, :3]], [expected[0], expected_keys[0, :, 4:].swapaxes(0, 1)])
 
 
 def test_packed_attention_is_attention_without_the_padding():
@@ -233,7 +234,7 @@ def test_packed_attention_is_attention_without_the_padding():
     feeds = dict(zip(("x", "w", "c", "lengths"), dense.feeds(sizes).values()))
     (expected,) = dense.theirs(sizes)
     expected[0, 2:] = 0
-    assert_close([shapeinfer.run(proto, feeds)["y"]], [expected])
+    assert_same([shapeinfer.run(proto, feeds)["y"]], [expected])
 
 
 def test_operands_packed_by_head_are_the_plain_ones():
@@ -242,10 +243,10 @@ def test_operands_packed_by_head_are_the_plain_ones():
     packed = np.stack([part.reshape(1, 5, 2, 4) for part in parts], 3)
     (expected,), places = plain.theirs(sizes), [ints("1 s", 0), np.int32([0, 5])]
     for inputs in ([Fed("1 s 2 3 4", fill=packed)], [q, Fed("1 s 2 2 4", fill=packed[..., 1:, :])]):
-        assert_close(Node("MultiHeadAttention", inputs, num_heads=2).ours(sizes), [expected])
+        assert_same(Node("MultiHeadAttention", inputs, num_heads=2).ours(sizes), [expected])
     for inputs in ([packed[0], None, None], [part[0] for part in parts]):
         node = Node("PackedMultiHeadAttention", [*inputs, None, *places], num_heads=2)
-        assert_close(node.ours(sizes), expected)
+        assert_same(node.ours(sizes), [expected[0]])
 
 
 def test_decoder_masked_self_attention_fills_its_buffer():
@@ -259,7 +260,7 @@ def test_decoder_masked_self_attention_fills_its_buffer():
     node = Node("DecoderMaskedSelfAttention", inputs, 2, num_heads=2, past_present_share_buffer=1)
     y, cache = node.ours(sizes)
     assert cache.shape == buffer.shape
-    assert_close([y, cache[..., :4, :]], growing.theirs(sizes))
+    assert_same([y, cache[..., :4, :]], growing.theirs(sizes))
 
 
 def test_longformer_attention_is_a_band():
@@ -268,7 +269,7 @@ def test_longformer_attention_is_a_band():
     dense = Node("Attention", ["b s 8", *weights, ints("b s s", near)], num_heads=2)
     inputs = ["b s 8", *weights, Fed("b s", fill=0), *weights, ints("b s", 0)]
     node, sizes = Node("LongformerAttention", inputs, num_heads=2, window=2), {"b": 2, "s": 8}
-    assert_close(node.ours(sizes), dense.theirs(sizes))
+    assert_same(node.ours(sizes), dense.theirs(sizes))
     assert node.infer(sizes={"s": 6}).conflicts
 
 
@@ -284,7 +285,7 @@ def test_gated_relative_position_bias():
     zeros = [Fed("4 6", fill=0), Fed("6", fill=0)]
     inputs = ["b s 8", "8", Fed("1 2 s s", fill=2), *zeros, Fed("1 2 1 1", fill=4)]
     (bias,) = Node("GatedRelativePositionBias", inputs, num_heads=2).ours()
-    assert_close([bias], [np.full((2, 2, 5, 5), 2 * (0.5 * (0.5 * 4 - 1) + 2), np.float32)])
+    assert_same([bias], [np.full((2, 2, 5, 5), 2 * (0.5 * (0.5 * 4 - 1) + 2), np.float32)])
 
 
 def test_gemma_rotary_embedding():

@@ -4,7 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.ops.contrib_nodes import SIZES, Fed, Node, assert_close, ints, stored
+from tests.comparing import assert_same
+from tests.ops.contrib_nodes import SIZES, Fed, Node, ints, stored
 from tests.oracle import check
 
 X = "b s 8"
@@ -179,7 +180,7 @@ def conv_last(x, w):
     ids=lambda value: str(value) if isinstance(value, Node) else "",
 )
 def test_ops_without_a_cpu_kernel_are_their_unfused_form(node, unfused):
-    assert_close(node.ours(), [unfused(*node.feeds(node.sizes[0]).values())])
+    assert_same(node.ours(), [unfused(*node.feeds(node.sizes[0]).values())])
 
 
 @pytest.mark.parametrize(

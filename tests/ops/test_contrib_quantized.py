@@ -4,7 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.ops.contrib_nodes import Fed, Node, assert_close, ints, stored
+from tests.comparing import assert_same
+from tests.ops.contrib_nodes import Fed, Node, ints, stored
 
 SCALE, ZERO = np.float32(0.02), np.uint8(120)
 OUT = [np.float32(0.03), np.uint8(100)]
@@ -118,7 +119,7 @@ ON_THE_CPU = [
         [
             ints("b s", 1),
             ints("b s", 0),
-            *map(weights, ["9 8", "16 8", "002 8", "8", "08"]),
+            *map(weights, ["9 8", "16 8", "2 8", "8", "8"]),
             ints("b s", 1),
             *([SCALE] * 5),
             *([ZERO] * 5),
@@ -166,7 +167,7 @@ def test_bnb4_weights_that_are_not_transposed():
         inputs = [np.eye(size, dtype=np.float32), weights("80"), scales("10")]
         return Node("MatMulBnb4", inputs, K=32, N=5, block_size=16, quant_type=1, transB=transposed)
 
-    assert_close(matrix(5, 0).ours(), [matrix(32, 1).theirs()[0].T])
+    assert_same(matrix(5, 0).ours(), [matrix(32, 1).theirs()[0].T])
 
 
 def test_projections_fused_with_their_norm():
@@ -176,11 +177,11 @@ def test_projections_fused_with_their_norm():
     product = Node("MatMulNBits", [normalized, *matrix[:2], None, None, matrix[2]], N=16, **sizes)
     (y,) = product.theirs()
     qkv = Node("MatMulNBitsQkv", start + matrix * 3, 4, Nq=16, Nkv=16, **sizes)
-    assert_close(qkv.ours(), [y, y, y, total])
+    assert_same(qkv.ours(), [y, y, y, total])
     mlp = Node(
         "MatMulNBitsMlp", [normalized, None, None, *matrix * 2], N=16, activation="silu", **sizes
     )
-    assert_close(mlp.ours(), [y * y / (1 + np.exp(-y))])
+    assert_same(mlp.ours(), [y * y / (1 + np.exp(-y))])
 
 
 def test_reduce_mean():

@@ -3,7 +3,9 @@ import pytest
 
 import shapeinfer
 from shapeinfer.ops.gathering import Gather, OneHot
-from tests.ops.sweep import dims, graph, is_rejected, sweep, unranked
+from tests.ops.models import graph, unranked
+from tests.ops.side_by_side import is_rejected, sweep
+from tests.oracle import shape
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
@@ -20,7 +22,7 @@ def test_gather_by_no_indices_needs_nothing():
 def test_gather_follows_a_shape():
     body = "s = Shape(x) t = Gather(s, i) y = ConstantOfShape(t)"
     result = sweep(graph("float[a,b,3] x", body, "int64[3] i = {-1, 0, 0}"), a=[1, 2], b=[5])
-    assert dims(result, "y") == [3, "a", "a"]
+    assert shape(result, "y") == [3, "a", "a"]
 
 
 def test_gather_of_one_string():
@@ -35,7 +37,7 @@ def test_gather_by_a_formula():
 
 def test_gather_runs_backwards():
     proto = unranked(graph("float[9,4] x, int64[1] i", "y = Gather(x, i)"), "i")
-    assert dims(shapeinfer.infer_shapes(proto, outputs={"y": [2, 7, 4]}), "i") == [2, 7]
+    assert shape(shapeinfer.infer_shapes(proto, outputs={"y": [2, 7, 4]}), "i") == [2, 7]
 
 
 @pytest.mark.parametrize("batch_dims", [1, -1])
@@ -44,7 +46,7 @@ def test_gather_with_batch_axes(batch_dims):
     g = shapeinfer.Graph()
     op = Gather(2, batch_dims)
     g.add(op, [g.input("x", "int64", ["b", 3, 4]), g.input("i", "int64", [2, "k"])], "y")
-    assert dims(shapeinfer.infer_shapes(g), "y") == [2, 3, "k"]
+    assert shape(shapeinfer.infer_shapes(g), "y") == [2, 3, "k"]
     np.testing.assert_array_equal(op.eval(x, indices), [x[0][:, [3, 0]], x[1][:, [1, 1]]])
 
 
@@ -63,7 +65,7 @@ def test_gather_nd_checks_each_coordinate(indices):
 
 def test_gather_nd_with_a_batch_axis():
     proto = graph("float[a,b,4] x, int64[a,k,1] i", "y = GatherND<batch_dims=1>(x, i)")
-    assert dims(sweep(proto, a=[1, 3], b=[2], k=[1, 5]), "y") == ["a", "k", 4]
+    assert shape(sweep(proto, a=[1, 3], b=[2], k=[1, 5]), "y") == ["a", "k", 4]
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
@@ -77,7 +79,7 @@ def test_one_hot(axis, depth):
 def test_one_hot_with_a_depth_from_a_size_or_from_data():
     body = "n = Size(i) y = OneHot(i, n, v) z = OneHot(i, d, v)"
     proto = graph("int64[a] i, int64 d", body, "float[2] v = {0, 1}")
-    assert dims(sweep(proto, {"d": np.array(4)}, a=[1, 3]), "y") == ["a", "a"]
+    assert shape(sweep(proto, {"d": np.array(4)}, a=[1, 3]), "y") == ["a", "a"]
 
 
 def test_one_hot_that_does_not_wrap():

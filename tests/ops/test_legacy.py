@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 
 import shapeinfer
-from tests.ops.sweep import assert_equal, dims, graph, is_rejected
+from tests.comparing import assert_same
+from tests.ops.models import graph
+from tests.ops.side_by_side import is_rejected
+from tests.oracle import shape
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4) - 12
 
 
 @pytest.mark.parametrize(
-    ("options", "shape", "placed"),
+    ("options", "stored", "placed"),
     [
         ("broadcast=1", [4], [4]),
         ("broadcast=1, axis=1", [3], [3, 1]),
@@ -19,14 +22,14 @@ X = np.arange(24, dtype=np.float32).reshape(2, 3, 4) - 12
         ("broadcast=0", [2, 3, 4], [2, 3, 4]),
     ],
 )
-def test_the_second_operand_stretches_from_an_axis(options, shape, placed):
+def test_the_second_operand_stretches_from_an_axis(options, stored, placed):
     body = f"y = Sub<{options}>(x, w) z = Less<{options}>(x, w)"
-    proto = graph(f"float[2,3,4] x, float{shape} w", body, opset=6)
+    proto = graph(f"float[2,3,4] x, float{stored} w", body, opset=6)
     result = shapeinfer.infer_shapes(proto)
     assert not result.conflicts
     assert (result["z"].dtype, result["z"].shape) == (bool, X.shape)
-    w = np.arange(np.prod(shape), dtype=np.float32)
-    assert_equal(shapeinfer.run(proto, {"x": X, "w": w.reshape(shape)})["y"], X - w.reshape(placed))
+    w = np.arange(np.prod(stored), dtype=np.float32)
+    assert_same(shapeinfer.run(proto, {"x": X, "w": w.reshape(stored)})["y"], X - w.reshape(placed))
 
 
 def test_the_second_operand_must_fit():
@@ -43,7 +46,7 @@ def test_sizes_pass_through():
 def test_prelu_has_a_slope_for_each_channel():
     proto = graph("float[2,3,4] x", "y = PRelu(x, slope)", "float[3] slope = {1, 2, 3}", 6)
     expected = np.where(X < 0, X * np.array([[1], [2], [3]], np.float32), X)
-    assert_equal(shapeinfer.run(proto, {"x": X})["y"], expected)
+    assert_same(shapeinfer.run(proto, {"x": X})["y"], expected)
 
 
 def test_cast_names_its_type():
@@ -53,5 +56,5 @@ def test_cast_names_its_type():
 
 def test_tile_repeats_one_axis():
     proto = graph("float[2,a,4] x", "y = Tile(x, n, axis)", "float n = {2}, float axis = {1}", 5)
-    assert dims(shapeinfer.infer_shapes(proto), "y") == [2, "2 * a", 4]
-    assert_equal(shapeinfer.run(proto, {"x": X})["y"], np.concatenate([X, X], 1))
+    assert shape(shapeinfer.infer_shapes(proto), "y") == [2, "2 * a", 4]
+    assert_same(shapeinfer.run(proto, {"x": X})["y"], np.concatenate([X, X], 1))

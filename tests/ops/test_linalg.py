@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 import shapeinfer
-from tests.ops.sweep import assert_equal, dims, graph, is_rejected, sweep, unranked
+from tests.comparing import assert_same
+from tests.ops.models import graph, unranked
+from tests.ops.side_by_side import is_rejected, sweep
+from tests.oracle import shape
 
 
 @pytest.mark.parametrize(
@@ -16,13 +19,13 @@ def test_matmul(left, right):
 def test_matmul_runs_backwards_through_a_squeeze():
     body = "m = Squeeze(x, axes) y = MatMul(m, w)"
     proto = unranked(graph("float[1] x, float[4,6] w", body, "int64[1] axes = {0}"), "x")
-    assert dims(shapeinfer.infer_shapes(proto, outputs={"y": [5, 6]}), "x") == [1, 5, 4]
+    assert shape(shapeinfer.infer_shapes(proto, outputs={"y": [5, 6]}), "x") == [1, 5, 4]
 
 
 @pytest.mark.parametrize(("result", "weights"), [([5, 6], [4, 6]), ([5], [4])])
 def test_matmul_finds_its_weights(result, weights):
     proto = unranked(graph("float[5,4] x, float[1] w", "y = MatMul(x, w)"), "w")
-    assert dims(shapeinfer.infer_shapes(proto, outputs={"y": result}), "w") == weights
+    assert shape(shapeinfer.infer_shapes(proto, outputs={"y": result}), "w") == weights
 
 
 def test_a_stack_of_weights_leaves_the_input_rank_open():
@@ -40,9 +43,9 @@ def test_gemm_takes_any_rank_from_opset_29():
     inputs, body = "float[a,4,2] x, float[4,5] w", "y = Gemm<transA=1>(x, w)"
     assert is_rejected(graph(inputs, body))
     proto = graph(inputs, body, opset=29)
-    assert dims(shapeinfer.infer_shapes(proto), "y") == ["a", 2, 5]
+    assert shape(shapeinfer.infer_shapes(proto), "y") == ["a", 2, 5]
     x, w = np.arange(24, dtype=np.float32).reshape(3, 4, 2), np.ones((4, 5), np.float32)
-    assert_equal(shapeinfer.run(proto, {"x": x, "w": w})["y"], np.einsum("akm,kn->amn", x, w))
+    assert_same(shapeinfer.run(proto, {"x": x, "w": w})["y"], np.einsum("akm,kn->amn", x, w))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +71,7 @@ def test_einsum_sorts_capitals_first():
 
 def test_einsum_runs_backwards():
     proto = unranked(graph("float[1] x", 'y = Einsum<equation="...ij->ji...">(x)'), "x")
-    assert dims(shapeinfer.infer_shapes(proto, outputs={"y": [2, 3, 4]}), "x") == [4, 3, 2]
+    assert shape(shapeinfer.infer_shapes(proto, outputs={"y": [2, 3, 4]}), "x") == [4, 3, 2]
 
 
 @pytest.mark.parametrize(
@@ -96,12 +99,12 @@ def test_grouped_matmul():
     inputs = "float[m,2] x, float[g,3,2] w, float[g,3] bias"
     body = "y = GroupedMatMul<transB=1>(x, w, groups, bias)"
     proto = graph(inputs, body, "int64[2,1] groups = {1, 0}", 29)
-    assert dims(shapeinfer.infer_shapes(proto), "y") == [2, 1, 3]
+    assert shape(shapeinfer.infer_shapes(proto), "y") == [2, 1, 3]
     assert shapeinfer.infer_shapes(proto, sizes={"g": 1}).conflicts
     random = np.random.default_rng(0)
     x, w, bias = (random.random(shape, np.float32) for shape in [(2, 2), (2, 3, 2), (2, 3)])
     expected = np.array([[w[1] @ x[0] + bias[1]], [w[0] @ x[1] + bias[0]]])
-    assert_equal(shapeinfer.run(proto, {"x": x, "w": w, "bias": bias})["y"], expected)
+    assert_same(shapeinfer.run(proto, {"x": x, "w": w, "bias": bias})["y"], expected)
 
 
 @pytest.mark.parametrize("body", ["MatMul(s, v)", "Det(v)", "Trilu(v)", "EyeLike(v)"])

@@ -3,7 +3,9 @@ import pytest
 
 import shapeinfer
 from shapeinfer.ops.padding import Pad
-from tests.ops.sweep import accepts, dims, graph, is_rejected, sweep, unranked
+from tests.ops.models import graph, unranked
+from tests.ops.side_by_side import accepts, is_rejected, sweep
+from tests.oracle import shape
 
 
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
@@ -26,13 +28,13 @@ def test_an_empty_tensor_needs_nothing_to_reflect():
 def test_chosen_axes_and_a_value():
     constants = "int64[4] p = {1, 2, 0, 3}, float v = {7}, int64[2] axes = {-1, 0}"
     result = sweep(graph("float[a,2,b] x", "y = Pad(x, p, v, axes)", constants), a=[0, 2], b=[3])
-    assert dims(result, "y") == ["a + 5", 2, "b + 1"]
+    assert shape(result, "y") == ["a + 5", 2, "b + 1"]
 
 
 def test_pads_as_attributes():
     sweep(graph("float[a] x", "y = Pad<pads=[1, 2], value=3.0>(x)", opset=10), a=[2])
     oldest = graph("float[a] x", "y = Pad<paddings=[1, 2]>(x)", opset=1)
-    assert dims(shapeinfer.infer_shapes(oldest), "y") == ["a + 3"]
+    assert shape(shapeinfer.infer_shapes(oldest), "y") == ["a + 3"]
 
 
 def test_padding_up_to_a_multiple():
@@ -49,7 +51,7 @@ def test_pads_that_only_a_run_tells():
 def test_pad_runs_backwards():
     proto = graph("float[1] x", "y = Pad(x, p)", "int64[4] p = {0, 1, 0, 2}")
     result = shapeinfer.infer_shapes(unranked(proto, "x"), outputs={"y": [2, 8]})
-    assert dims(result, "x") == [2, 5]
+    assert shape(result, "x") == [2, 5]
 
 
 def test_symmetric_padding_repeats_the_edge():

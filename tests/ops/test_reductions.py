@@ -3,7 +3,10 @@ import pytest
 
 import shapeinfer
 from shapeinfer.ops.reductions import Reduce
-from tests.ops.sweep import assert_equal, dims, graph, is_rejected, sweep, unranked
+from tests.comparing import assert_same
+from tests.ops.models import graph, unranked
+from tests.ops.side_by_side import is_rejected, sweep
+from tests.oracle import shape
 
 KINDS = ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]
 
@@ -35,14 +38,14 @@ def test_a_reduced_shape_is_a_formula(kind):
 def test_a_shape_reduced_as_floats():
     body = """s = Shape(x) f = Cast<to=1>(s) p = ReduceProd(f) n = Cast<to=7>(p)
         y = ConstantOfShape(n)"""
-    assert dims(sweep(graph("float[2,3,a] x", body), a=[1, 4]), "y") == ["6 * a"]
+    assert shape(sweep(graph("float[2,3,a] x", body), a=[1, 4]), "y") == ["6 * a"]
 
 
 def test_one_axis_of_a_matrix_of_sizes():
     body = """s = Shape(x) m = Reshape(s, square) n = ReduceSum<keepdims=0>(m, axes)
         y = ConstantOfShape(n)"""
     proto = graph("float[a,b,3,1] x", body, "int64[2] square = {2, 2}, int64[1] axes = {0}")
-    assert dims(sweep(proto, a=[2], b=[5]), "y") == ["a + 3", "b + 1"]
+    assert shape(sweep(proto, a=[2], b=[5]), "y") == ["a + 3", "b + 1"]
 
 
 def test_reduced_conditions_steer_a_shape():
@@ -55,7 +58,7 @@ def test_reduced_conditions_steer_a_shape():
 @pytest.mark.parametrize(("kind", "expected"), [("all", [False, True]), ("any", [True, True])])
 def test_all_and_any(kind, expected):
     x = np.array([[True, False], [True, True]])
-    assert_equal(Reduce(kind, keep_dims=False).eval(x, np.array(1)), np.array(expected))
+    assert_same(Reduce(kind, keep_dims=False).eval(x, np.array(1)), np.array(expected))
 
 
 @pytest.mark.parametrize("keep", [0, 1])
@@ -73,7 +76,7 @@ def test_an_axis_may_be_named_twice():
 def test_a_reduction_runs_backwards():
     proto = graph("float[1] x", "y = ReduceSum<keepdims=0>(x, axes)", "int64[1] axes = {1}")
     result = shapeinfer.infer_shapes(unranked(proto, "x"), outputs={"y": [5, 6]})
-    assert dims(result, "x")[::2] == [5, 6]
+    assert shape(result, "x")[::2] == [5, 6]
 
 
 @pytest.mark.parametrize("op", ["ArgMax", "ArgMin"])
@@ -99,9 +102,9 @@ def test_running_totals(op, exclusive, reverse):
 def test_log_cum_sum_exp():
     x = np.array([[0, 1, 1000]], np.float32)
     proto = graph("float[a,3] x", "y = LogCumSumExp<axis=1>(x)", opset=29)
-    assert dims(shapeinfer.infer_shapes(proto), "y") == ["a", 3]
+    assert shape(shapeinfer.infer_shapes(proto), "y") == ["a", 3]
     expected = np.array([[0, np.log(1 + np.e), 1000]], np.float32)
-    assert_equal(shapeinfer.run(proto, {"x": x})["y"], expected)
+    assert_same(shapeinfer.run(proto, {"x": x})["y"], expected)
 
 
 @pytest.mark.parametrize(

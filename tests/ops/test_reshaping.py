@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import shapeinfer
-from tests.ops.lowered import all_agree, one_node
-from tests.ops.side_by_side import refuses_alike
+from tests.ops.models import one_node
+from tests.ops.side_by_side import agree_lowered, refuses_alike
 from tests.oracle import model, shape
 
 SIZES = ({"N": 1, "M": 1}, {"N": 3, "M": 4})
@@ -13,7 +13,7 @@ X = "float[N, M, 6] x"
 @pytest.mark.parametrize("opset", [7, 13, 14, 21])
 @pytest.mark.parametrize("to", [[-1], [0, -1, 3], [0, 0, 2, 3], [2, -1]])
 def test_reshape(opset, to):
-    all_agree(one_node("Reshape(x, to)", X, opset, to=to), *SIZES)
+    agree_lowered(one_node("Reshape(x, to)", X, opset, to=to), *SIZES)
 
 
 def test_reshape_by_attribute():
@@ -28,7 +28,7 @@ def test_a_size_of_zero_in_the_target_copies_unless_allowed(allow_zero):
         to = Shape(z)  y = Reshape<allowzero={allow_zero}>(x, to)
     }}""")
     sizes = {"N": 0, "K": 0}
-    all_agree(proto, sizes, {"N": 3, "K": 2}, allow_empty=["N", "K"])
+    agree_lowered(proto, sizes, {"N": 3, "K": 2}, allow_empty=["N", "K"])
 
 
 @pytest.mark.parametrize("to", [[4, -1], [3, 4], [0, 5, -1]])
@@ -43,29 +43,29 @@ def test_bad_targets_are_a_conflict(to):
 
 def test_reshape_by_data():
     proto = one_node("Reshape(x, to)", f"{X}, int64[2] to", 14)
-    all_agree(proto, *SIZES, feeds={"to": np.array([-1, 2])})
+    agree_lowered(proto, *SIZES, feeds={"to": np.array([-1, 2])})
 
 
 @pytest.mark.parametrize(("opset", "axis"), [(7, 0), (9, 1), (11, -1), (13, 3), (21, -3)])
 def test_flatten(opset, axis):
-    all_agree(one_node(f"Flatten<axis={axis}>(x)", X, opset), *SIZES)
+    agree_lowered(one_node(f"Flatten<axis={axis}>(x)", X, opset), *SIZES)
 
 
 @pytest.mark.parametrize("opset", [8, 13])
 @pytest.mark.parametrize("to", [[1], [2, 1, 5], [1, 0]])
 def test_expand(opset, to):
-    all_agree(one_node("Expand(x, to)", "float[N, 1] x", opset, to=to), *SIZES)
+    agree_lowered(one_node("Expand(x, to)", "float[N, 1] x", opset, to=to), *SIZES)
 
 
 def test_expand_broadcasts_both_ways():
     proto = one_node("Expand(x, to)", "float[N, M] x", 13, to=[3, 1])
-    all_agree(proto, *SIZES)
+    agree_lowered(proto, *SIZES)
     refuses_alike(proto, N=[1, 2, 3], M=[2])
 
 
 @pytest.mark.parametrize(("opset", "repeats"), [(7, [2, 1, 3]), (13, [1, 0, 2])])
 def test_tile(opset, repeats):
-    all_agree(one_node("Tile(x, repeats)", X, opset, repeats=repeats), *SIZES)
+    agree_lowered(one_node("Tile(x, repeats)", X, opset, repeats=repeats), *SIZES)
 
 
 @pytest.mark.parametrize("repeats", [[2, 2], [1, -1, 1]])

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import shapeinfer
-from tests.ops.sweep import accepts, dims, graph, is_rejected, sweep, unranked
+from tests.ops.models import graph, unranked
+from tests.ops.side_by_side import accepts, is_rejected, sweep
+from tests.oracle import shape
 
 REDUCTIONS = ["add", "mul", "max", "min"]
 
@@ -32,7 +34,7 @@ def test_scatter_of_opset_9():
 def test_a_size_is_written_into_a_constant_shape(op, indices):
     body = f"n = Shape(x) s = {op}(blank, i, n) y = ConstantOfShape(s)"
     proto = graph("float[a] x", body, f"int64[2] blank = {{3, 0}}, int64{indices}")
-    assert dims(sweep(proto, a=[1, 4]), "y") == [3, "a"]
+    assert shape(sweep(proto, a=[1, 4]), "y") == [3, "a"]
 
 
 def test_the_mean_counts_the_old_element_and_rounds_integers_down():
@@ -43,7 +45,7 @@ def test_the_mean_counts_the_old_element_and_rounds_integers_down():
 
 def test_updates_take_their_shape_from_the_indices():
     proto = graph("float[a,5,3] x, int64[k,2] i, float[1] u", "y = ScatterND(x, i, u)")
-    assert dims(shapeinfer.infer_shapes(unranked(proto, "u")), "u") == ["k", 3]
+    assert shape(shapeinfer.infer_shapes(unranked(proto, "u")), "u") == ["k", 3]
 
 
 @pytest.mark.parametrize("mode", ["linear", "circular"])

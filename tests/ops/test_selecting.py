@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import shapeinfer
-from tests.ops.sweep import dims, graph, is_rejected, sweep
+from tests.ops.models import graph
+from tests.ops.side_by_side import is_rejected, sweep
+from tests.oracle import shape
 
 
 @pytest.mark.parametrize("options", ["axis=0", "largest=0", "largest=1"])
@@ -23,14 +25,14 @@ def test_top_k_of_at_most_all():
 def test_a_k_that_only_a_run_tells_is_one_symbol():
     proto = graph("float[a] x, int64[1] k", "y, i = TopK(x, k)")
     result = sweep(proto, {"k": np.array([2])}, a=[4])
-    assert dims(result, "y") == dims(result, "i") == ["n0"]
+    assert shape(result, "y") == shape(result, "i") == ["n0"]
 
 
 @pytest.mark.parametrize("options", ["sorted=0", "sorted=1", "axis=0", "axis=-1, sorted=0"])
 def test_unique(options):
     proto = graph("float[a,b] x", f"r = Sign(x) y, i, j, n = Unique<{options}>(r)")
     result = sweep(proto, a=[1, 2, 9], b=[2, 7])
-    assert dims(result, "i") == dims(result, "n") == ["n0"]
+    assert shape(result, "i") == shape(result, "n") == ["n0"]
 
 
 def test_unique_of_a_constant():
@@ -52,13 +54,13 @@ def test_compress_by_a_condition_of_any_length(options):
 def test_one_mask_picks_one_count():
     body = "y = Compress<axis=0>(x, keep) z = NonZero(keep)"
     result = sweep(graph("float[a,2] x, bool[a] keep", body), a=[1, 6])
-    assert (dims(result, "y"), dims(result, "z")) == (["n0", 2], [1, "n0"])
+    assert (shape(result, "y"), shape(result, "z")) == (["n0", 2], [1, "n0"])
 
 
 def test_compress_by_a_constant_follows_a_shape():
     body = "s = Shape(x) t = Compress(s, keep) y = ConstantOfShape(t)"
     proto = graph("float[a,2,b] x", body, "bool[3] keep = {1, 0, 1}")
-    assert dims(sweep(proto, a=[3], b=[4]), "y") == ["a", "b"]
+    assert shape(sweep(proto, a=[3], b=[4]), "y") == ["a", "b"]
 
 
 def test_reverse_sequence():
@@ -72,7 +74,7 @@ def test_non_max_suppression(centered, limits):
     body = f"p = Abs(boxes) y = NonMaxSuppression<center_point_box={centered}>(p, scores{limits})"
     constants = "int64[1] most = {4}, float[1] overlap = {0.1}, float[1] least = {0.5}"
     proto = graph("float[2,n,4] boxes, float[2,3,m] scores", body, constants)
-    assert dims(sweep(proto, n=[1, 12], m=[1, 12]), "y") == ["n0" if limits else 0, 3]
+    assert shape(sweep(proto, n=[1, 12], m=[1, 12]), "y") == ["n0" if limits else 0, 3]
 
 
 def test_non_max_suppression_is_bounded():

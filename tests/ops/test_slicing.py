@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import shapeinfer
-from tests.ops.lowered import all_agree, one_node
-from tests.ops.side_by_side import refuses_alike
+from tests.ops.models import one_node
+from tests.ops.side_by_side import agree_lowered, refuses_alike
 from tests.oracle import shape
 
 END, INT32_END = 2**63 - 1, 2**31 - 1
@@ -15,7 +15,7 @@ X = "float[N, M] x"
     "attributes", ["starts=[1], ends=[-1]", "starts=[-4, 0], ends=[1000, 5], axes=[1, 0]"]
 )
 def test_slice_by_attributes(attributes):
-    all_agree(one_node(f"Slice<{attributes}>(x)", X, 9), *SIZES)
+    agree_lowered(one_node(f"Slice<{attributes}>(x)", X, 9), *SIZES)
 
 
 @pytest.mark.parametrize(
@@ -33,12 +33,12 @@ def test_slice_by_attributes(attributes):
     ],
 )
 def test_slice(opset, bounds):
-    all_agree(one_node(f"Slice(x, {', '.join(bounds)})", X, opset, **bounds), *SIZES)
+    agree_lowered(one_node(f"Slice(x, {', '.join(bounds)})", X, opset, **bounds), *SIZES)
 
 
 def test_slice_with_int32_steps_and_no_axes():
     bounds = {name: ("int32[1]", n) for name, n in (("a", -1), ("b", 0), ("step", -2))}
-    all_agree(one_node('Slice(x, a, b, "", step)', X, 13, **bounds), *SIZES)
+    agree_lowered(one_node('Slice(x, a, b, "", step)', X, 13, **bounds), *SIZES)
 
 
 def test_slice_clamps_to_a_symbolic_dim():
@@ -48,7 +48,7 @@ def test_slice_clamps_to_a_symbolic_dim():
 
 def test_slice_by_data():
     proto = one_node("Slice(x, a, b)", f"{X}, int64[1] b", 13, a=[1])
-    result = all_agree(proto, *SIZES, feeds={"b": np.array([4])})
+    result = agree_lowered(proto, *SIZES, feeds={"b": np.array([4])})
     assert result.to_dict()["symbols"][shape(result, "y")[0]]["kind"] == "data"
 
 
@@ -70,24 +70,24 @@ def test_bad_slices_are_a_conflict(axes, steps):
 )
 def test_split(opset, node, constants):
     proto = one_node(node, X, opset, "y, z", **constants)
-    all_agree(proto, {"N": 3, "M": 6})
+    agree_lowered(proto, {"N": 3, "M": 6})
     refuses_alike(proto, N=[2], M=[5, 6, 8])
 
 
 def test_split_with_a_shorter_last_part():
     proto = one_node("Split<num_outputs=3>(x)", X, 18, "a, b, c")
-    all_agree(proto, *({"N": n, "M": 2} for n in (3, 5, 7, 9)))
+    agree_lowered(proto, *({"N": n, "M": 2} for n in (3, 5, 7, 9)))
 
 
 def test_split_by_data():
     proto = one_node("Split(x, sizes)", f"{X}, int64[2] sizes", 13, "y, z")
-    all_agree(proto, {"N": 5, "M": 2}, feeds={"sizes": np.array([2, 3])})
+    agree_lowered(proto, {"N": 5, "M": 2}, feeds={"sizes": np.array([2, 3])})
 
 
 @pytest.mark.parametrize(("opset", "axis"), [(7, 1), (11, -1), (13, 1)])
 def test_concat(opset, axis):
     proto = one_node(f"Concat<axis={axis}>(x, z, x)", f"{X}, float[K, 2] z", opset)
-    all_agree(proto, {"N": 3, "M": 4, "K": 3})
+    agree_lowered(proto, {"N": 3, "M": 4, "K": 3})
     refuses_alike(proto, N=[1, 2], M=[3], K=[1, 2])
 
 

@@ -3,7 +3,8 @@ import pytest
 
 import shapeinfer
 from shapeinfer.errors import ModelError
-from tests.ops.lowered import all_agree, one_node
+from tests.ops.models import one_node
+from tests.ops.side_by_side import agree_lowered
 from tests.oracle import model, shape
 
 SIZES = ({"N": 1, "M": 7}, {"N": 6, "M": 2})
@@ -24,7 +25,7 @@ X = "float[N, 3, M] x"
     ],
 )
 def test_constant(opset, value):
-    all_agree(one_node(f"Constant<{value}>()", "", opset))
+    agree_lowered(one_node(f"Constant<{value}>()", "", opset))
 
 
 def test_a_constant_has_one_value():
@@ -47,18 +48,18 @@ def test_a_constant_has_one_value():
     ],
 )
 def test_what_is_made_of_a_tensor(opset, node):
-    all_agree(one_node(node, X, opset), *SIZES)
+    agree_lowered(one_node(node, X, opset), *SIZES)
 
 
 @pytest.mark.parametrize(("opset", "value"), [(9, ""), (20, "<value = int64[1] {7}>")])
 def test_constant_of_shape(opset, value):
     text = f"g ({X}) => (float[] y) {{ s = Shape(x)  y = ConstantOfShape{value}(s) }}"
-    all_agree(model(text, opset), *SIZES)
+    agree_lowered(model(text, opset), *SIZES)
 
 
 @pytest.mark.parametrize("dims", [[], [2, 0]])
 def test_constant_of_an_empty_shape(dims):
-    all_agree(one_node("ConstantOfShape(s)", "", 20, s=dims))
+    agree_lowered(one_node("ConstantOfShape(s)", "", 20, s=dims))
 
 
 def test_constant_of_a_negative_shape_is_a_conflict():
@@ -79,7 +80,7 @@ def test_constant_of_a_negative_shape_is_a_conflict():
 )
 def test_range_of_numbers(dtype, numbers):
     scalars = {name: (dtype, number) for name, number in zip("abc", numbers)}
-    all_agree(one_node("Range(a, b, c)", "", 11, **scalars))
+    agree_lowered(one_node("Range(a, b, c)", "", 11, **scalars))
 
 
 @pytest.mark.parametrize(
@@ -90,14 +91,16 @@ def test_range_of_sizes(dtype, code, step):
         n = Size(x)  m = Size(z)  a = Cast<to={code}>(n)  b = Cast<to={code}>(m)
         y = Range(a, b, step)
     }}"""
-    result = all_agree(model(text), *SIZES, {"N": 3, "M": 3})
+    result = agree_lowered(model(text), *SIZES, {"N": 3, "M": 3})
     assert set(result.symbols) == {"N", "M"}
 
 
 @pytest.mark.parametrize("dtype", ["int64", "float"])
 def test_range_of_data(dtype):
     proto = one_node("Range(a, b, c)", f"{dtype} b", 11, a=(dtype, 1), c=(dtype, 2))
-    result = all_agree(proto, feeds={"b": np.array(8, "float32" if dtype == "float" else dtype)})
+    result = agree_lowered(
+        proto, feeds={"b": np.array(8, "float32" if dtype == "float" else dtype)}
+    )
     assert result.to_dict()["symbols"][shape(result, "y")[0]]["kind"] == "data"
 
 

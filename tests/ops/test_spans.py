@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.ops.sweep import graph, sweep
+from tests.ops.models import graph
+from tests.ops.side_by_side import sweep
 
 INPUTS = "float[batch,seq] x, float[past] cache, float[8,2] table"
 CONSTANTS = f"""int64 zero = {{0}}, int64 one = {{1}}, int64 two = {{2}}, int64 four = {{4}},

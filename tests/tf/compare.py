@@ -8,6 +8,7 @@ import pytest
 import shapeinfer
 from shapeinfer.dims import evaluate, parse_size, symbols_of
 from shapeinfer.graph.execute import execute
+from tests.comparing import assert_same
 from tests.oracle import assert_facts_hold
 
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # its kernels check fewer shapes
@@ -128,12 +129,8 @@ def _compare_kernels(graph, feeds, seen, values):
             if name in seen:
                 theirs = seen[name]
                 assert (mine.dtype, mine.shape) == (theirs.dtype, theirs.shape), name
-                if values and theirs.dtype.kind in "iubO":
-                    np.testing.assert_array_equal(mine, theirs, name)
-                elif values:
-                    tolerance = 1e-4 if values is True else values
-                    wide = (np.asarray(array, complex) for array in (mine, theirs))
-                    np.testing.assert_allclose(*wide, tolerance, tolerance, err_msg=name)
+                if values:
+                    assert_same(mine, theirs, 1e-4 if values is True else values, name)
 
     given = {name: default.load() for name, default in graph.defaults.items()} | feeds
     inputs = [given.get(name) for name in graph.inputs]

@@ -1,15 +1,13 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import shapeinfer
 from shapeinfer.errors import ModelError
 from tests.oracle import shape
+from tests.places import CORPUS, EXAMPLES
 from tests.tf.build import FLOAT, HALF, INT32, INT64, RESOURCE, STRING, Nodes, graph_pb2
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "keyword_spotter.pbtxt"
-CORPUS = Path(__file__).parents[3] / "shared" / "corpus" / "tf"
+EXAMPLE = EXAMPLES / "keyword_spotter.pbtxt"
 
 
 def test_example():
@@ -25,7 +23,7 @@ def test_example():
         )
 
 
-@pytest.mark.parametrize("path", sorted(CORPUS.glob("*.pb*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(CORPUS.glob("tf/*.pb*")), ids=lambda path: path.name)
 def test_corpus_resolves_and_lowers(path):
     result = shapeinfer.infer_shapes(path)
     assert result.status == "resolved"
