@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,7 +55,9 @@ def port(tensor: str) -> int:
     return int(tensor.rpartition(":")[2])
 
 
-def node_of(proto: Any, resolve: Any = tensor_name, attrs: Any = None) -> TfNode:
+def node_of(
+    proto: Any, resolve: Callable[[str], str] = tensor_name, attrs: Mapping[str, Any] | None = None
+) -> TfNode:
     if not proto.name or not proto.op or ":" in proto.name:
         raise ModelError(f"a node has the name {proto.name!r} and the op {proto.op!r}")
     references = proto.input[:]

@@ -14,7 +14,7 @@ from shapeinfer.errors import ModelError
 from shapeinfer.formats.tensorflow.messages import SavedModelFile
 from shapeinfer.formats.tensorflow.nodes import tensor_name
 from shapeinfer.formats.tensorflow.tensors import dtype_of, labels_of
-from shapeinfer.graph import Declared
+from shapeinfer.graph import Declared, Label
 
 
 class SavedModel(NamedTuple):
@@ -40,7 +40,7 @@ def load(folder: Path) -> SavedModel:
     )
 
 
-def _dims(info: Any) -> Any:
+def _dims(info: Any) -> tuple[Label, ...] | None:
     return labels_of(info.tensor_shape) if info.HasField("tensor_shape") else None
 
 

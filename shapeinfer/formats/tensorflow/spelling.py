@@ -57,7 +57,7 @@ class Spelling:
             raise ModelError(f"the attribute {name!r} of {self} must be from 0 to {MOST_PORTS:,}")
         return count
 
-    def choice(self, name: str, *choices: str) -> str:
+    def one_of(self, name: str, *choices: str) -> str:
         """A text attribute. The first choice is the default."""
         text: str = self.attr(name, choices[0])
         if text not in choices:

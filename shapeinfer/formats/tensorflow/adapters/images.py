@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from shapeinfer.formats.tensorflow.spelling import Spelling, ints
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
-from shapeinfer.graph import FLOAT32, INT32, INT64
+from shapeinfer.graph import FLOAT32, INT32, INT64, Array
 from shapeinfer.ops import colors
 from shapeinfer.ops.arithmetic import Sub
 from shapeinfer.ops.axes import AddAxes
@@ -75,21 +73,21 @@ def _area(node: Spelling, x: str, size: str) -> str:
 @adapts("ScaleAndTranslate")
 def _scale_and_translate(node: Spelling, *inputs: str) -> str:
     op = FilteredResize(
-        node.choice("kernel_type", "lanczos3", *FILTERS), node.flag("antialias", True)
+        node.one_of("kernel_type", "lanczos3", *FILTERS), node.flag("antialias", True)
     )
     return node.add(op, *inputs)
 
 
 @adapts("CropAndResize")
 def _crop_and_resize(node: Spelling, *inputs: str) -> str:
-    mode = node.choice("method", "bilinear", "nearest").removeprefix("bi")
+    mode = node.one_of("method", "bilinear", "nearest").removeprefix("bi")
     outside = node.attr("extrapolation_value", 0.0)
     sampling = Sampling(mode, "tf_crop_and_resize", "round_prefer_ceil", extrapolation=outside)
     return node.add(CropAndResize(sampling), *inputs)
 
 
 @adapts("NonMaxSuppression", "NonMaxSuppressionV2", "NonMaxSuppressionV3", typed=None)
-def _suppress(node: Spelling, boxes: str, scores: str, limit: str, *thresholds: Any) -> str:
+def _suppress(node: Spelling, boxes: str, scores: str, limit: str, *thresholds: str | Array) -> str:
     thresholds = thresholds or (np.array(node.attr("iou_threshold", 0.5), FLOAT32),)
     boxes, scores = node.add(AddAxes((0,)), boxes), node.add(AddAxes((0, 1)), scores)
     rows = node.add(NonMaxSuppression(), boxes, scores, limit, *thresholds)

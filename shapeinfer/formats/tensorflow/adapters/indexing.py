@@ -1,8 +1,6 @@
-"""Gathering, scattering, selecting, segments and reductions."""
+"""Gathering, scattering, selecting and segments."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 
@@ -15,15 +13,14 @@ from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.gathering import Gather, GatherElements, GatherND, OneHot
 from shapeinfer.ops.logical import Comparison
 from shapeinfer.ops.numerics import zero_of
-from shapeinfer.ops.reductions import ArgReduce, Cumulative, Reduce
+from shapeinfer.ops.reductions import Reduce
 from shapeinfer.ops.scattering import ScatterND
 from shapeinfer.ops.segments import Bincount, Difference, Partition, SearchSorted, Segment, Stitch
 from shapeinfer.ops.selecting import NonZero, ReverseSequence, TopK, Unique
 from shapeinfer.ops.slicing import Concat
 from shapeinfer.ops.sources import Fill
 
-_REDUCTIONS = {"Max": "max", "Mean": "mean", "Min": "min", "Prod": "prod", "Sum": "sum"}
-_RUNNING = {"Cumprod": "prod", "Cumsum": "sum", "CumulativeLogsumexp": "log_sum_exp"}
+_SEGMENTS = {"Max": "max", "Min": "min", "Prod": "prod", "Sum": "sum"}
 _SCATTERS = {"Add": "add", "Max": "max", "Min": "min", "Update": "none"}
 _SPARSE_SEGMENTS = {
     f"SparseSegment{name}{counted}": kind
@@ -37,9 +34,8 @@ adapts_plainly({"ScatterNdNonAliasingAdd": ScatterND("add"), "SegmentMean": Segm
 adapts_plainly(
     {
         pattern.format(name): Segment(kind)
-        for name, kind in _REDUCTIONS.items()
+        for name, kind in _SEGMENTS.items()
         for pattern in ("Segment{}", "Segment{}V2", "UnsortedSegment{}")
-        if kind != "mean"
     }
 )
 adapts_plainly(dict.fromkeys(("DynamicStitch", "ParallelDynamicStitch"), Stitch()), None)
@@ -74,13 +70,13 @@ def _where(node: Spelling, x: str) -> str:
 
 
 @adapts("TopK", "TopKV2", ports="values indices")
-def _top_k(node: Spelling, x: str, k: Any = None) -> list[str]:
+def _top_k(node: Spelling, x: str, k: str | None = None) -> list[str]:
     op = TopK(index_dtype=node.dtype("index_type", INT32))
     return node.add_many(op, 2, x, k or ints(node.attr("k")))
 
 
 @adapts("InTopK", "InTopKV2", typed=(1, "T"))
-def _in_top_k(node: Spelling, scores: str, targets: str, k: Any = None) -> str:
+def _in_top_k(node: Spelling, scores: str, targets: str, k: str | None = None) -> str:
     own = node.add(GatherElements(1), scores, node.add(AddAxes((1,)), targets))
     better = node.add(Cast(INT64), node.add(Comparison(">"), scores, own))
     count = node.add(Reduce("sum", keep_dims=False), better, ints(1))
@@ -130,24 +126,3 @@ def _partition(node: Spelling, x: str, ids: str) -> list[str]:
 @adapts("DenseBincount", typed=(2, "T"))
 def _bincount(node: Spelling, x: str, size: str, weights: str) -> str:
     return node.add(Bincount(by_row=True, binary=node.flag("binary_output")), x, size, weights)
-
-
-def _reduce(node: Spelling, x: str, axes: str) -> str:
-    kind = "l2" if node.op_type == "EuclideanNorm" else node.op_type.lower()
-    return node.add(Reduce(kind, node.flag("keep_dims"), empty_is_noop=True), x, axes)
-
-
-adapts(*_REDUCTIONS, "EuclideanNorm")(_reduce)
-adapts("All", "Any", typed=None)(_reduce)
-
-
-@adapts("ArgMax", "ArgMin", settings=(1,))
-def _arg_reduce(node: Spelling, x: str, axis: list[int]) -> str:
-    dtype = node.dtype("output_type", INT64)
-    return node.add(ArgReduce(node.op_type == "ArgMax", axis[0], keep_dims=False, dtype=dtype), x)
-
-
-@adapts(*_RUNNING)
-def _running(node: Spelling, x: str, axis: str) -> str:
-    op = Cumulative(_RUNNING[node.op_type], node.flag("exclusive"), node.flag("reverse"))
-    return node.add(op, x, axis)

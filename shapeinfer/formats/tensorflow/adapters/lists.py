@@ -5,8 +5,6 @@ A TensorArray's flow stands for the list itself. Its handle holds whether the li
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from shapeinfer.formats.tensorflow.spelling import Spelling, ints
@@ -34,7 +32,7 @@ adapts_plainly({"TensorListLength": _LENGTH, "TensorListResize": ListResize()}, 
 
 
 @adapts("TensorListReserve", typed=None)
-def _reserve(node: Spelling, shape: str, count: Any) -> str:
+def _reserve(node: Spelling, shape: str, count: str | Array) -> str:
     return node.add(ListReserve(node.attr("element_dtype")), shape, count)
 
 
@@ -83,7 +81,9 @@ def _stack(node: Spelling, slots: str, shape: str) -> str:
 
 
 @adapts("TensorListConcat", "TensorListConcatV2", ports="tensor lengths", typed=None)
-def _concat(node: Spelling, slots: str, shape: Any = None, leading: Any = None) -> list[str]:
+def _concat(
+    node: Spelling, slots: str, shape: str | None = None, leading: str | None = None
+) -> list[str]:
     op = ListConcat(node.dtype("element_dtype"))
     return node.add_many(op, 2, slots, shape or _stated(node, "element_shape"))
 
@@ -94,7 +94,7 @@ def _scatter_into(node: Spelling, slots: str, x: str, indices: str) -> str:
 
 
 @adapts("TensorListScatter", "TensorListScatterV2", typed=(0, "element_dtype"))
-def _scatter(node: Spelling, x: str, indices: str, shape: str, count: Any = _ZERO) -> str:
+def _scatter(node: Spelling, x: str, indices: str, shape: str, count: str | Array = _ZERO) -> str:
     return _scatter_into(node, _reserve(node, shape, node.add(Max(), count, _ZERO)), x, indices)
 
 

@@ -27,11 +27,11 @@ from shapeinfer.ops.sources import Fill, Identity, ShapeOf, SizeOf
 from shapeinfer.ops.strided import SliceBySize, StridedSlice, StridedUpdate, Subscript
 from shapeinfer.ops.variables import Variable
 
-IDENTITY = Identity()
+_IDENTITY = Identity()
 _COPIES = ("CheckNumerics", "CheckNumericsV2", "Copy", "DeepCopy", "GuaranteeConst", "Identity")
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
-adapts_plainly(dict.fromkeys((*_COPIES, "PreventGradient", "Snapshot", "StopGradient"), IDENTITY))
+adapts_plainly(dict.fromkeys((*_COPIES, "PreventGradient", "Snapshot", "StopGradient"), _IDENTITY))
 adapts_plainly(
     {
         "BatchToSpaceND": BatchToSpace(),
@@ -50,7 +50,7 @@ adapts_plainly(
     }
 )
 adapts_plainly({"Fill": Fill()}, (1, "T"))
-adapts_plainly({"PlaceholderWithDefault": IDENTITY}, (0, "dtype"))
+adapts_plainly({"PlaceholderWithDefault": _IDENTITY}, (0, "dtype"))
 adapts_plainly({"Range": DirectedRange()}, (0, "Tidx"))
 
 
@@ -61,12 +61,12 @@ def _identities(node: Spelling, *inputs: str) -> tuple[str, ...]:
 
 @adapts("Print")
 def _print(node: Spelling, x: str, *printed: str) -> str:
-    return node.add(IDENTITY, x)
+    return node.add(_IDENTITY, x)
 
 
 @adapts("EnsureShape")
 def _ensure_shape(node: Spelling, x: str) -> str:
-    return node.add(IDENTITY if (dims := node.sizes("shape")) is None else EnsureShape(dims), x)
+    return node.add(_IDENTITY if (dims := node.sizes("shape")) is None else EnsureShape(dims), x)
 
 
 @adapts("Shape", "ShapeN")
@@ -157,7 +157,7 @@ def _strided_slice(node: Spelling, *inputs: str) -> str:
 
 @adapts("Pad", "PadV2", "MirrorPad")
 def _pad(node: Spelling, x: str, pairs: str, value: str | None = None) -> str:
-    mode = node.choice("mode", "CONSTANT", "REFLECT", "SYMMETRIC").lower()
+    mode = node.one_of("mode", "CONSTANT", "REFLECT", "SYMMETRIC").lower()
     columns = node.add(Transpose((1, 0)), node.add(EnsureShape((None, 2)), pairs))
     return node.add(Pad(mode), x, node.add(Reshape(), columns, ints(-1)), value)
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from shapeinfer.formats.tensorflow.spelling import Spelling
 from shapeinfer.formats.tensorflow.table import adapts
-from shapeinfer.graph import INT64, Op
+from shapeinfer.graph import INT64, Array, Op
 from shapeinfer.ops.arithmetic import Add, Div, Max, Mul, Sub
 from shapeinfer.ops.axes import Transpose
 from shapeinfer.ops.casts import Cast, CastLike
@@ -30,7 +29,7 @@ class Layout:
     def __init__(self, node: Spelling, rank: int) -> None:
         if node.attr("data_format", "") == "NCHW_VECT_C":
             raise NotImplementedError
-        name = node.choice("data_format", *_FORMATS)
+        name = node.one_of("data_format", *_FORMATS)
         self.node, self.rank = node, rank
         self.channels_last = name.endswith(("C", "LAST"))
 
@@ -42,7 +41,7 @@ class Layout:
         perm = (0, *range(2, self.rank), 1)
         return self.node.add(Transpose(perm), y) if self.channels_last else y
 
-    def apply(self, op: Op, x: str, *others: Any) -> str:
+    def apply(self, op: Op, x: str, *others: str) -> str:
         return self.outward(self.node.add(op, self.inward(x), *others))
 
     def weights(self, w: str) -> str:
@@ -51,7 +50,7 @@ class Layout:
 
     def window(self, kernel: Sequence[int] = (), strides: Sequence[int] = ()) -> Window:
         node = self.node
-        padding = node.choice("padding", "", "VALID", "SAME", "EXPLICIT") or node.attr("padding")
+        padding = node.one_of("padding", "", "VALID", "SAME", "EXPLICIT") or node.attr("padding")
         pads = node.attr("explicit_paddings") if padding == "EXPLICIT" else ()
         return Window(
             self._spatial(kernel, 1),
@@ -184,7 +183,7 @@ def _batch_norm(node: Spelling, x: str, scale: str, bias: str, *running: str) ->
 def _updated(node: Spelling, x: str, running: Sequence[str], batch: list[str]) -> list[str]:
     """The running mean and variance after this batch, whose variance counts as an unbiased one."""
 
-    def like(value: Any) -> str:
+    def like(value: str | Array) -> str:
         return node.add(CastLike(), value, batch[0])
 
     count = node.add(Div(), node.add(SizeOf(), x), node.add(SizeOf(), batch[0]))

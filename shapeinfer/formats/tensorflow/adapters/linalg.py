@@ -1,4 +1,4 @@
-"""Matrix products, diagonals, Fourier transforms, and losses."""
+"""Matrix products, diagonals and factors."""
 
 from __future__ import annotations
 
@@ -8,14 +8,9 @@ import numpy as np
 
 from shapeinfer.formats.tensorflow.spelling import Spelling, ints
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
-from shapeinfer.graph import FLOAT32
-from shapeinfer.ops.activations import Softmax, log_softmax
-from shapeinfer.ops.arithmetic import Mul, Neg, Sub
 from shapeinfer.ops.casts import Cast
-from shapeinfer.ops.checks import EnsureShape
 from shapeinfer.ops.einsum import Einsum
 from shapeinfer.ops.elementwise import Combine
-from shapeinfer.ops.gathering import OneHot
 from shapeinfer.ops.linalg import Det, Gemm, MatMul
 from shapeinfer.ops.matrices import (
     Adjoint,
@@ -27,14 +22,11 @@ from shapeinfer.ops.matrices import (
     SetDiagonal,
     Svd,
 )
-from shapeinfer.ops.reductions import Reduce
 from shapeinfer.ops.reshaping import Reshape
 from shapeinfer.ops.slicing import Concat
 from shapeinfer.ops.sources import ShapeOf
-from shapeinfer.ops.spectra import Fourier, RealFourier
 
 _INVERSE = OfSquare("MatrixInverse", np.linalg.inv)
-_AXES = {"": 1, "2D": 2, "3D": 3}
 
 adapts_plainly(
     {
@@ -45,14 +37,6 @@ adapts_plainly(
         "MatrixDiagPart": DiagonalOf(),
         "MatrixSetDiag": SetDiagonal(),
     }
-)
-adapts_plainly(
-    {
-        f"{'I' * inverse}FFT{suffix}": Fourier(axes, inverse)
-        for suffix, axes in _AXES.items()
-        for inverse in (False, True)
-    },
-    (0, "Tcomplex"),
 )
 
 
@@ -140,34 +124,3 @@ def _diagonal_of(node: Spelling, x: str, k: list[int], fill: str) -> str:
 @adapts("MatrixSetDiagV2", "MatrixSetDiagV3", settings=(2,))
 def _set_diagonal(node: Spelling, x: str, diagonal: str, k: list[int]) -> str:
     return node.add(SetDiagonal(_one_diagonal(k)), x, diagonal)
-
-
-@adapts(*(f"RFFT{suffix}" for suffix in _AXES), typed=(0, "Treal"))
-def _real_fourier(node: Spelling, x: str, lengths: str) -> str:
-    dtype = node.dtype("Tcomplex", np.dtype(np.complex64))
-    return node.add(RealFourier(_AXES[node.op_type[4:]], False, dtype), x, lengths)
-
-
-@adapts(*(f"IRFFT{suffix}" for suffix in _AXES), typed=(0, "Tcomplex"))
-def _inverse_real_fourier(node: Spelling, x: str, lengths: str) -> str:
-    dtype = node.dtype("Treal", FLOAT32)
-    return node.add(RealFourier(_AXES[node.op_type[5:]], True, dtype), x, lengths)
-
-
-@adapts("L2Loss")
-def _l2_loss(node: Spelling, x: str) -> str:
-    return node.add(Mul(), node.add(Reduce("sum_square", keep_dims=False), x), node.number(0.5))
-
-
-@adapts("SoftmaxCrossEntropyWithLogits", ports="loss backprop")
-def _cross_entropy(node: Spelling, logits: str, labels: str) -> list[str]:
-    terms = node.add(Mul(), labels, node.add(Softmax(kernel=log_softmax), logits))
-    loss = node.add(Neg(), node.add(Reduce("sum", keep_dims=False), terms, ints(1)))
-    return [loss, node.add(Sub(), node.add(Softmax(), logits), labels)]
-
-
-@adapts("SparseSoftmaxCrossEntropyWithLogits", ports="loss backprop")
-def _sparse_cross_entropy(node: Spelling, logits: str, labels: str) -> list[str]:
-    classes = node.add(ShapeOf(1), node.add(EnsureShape((None, None)), logits))
-    pair = np.arange(2).astype(node.dtype("T"))
-    return _cross_entropy(node, logits, node.add(OneHot(wraps=False), labels, classes, pair))

@@ -1,4 +1,4 @@
-"""Decoding, text and look-up tables. These have rules, and no kernels."""
+"""Files, encoded bytes, text and look-up tables. These have rules, and no kernels."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from shapeinfer.formats.tensorflow.spelling import Spelling
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import BOOL, FLOAT32, INT32, INT64, STRING, UINT8
 from shapeinfer.ops.elementwise import Combine, Map
-from shapeinfer.ops.external import Cepstrum, Decoded, DecodedEach, LookUp, Spectrogram
+from shapeinfer.ops.external import Decoded, DecodedEach, LookUp
 from shapeinfer.ops.optionals import MakeOptional
 
 _TEXT_MAPS = {
@@ -54,16 +54,6 @@ def _decode_wav(node: Spelling, data: str) -> list[str]:
 @adapts("DecodeRaw", typed=None)
 def _decode_raw(node: Spelling, data: str) -> str:
     return node.add(DecodedEach(node.dtype("out_type"), (None,)), data)
-
-
-@adapts("AudioSpectrogram", typed=None)
-def _spectrogram(node: Spelling, x: str) -> str:
-    return node.add(Spectrogram(node.attr("window_size"), node.attr("stride")), x)
-
-
-@adapts("Mfcc", typed=None)
-def _mfcc(node: Spelling, x: str, rate: str) -> str:
-    return node.add(Cepstrum(node.attr("dct_coefficient_count", 13)), x, rate)
 
 
 @adapts("HashTableV2", "MutableHashTableV2", typed=None)
