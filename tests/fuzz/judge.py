@@ -34,7 +34,10 @@ def judge(case):
     truths = list(_truths(case))
     if not truths:
         return Verdict()
-    result = _infer(case)
+    try:
+        result = _infer(case)
+    except Exception as error:
+        return Verdict(Fault("crash", repr(error), truths[0][0]), len(truths))
     faults = (
         Fault(kind, message, sizes)
         for check, runs in ((_wrong_facts, truths), (_wrong_kernels, truths[-_KERNEL_RUNS:]))
