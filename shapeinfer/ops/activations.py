@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.graph import BOOL, FLOAT64, Array, Op
-from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.relations import broadcasts_to
-from shapeinfer.ops.spans import has_axis
+from shapeinfer.ops.shared.numerics import widened
+from shapeinfer.ops.shared.relations import broadcasts_to, has_axis
 from shapeinfer.solver import Rules, Solver, Tensor
 
 # Formula 7.1.26 of Abramowitz and Stegun, highest power first. Its error is below 1.5e-7.
@@ -30,12 +29,28 @@ def erf(x: Array) -> Any:
     return np.sign(x) * (1 - tail)
 
 
+def relu(x: Array) -> Any:
+    return np.maximum(x, 0)
+
+
+def affine(x: Array, alpha: float, beta: float) -> Any:
+    return alpha * x + beta
+
+
+def scaled_tanh(x: Array, alpha: float, beta: float) -> Any:
+    return alpha * np.tanh(beta * x)
+
+
 def sigmoid(x: Array) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
 def softplus(x: Array) -> Any:
     return np.logaddexp(x, 0)
+
+
+def scaled_softplus(x: Array, alpha: float, beta: float) -> Any:
+    return alpha * softplus(beta * x)
 
 
 def softsign(x: Array) -> Any:

@@ -13,8 +13,8 @@ from shapeinfer.dims.reals import InexactError
 from shapeinfer.dims.roots import square_root
 from shapeinfer.graph import Array
 from shapeinfer.ops.elementwise import Binary, Elementwise, Span, Unary, Variadic
-from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.relations import broadcast
+from shapeinfer.ops.shared.numerics import widened
+from shapeinfer.ops.shared.relations import broadcast
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _MOST_POWER = 8

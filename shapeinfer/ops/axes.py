@@ -9,7 +9,7 @@ import numpy as np
 
 from shapeinfer.dims import choose, same, total
 from shapeinfer.graph import Array, Op
-from shapeinfer.ops.relations import keep_span
+from shapeinfer.ops.shared.spans import keep_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
 

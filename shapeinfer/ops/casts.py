@@ -13,8 +13,8 @@ from shapeinfer.dims import Cond, Kind, Real, Size, all_of, choose, same
 from shapeinfer.dims.reals import FLOAT32_EXACT, FLOAT64_EXACT, InexactError
 from shapeinfer.graph import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType, Op
 from shapeinfer.graph.facts import pack
-from shapeinfer.ops.conversion import bit_width, convert
-from shapeinfer.ops.relations import is_small
+from shapeinfer.ops.shared.conversion import bit_width, convert
+from shapeinfer.ops.shared.spans import is_small
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.values import follow
 

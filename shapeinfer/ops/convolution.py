@@ -11,9 +11,9 @@ import numpy as np
 from shapeinfer.dims import Size, minimum, product
 from shapeinfer.graph import INT64, Array, Op
 from shapeinfer.ops.activations import swish
-from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.relations import divide_evenly
-from shapeinfer.ops.windows import AutoPad, Window, image_rank
+from shapeinfer.ops.shared.numerics import widened
+from shapeinfer.ops.shared.relations import divide_evenly, image_rank
+from shapeinfer.ops.shared.windows import AutoPad, Window
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _COLUMN_ELEMENTS = 1 << 22  # how much of the unfolded input is in memory at a time

@@ -13,8 +13,8 @@ import numpy as np
 from shapeinfer.dims import Size, maximum
 from shapeinfer.errors import ModelError
 from shapeinfer.graph import Array, Op, Shape
-from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.relations import broadcast_dim, broadcast_shapes
+from shapeinfer.ops.shared.numerics import widened
+from shapeinfer.ops.shared.relations import broadcast_dim, broadcast_shapes
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.[a-zA-Z]*)?")

@@ -12,9 +12,9 @@ import numpy as np
 from shapeinfer.dims import Cond, Dim, Real, Size, same
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import INT32, INT64, Array, DType, Op
-from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.relations import broadcast, is_small
-from shapeinfer.ops.spans import ranges_between
+from shapeinfer.ops.shared.numerics import widened
+from shapeinfer.ops.shared.relations import broadcast
+from shapeinfer.ops.shared.spans import is_small, ranges_between
 from shapeinfer.solver import Rules, Solver, Tensor
 
 Span = tuple[Size, Size]

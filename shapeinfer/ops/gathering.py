@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +10,15 @@ import numpy as np
 from shapeinfer.dims import any_of, same
 from shapeinfer.graph import INT64, Array, Op, Shape
 from shapeinfer.ops.casts import count_in
-from shapeinfer.ops.relations import indices_in_range, is_small, keep_span
-from shapeinfer.ops.spans import counts_through, each_on_axis
+from shapeinfer.ops.shared.bases import Waits
+from shapeinfer.ops.shared.numerics import along_axis
+from shapeinfer.ops.shared.spans import (
+    counts_through,
+    each_on_axis,
+    indices_in_range,
+    is_small,
+    keep_span,
+)
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.records import Rejected
 
@@ -121,7 +127,7 @@ class GatherND(Op):
         return np.broadcast_to(x[index], outer + x.shape[self.batch_dims + indices.shape[-1] :])
 
 
-def coordinates_fit(s: Solver, indices: Tensor, dims: Shape) -> Generator[Any, Any, int]:
+def coordinates_fit(s: Solver, indices: Tensor, dims: Shape) -> Waits[int]:
     """The number of coordinates in each index, each of which lies on its axis of `dims`."""
     length = indices.shape[-1]
     if not s.require(length <= len(dims), "an index of {} coordinates needs as many axes", length):
@@ -163,5 +169,5 @@ class OneHot(Op):
         hot = np.expand_dims(indices.astype(INT64), axis)
         if self.wraps:
             hot = np.where(hot < 0, hot + count, hot)
-        classes = np.arange(count).reshape(count, *[1] * (indices.ndim - axis))
+        classes = along_axis(np.arange(count), axis, hot.ndim)
         return values.ravel()[(hot == classes).astype(np.intp)]

@@ -11,7 +11,7 @@ from shapeinfer.graph import Array, Op
 from shapeinfer.ops.activations import leaky_relu
 from shapeinfer.ops.casts import count_in
 from shapeinfer.ops.elementwise import Elementwise
-from shapeinfer.ops.relations import broadcasts_to, with_dim
+from shapeinfer.ops.shared.relations import broadcasts_to, with_dim
 from shapeinfer.solver import Rules, Solver, Tensor
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from shapeinfer.dims import Size, choose, maximum, minimum
 from shapeinfer.graph import Array, DType, Op
-from shapeinfer.ops.numerics import widened, zero_of
-from shapeinfer.ops.relations import broadcast_shapes, broadcasts_to, indices_in_range
+from shapeinfer.ops.shared.numerics import widened, zero_of
+from shapeinfer.ops.shared.relations import broadcast_shapes, broadcasts_to
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _INNER = "the inner sizes of a matrix product must agree"
@@ -81,48 +81,6 @@ class Gemm(Op):
         if c is not None and self.beta:
             y = y + np.broadcast_to(c if self.beta == 1 else widened(c) * self.beta, y.shape)
         return y.astype(a.dtype, copy=False)
-
-
-@dataclass(frozen=True)
-class GroupedMatMul(Op):
-    """Each row times the matrices that its row of `groups` selects."""
-
-    transpose_b: bool = False
-
-    def rules(
-        self, s: Solver, x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None, y: Tensor
-    ) -> None:
-        s.same_dtype(x, weights, bias, y)
-        count, *matrix = s.shape(weights, 3)
-        rows, columns = matmul_shape(s, s.shape(x, 2), matrix[:: -1 if self.transpose_b else 1])
-        s.equals(s.shape(groups, 2)[0], rows, "each row has its own groups")
-        indices_in_range(s, groups, count, negative=False)
-        if bias is not None:
-            s.equals(bias.shape, [count, columns], "each group has one row of bias")
-        s.equals(y.shape, [rows, groups.shape[1], columns])
-
-    def eval(self, x: Array, weights: Array, groups: Array, bias: Array | None = None) -> Any:
-        matrices = weights.swapaxes(1, 2) if self.transpose_b else weights
-        y = np.zeros((*groups.shape, matrices.shape[2]), x.dtype)
-        for group in np.unique(groups):
-            rows, slots = np.nonzero(groups == group)
-            products = widened(x[rows]) @ widened(matrices[group])
-            y[rows, slots] = products if bias is None else products + widened(bias[group])
-        return y
-
-
-@dataclass(frozen=True)
-class Det(Op):
-    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
-        s.equals(y.dtype, x.dtype)
-        s.rank_at_least(x, 2)
-        s.equals(x.rank, y.rank + 2)
-        *batch, rows, columns = yield s.given(x.shape)
-        s.equals(rows, columns, "a determinant needs a square matrix")
-        s.equals(y.shape, batch)
-
-    def eval(self, x: Array) -> Any:
-        return np.asarray(np.linalg.det(widened(x))).astype(x.dtype)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from shapeinfer.dims import Cond, Real, Test, all_of, any_of, choose, negate
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import BOOL, Array
 from shapeinfer.ops.elementwise import Binary, Elementwise, Unary
-from shapeinfer.ops.relations import broadcast
+from shapeinfer.ops.shared.relations import broadcast
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _RELATIONS = {

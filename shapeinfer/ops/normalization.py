@@ -9,22 +9,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapeinfer.graph import FLOAT32, Array, DType, Op
-from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.relations import broadcasts_to, divide_evenly
-from shapeinfer.ops.windows import Window
+from shapeinfer.ops.shared.numerics import widened
+from shapeinfer.ops.shared.relations import broadcasts_to, divide_evenly
+from shapeinfer.ops.shared.windows import Window
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _ONE_A_CHANNEL = "each channel has one entry"
 
 
-def standardize(x: Array, axes: Iterable[int], epsilon: float) -> tuple[Array, Array, Array]:
-    """`x` with mean 0 and variance 1 along the axes, its mean, and 1 over its deviation."""
+def standardize(
+    x: Array, axes: Iterable[int], epsilon: float, centered: bool = True
+) -> tuple[Array, Array, Array]:
+    """`x` with mean 0 and variance 1 along the axes, its mean, and 1 over its deviation.
+
+    Unless `centered`, the mean counts as 0, which makes it an RMS norm.
+    """
     x, axes = widened(x), tuple(axes)
     count = math.prod(x.shape[axis] for axis in axes)
-    mean = x.sum(axes, keepdims=True) / count
-    centred = x - mean
-    inverse = 1 / np.sqrt(np.square(centred).sum(axes, keepdims=True) / count + epsilon)
-    return centred * inverse, mean, inverse
+    mean = x.sum(axes, keepdims=True) / count * centered
+    offsets = x - mean
+    inverse = 1 / np.sqrt(np.square(offsets).sum(axes, keepdims=True) / count + epsilon)
+    return offsets * inverse, mean, inverse
 
 
 def _from_axis(axis: int, x: Array) -> tuple[int, ...]:
@@ -167,8 +172,7 @@ class RmsNorm(Op):
         broadcasts_to(s, scales, dims, "the scale")
 
     def eval(self, x: Array, scale: Array) -> Array:
-        y = widened(x)
-        y = y / np.sqrt(np.square(y).mean(_from_axis(self.axis, x), keepdims=True) + self.epsilon)
+        y, *_ = standardize(x, _from_axis(self.axis, x), self.epsilon, centered=False)
         y *= widened(scale)
         return np.asarray(y, scale.dtype)
 

@@ -5,21 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from shapeinfer.graph import INT64, Op
-from shapeinfer.ops.relations import broadcast
+from shapeinfer.ops.shared.bases import Labelled
+from shapeinfer.ops.shared.relations import broadcast
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
 @dataclass(frozen=True)
-class Optimizer(Op):
+class Optimizer(Labelled):
     """From all weights, all gradients and `states` running averages of each, to the next weights
     and averages."""
 
     label: str
     states: int
-
-    @property
-    def name(self) -> str:
-        return self.label
 
     def rules(
         self, s: Solver, rate: Tensor, step: Tensor, inputs: list[Tensor], outputs: list[Tensor]

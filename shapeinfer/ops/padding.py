@@ -10,17 +10,15 @@ import numpy as np
 
 from shapeinfer.dims import Size, Test, any_of, maximum, minimum, same
 from shapeinfer.graph import Array, Op
-from shapeinfer.ops.numerics import zero_of
+from shapeinfer.ops.shared.numerics import zero_of
 from shapeinfer.solver import Rules, Solver, Tensor
-
-MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
 
 @dataclass(frozen=True)
 class Pad(Op):
     """`pads` lists what goes before each axis, then what goes after; a negative one cuts.
 
-    `mode` is one of `MODES`, which mean what they do in `np.pad`.
+    `mode` is constant, edge, reflect, symmetric or wrap, as in `np.pad`.
     """
 
     mode: str = "constant"

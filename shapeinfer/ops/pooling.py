@@ -11,8 +11,9 @@ import numpy as np
 
 from shapeinfer.dims import Size, ceil_div
 from shapeinfer.graph import INT64, Array, Op
-from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.windows import Window, image_rank
+from shapeinfer.ops.shared.numerics import widened
+from shapeinfer.ops.shared.relations import image_rank
+from shapeinfer.ops.shared.windows import Window
 from shapeinfer.solver import Rules, Solver, Tensor
 
 

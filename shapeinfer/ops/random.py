@@ -25,6 +25,18 @@ class Distribution:
 
 
 @dataclass(frozen=True)
+class TruncatedNormal(Distribution):
+    """The standard normal one, within two deviations."""
+
+    def draw(self, shape: tuple[int, ...]) -> Array:
+        random = np.random.default_rng(self.seed)
+        values = random.standard_normal(shape)
+        while (far := np.abs(values) > 2).any():
+            values = np.where(far, random.standard_normal(shape), values)
+        return np.asarray(values)
+
+
+@dataclass(frozen=True)
 class Random(Op):
     distribution: Distribution
     dtype: DType

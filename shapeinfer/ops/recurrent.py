@@ -9,15 +9,16 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from shapeinfer.dims import Kind, Size, all_of, implies
+from shapeinfer.dims import Size, all_of, implies
 from shapeinfer.graph import INT32, Array, Op
 from shapeinfer.ops import activations as functions
-from shapeinfer.ops.numerics import widened
+from shapeinfer.ops.shared.numerics import widened
+from shapeinfer.ops.shared.spans import known_span
 from shapeinfer.solver import Solver, Tensor
 
 # Each function, and the defaults of the parameters that it takes.
 ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
-    "relu": (lambda x: np.maximum(x, 0), ()),
+    "relu": (functions.relu, ()),
     "tanh": (np.tanh, ()),
     "sigmoid": (functions.sigmoid, ()),
     "softsign": (functions.softsign, ()),
@@ -25,8 +26,8 @@ ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
     "leakyrelu": (functions.leaky_relu, (0.01,)),
     "thresholdedrelu": (functions.thresholded_relu, (1.0,)),
     "elu": (functions.elu, (1.0,)),
-    "affine": (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
-    "scaledtanh": (lambda x, alpha, beta: alpha * np.tanh(beta * x), (1.0, 1.0)),
+    "affine": (functions.affine, (1.0, 0.0)),
+    "scaledtanh": (functions.scaled_tanh, (1.0, 1.0)),
     "hardsigmoid": (functions.hard_sigmoid, (0.2, 0.5)),
 }
 
@@ -126,7 +127,7 @@ class Recurrent(Op):
         if lengths is not None:
             s.equals(lengths.dtype, INT32)
             s.equals(lengths.shape, [batch], "each sequence has one length")
-            if (span := lengths.span) and not s.mentions(span, Kind.VALUE):
+            if span := known_span(s, lengths):
                 fit = implies(batch >= 1, all_of(span[0] >= 0, span[1] <= steps))
                 s.require(fit, "the lengths {} to {} must fit in {} steps", *span, steps)
 

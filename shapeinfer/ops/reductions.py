@@ -17,9 +17,9 @@ from shapeinfer.graph.facts import pack
 from shapeinfer.ops.arithmetic import Add, Max, Min, Mul
 from shapeinfer.ops.elementwise import Elementwise
 from shapeinfer.ops.logical import And, Or
-from shapeinfer.ops.numerics import log_sum_exp, widened
-from shapeinfer.ops.relations import is_small
-from shapeinfer.ops.spans import filled_with, has_axis, ranges_between
+from shapeinfer.ops.shared.numerics import log_sum_exp, widened
+from shapeinfer.ops.shared.relations import has_axis
+from shapeinfer.ops.shared.spans import filled_with, is_small, ranges_between
 from shapeinfer.solver import Rules, Solver, Tensor
 
 

@@ -11,13 +11,9 @@ import numpy as np
 
 from shapeinfer.dims import Kind, Size, choose, maximum, product, same
 from shapeinfer.graph import Array, Op, Shape
-from shapeinfer.ops.relations import (
-    broadcast_shapes,
-    broadcasts_to,
-    cancel_dims,
-    keep_span,
-    same_count,
-)
+from shapeinfer.ops.shared.element_counts import cancel_dims, same_count
+from shapeinfer.ops.shared.relations import broadcast_shapes, broadcasts_to
+from shapeinfer.ops.shared.spans import keep_span
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.algebra import cancel
 

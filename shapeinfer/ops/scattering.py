@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Kind, all_of, any_of
+from shapeinfer.dims import all_of, any_of
 from shapeinfer.graph import FLOAT64, Array, DType, Op
 from shapeinfer.ops.gathering import (
     coordinates,
@@ -15,7 +15,8 @@ from shapeinfer.ops.gathering import (
     element_indices_fit,
     element_positions,
 )
-from shapeinfer.ops.relations import with_dim
+from shapeinfer.ops.shared.relations import with_dim
+from shapeinfer.ops.shared.spans import known_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
 # How an update joins the element that is there.
@@ -113,7 +114,7 @@ class TensorScatter(Op):
         if starts is None:
             return
         s.equals(starts.shape, dims[:1], "each sample has one write index")
-        if not self.circular and (span := starts.span) and not s.mentions(span, Kind.VALUE):
+        if not self.circular and (span := known_span(s, starts)):
             fits = any_of(dims[0] == 0, all_of(span[0] >= 0, span[1] + length <= room))
             s.require(fits, "an update of {} at {} must fit in {}", length, span[1], room)
 

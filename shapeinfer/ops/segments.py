@@ -1,4 +1,4 @@
-"""Ops that group rows by an id, and that look values up in sorted or listed ones."""
+"""Ops that group rows by an id."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Kind, Size, choose, maximum, total
-from shapeinfer.graph import FLOAT32, INT32, Array, DType, Op
-from shapeinfer.ops.numerics import widened, zero_of
+from shapeinfer.dims import Size, choose, maximum, total
+from shapeinfer.graph import FLOAT32, Array, DType, Op
+from shapeinfer.ops.shared.numerics import widened, zero_of
+from shapeinfer.ops.shared.spans import known_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _JOINS: dict[str, np.ufunc] = {"prod": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -40,11 +41,7 @@ class Segment(Op):
     def eval(self, x: Array, ids: Array, count: Array | None = None) -> Array:
         rows = int(ids.max(initial=-1)) + 1 if count is None else count.item()
         values, used = widened(x)[ids >= 0], ids[ids >= 0]
-        y = np.full(
-            (rows, *values.shape[1:]),
-            self._start(x.dtype),
-            values.dtype,
-        )
+        y = np.full((rows, *values.shape[1:]), self._start(x.dtype), values.dtype)
         _JOINS.get(self.kind, np.add).at(y, used, values)
         sizes = np.bincount(used, minlength=rows).reshape(rows, *[1] * (y.ndim - 1))
         if self.kind in ("mean", "sqrt_n"):
@@ -65,8 +62,7 @@ def ids_needed(s: Solver, tensors: list[Tensor]) -> Size:
     """One more than the greatest element of any of the tensors."""
     counts: list[Size] = []
     for ids in tensors:
-        span = ids.span
-        if span is not None and not s.mentions(span, Kind.VALUE):
+        if span := known_span(s, ids):
             counts.append(choose(ids.size >= 1, span[1] + 1, 0))
         elif not s.proves(ids.size == 0):
             least = int(any(s.proves(other.size >= 1) for other in tensors))
@@ -150,45 +146,3 @@ class Bincount(Op):
         added = weights.reshape(values.shape)[kept] if weights.size else 1
         np.add.at(y, (*kept[:-1], values[kept]), added)
         return (y != 0).astype(y.dtype) if self.binary else y
-
-
-@dataclass(frozen=True)
-class SearchSorted(Op):
-    """For each row, where its values would go in the same row of `ordered`."""
-
-    after_equal: bool
-    dtype: DType = INT32
-
-    def rules(self, s: Solver, ordered: Tensor, values: Tensor, y: Tensor) -> None:
-        s.same_dtype(ordered, values)
-        s.equals(y.dtype, self.dtype)
-        s.equals(y.shape, dims := s.shape(values, 2))
-        s.equals(s.shape(ordered, 2)[0], dims[0], "each row has its own sorted values")
-
-    def eval(self, ordered: Array, values: Array) -> Array:
-        side: Any = "right" if self.after_equal else "left"
-        rows = [np.searchsorted(*pair, side) for pair in zip(ordered, values, strict=True)]
-        return np.array(rows, self.dtype).reshape(values.shape)
-
-
-@dataclass(frozen=True)
-class Difference(Op):
-    """The elements of `x` that are not in `other`, and their positions."""
-
-    index_dtype: DType = INT32
-    outputs = 2
-    follows_values = True
-
-    def rules(self, s: Solver, x: Tensor, other: Tensor, y: Tensor, positions: Tensor) -> None:
-        s.same_dtype(x, other, y)
-        s.equals(positions.dtype, self.index_dtype)
-        (size,), _ = s.shape(x, 1), s.shape(other, 1)
-        values = [t.fact.value for t in (x, other)]
-        known = [v for v in values if v is not None and not v.dtype.hasobject]
-        count = len(self.eval(*known)[0]) if len(known) == 2 else s.data_dim(at_most=size)
-        for output in (y, positions):
-            s.equals(output.shape, [count])
-
-    def eval(self, x: Array, other: Array) -> tuple[Array, Array]:
-        (positions,) = np.nonzero(~np.isin(x, other))
-        return x[positions], positions.astype(self.index_dtype)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,7 +12,6 @@ import numpy as np
 from shapeinfer.dims import (
     Cond,
     Dim,
-    Kind,
     Real,
     Size,
     all_of,
@@ -24,8 +23,10 @@ from shapeinfer.dims import (
     total,
 )
 from shapeinfer.graph import INT64, Array, DType, Op, Shape
-from shapeinfer.ops.numerics import widened
-from shapeinfer.ops.relations import is_small, with_dim
+from shapeinfer.ops.shared.bases import Waits
+from shapeinfer.ops.shared.numerics import overlaps, widened
+from shapeinfer.ops.shared.relations import with_dim
+from shapeinfer.ops.shared.spans import is_small, known_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
@@ -90,7 +91,7 @@ class Compress(Op):
         return np.compress(keep[:size].astype(bool), x, self.axis)
 
 
-def _along(s: Solver, x: Tensor, axis: int | None) -> Generator[Any, Any, tuple[Shape, int]]:
+def _along(s: Solver, x: Tensor, axis: int | None) -> Waits[tuple[Shape, int]]:
     """The dims and the axis; without an axis, those of the flattened tensor."""
     if axis is None:
         return (x.size,), 0
@@ -181,7 +182,7 @@ class ReverseSequence(Op):
         dims = yield s.given(x.shape)
         batch, time = s.axes((self.batch_axis, self.time_axis), len(dims))
         s.equals(lengths.shape, [dims[batch]], "each sample has one length")
-        if (span := lengths.span) and not s.mentions(span, Kind.VALUE):
+        if span := known_span(s, lengths):
             fits = any_of(dims[batch] == 0, all_of(span[0] >= 0, span[1] <= dims[time]))
             s.require(fits, "the lengths {} to {} must fit in {} steps", *span, dims[time])
 
@@ -215,8 +216,7 @@ class NonMaxSuppression(Op):
         s.equals(y.dtype, INT64)
         batch, classes, count = s.shape(scores, 3)
         s.equals(s.shape(boxes, 3), [batch, count, 4], "each score belongs to a box of 4 numbers")
-        span = (0, 0) if limit is None else limit.span
-        if span and not s.mentions(span, Kind.VALUE):
+        if span := (0, 0) if limit is None else known_span(s, limit):
             count = minimum(count, maximum(span[1], 0))
         most = s.simplify(batch * classes * count)
         s.equals(y.shape, [0 if same(most, 0) else s.data_dim(at_most=most), 3])
@@ -243,10 +243,7 @@ class NonMaxSuppression(Op):
 
 
 def _unsuppressed(low: Array, high: Array, order: Array, allowed: float) -> Iterator[int]:
-    areas = np.prod(high - low, axis=1)
     while order.size:
         best, order = order[0], order[1:]
         yield int(best)
-        sides = np.minimum(high[order], high[best]) - np.maximum(low[order], low[best])
-        shared = np.prod(np.maximum(sides, 0), axis=1)
-        order = order[~(shared / (areas[order] + areas[best] - shared) > allowed)]
+        order = order[~(overlaps(low, high, best, order) > allowed)]

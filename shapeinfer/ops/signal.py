@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from shapeinfer.dims import Size, all_of, any_of, choose
 from shapeinfer.graph import FLOAT32, Array, DType, Op
-from shapeinfer.ops.numerics import widened
+from shapeinfer.ops.shared.bases import Waits
+from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.records import Rejected
 
 
-def _number(s: Solver, tensor: Tensor) -> Generator[Any, Any, Size]:
+def _number(s: Solver, tensor: Tensor) -> Waits[Size]:
     s.equals(tensor.size, 1, "a length is one number")
     (number,) = yield s.given(tensor.elements)
     return s.as_dim(number)
@@ -77,7 +76,7 @@ class DFT(Op):
         return _to_pairs(transform(_to_complex(x), points, where), x.dtype)
 
 
-def _axis(s: Solver, axis: Tensor, rank: int) -> Generator[Any, Any, Size]:
+def _axis(s: Solver, axis: Tensor, rank: int) -> Waits[Size]:
     s.equals(axis.size, 1, "an axis is one number")
     where: Size = (yield s.given(axis.elements))[0]
     valid = all_of(where >= -rank, where < rank - 1, where != -1)

@@ -12,15 +12,14 @@ import numpy as np
 from shapeinfer.dims import Dim, Size, ceil_div, choose, maximum, same, symbols_of, total
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.axes import known_ints
-from shapeinfer.ops.relations import (
+from shapeinfer.ops.shared.relations import (
     divide_evenly,
-    is_small,
-    keep_span,
+    shared_rank,
     slice_bounds,
     slice_length,
     with_dim,
 )
-from shapeinfer.ops.spans import counts_through, runs_joined
+from shapeinfer.ops.shared.spans import counts_through, is_small, keep_span, runs_joined
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _END_MARKS = (2**31 - 1, 2**63 - 1)  # onnxruntime reads these as "to the end", in either direction
@@ -232,11 +231,7 @@ class Concat(Op):
     def rules(self, s: Solver, first: Tensor, others: list[Tensor], y: Tensor) -> Rules:
         parts = [first, *others]
         s.same_dtype(first, *others, y)
-        ranked = next((t for t in (*parts, y) if isinstance(t.shape, tuple)), None)
-        if ranked is None:
-            for tensor in (*others, y):
-                s.equals(tensor.rank, first.rank)
-        rank = yield s.given((ranked or first).rank)
+        rank = yield from shared_rank(s, first, *others, y)
         axis = s.axis(self.axis, rank)
         shapes = [s.shape(part, rank) for part in parts]
         for shape in shapes[1:]:

@@ -13,7 +13,9 @@ from shapeinfer.dims import Real, Size, ceil_div, maximum
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import INT64, Array, Constant, DType, Fact, Op
 from shapeinfer.graph.execute import stored_value
-from shapeinfer.graph.facts import is_followed, pack
+from shapeinfer.graph.facts import pack
+from shapeinfer.ops.shared.bases import Labelled
+from shapeinfer.ops.shared.spans import is_small
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
@@ -59,15 +61,11 @@ class Identity(Op):
 
 
 @dataclass(frozen=True)
-class Unknown(Op):
+class Unknown(Labelled):
     """An op without a rule. Its outputs stay unknown, and inference goes on."""
 
     label: str
     lacks_rules = True
-
-    @property
-    def name(self) -> str:
-        return self.label
 
     def rules(self, s: Solver, inputs: list[Tensor], outputs: list[Tensor]) -> None:
         return None
@@ -117,16 +115,11 @@ class Fill(Op):
         s.equals(value.size, 1, "the value to fill with is one number")
         s.equals(y.rank, s.shape(shape, 1)[0])
         s.equals(y.shape, (yield s.given(shape.elements)))
-        if (span := value.span) and not _is_small(y):
+        if (span := value.span) and not is_small(y):
             s.span(y, *span)
 
     def eval(self, shape: Array, value: Array) -> Array:
         return np.full(tuple(shape.tolist()), value.reshape(()), value.dtype)
-
-
-def _is_small(tensor: Tensor) -> bool:
-    size, dtype = tensor.size, tensor.known.dtype
-    return isinstance(size, int) and dtype is not None and is_followed(dtype, (size,))
 
 
 @dataclass(frozen=True)
@@ -152,7 +145,7 @@ class Range(Op):
             count = ceil_div(last - first, step)
             s.equals(y.shape, [maximum(count, 0)])
             end = first + (count - 1) * step
-            if not _is_small(y) and isinstance(step, int):
+            if not is_small(y) and isinstance(step, int):
                 s.span(y, *((first, end) if step > 0 else (end, first)))
 
     def _float_count(self, s: Solver, dtype: DType, lists: list[list[Any]], limit: Tensor) -> Size:

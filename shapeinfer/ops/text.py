@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from shapeinfer.dims import any_of, maximum
 from shapeinfer.graph import FLOAT32, INT64, STRING, Array, Op
+from shapeinfer.ops.shared.operands import typed
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
@@ -80,3 +82,39 @@ class CountNgrams(Op):
         s.require(tokens.rank <= 2, "{} must have rank 1 or 2", tokens)
         dims = yield s.given(tokens.shape)
         s.equals(y.shape, [*dims[:-1], self.width])
+
+
+@dataclass(frozen=True)
+class Tokenizer(Op):
+    """Each string's tokens, padded: the matches of `pattern`, or what `separators` leave."""
+
+    pad: str
+    pattern: str = ""
+    separators: tuple[str, ...] = ()
+    shortest: int = 1
+    marks: bool = False  # control characters stand before the first token and after the last
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        typed(s, STRING, x, y)
+        s.require(any_of(x.rank == 1, x.rank == 2), "{} must have rank 1 or 2", x)
+        dims = yield s.given(x.shape)
+        has_strings = yield s.given(x.size >= 1)  # without any, there is no axis of tokens
+        s.equals(y.shape, [*dims, s.data_dim()] if has_strings else [*dims[:-1], 0])
+
+    def eval(self, x: Array) -> Array:
+        if not x.size:
+            return x[..., :0]
+        rows = [[t for t in self._pieces(text) if len(t) >= self.shortest] for text in x.flat]
+        if self.marks and any(rows):
+            rows = [["\x02", *row, "\x03"] for row in rows]
+        width = max(map(len, rows))
+        padded = [row + [self.pad] * (width - len(row)) for row in rows]
+        return np.array(padded, STRING).reshape(*x.shape, width)
+
+    def _pieces(self, text: str) -> list[str]:
+        if self.pattern:
+            return [match.group() for match in re.finditer(self.pattern, text)]
+        pieces = [text]
+        for separator in map(re.compile, self.separators):
+            pieces = [p for old in pieces for p in separator.split(old)[:: separator.groups + 1]]
+        return pieces

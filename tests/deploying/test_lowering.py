@@ -8,7 +8,7 @@ import shapeinfer
 from shapeinfer.cli import main
 from shapeinfer.errors import LoweringError, OptionError
 from shapeinfer.ops.axes import RemoveAxes
-from shapeinfer.ops.deferred import Deferred
+from shapeinfer.ops.extended.calls import Deferred
 from shapeinfer.ops.slicing import Concat, SliceAxis
 from shapeinfer.ops.sources import Formula
 from tests.deploying.running import assert_same_outputs, floats, outputs_of

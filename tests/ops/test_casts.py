@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto
 
 import shapeinfer
-from shapeinfer.ops.conversion import convert
+from shapeinfer.ops.shared.conversion import convert
 from tests.ops.models import graph
 from tests.ops.side_by_side import is_rejected, sweep
 from tests.oracle import shape

@@ -6,7 +6,7 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from shapeinfer.formats.onnx import adapters
 from shapeinfer.graph import Op
@@ -27,18 +27,19 @@ class Wired(NamedTuple):
 
 
 _COMMON_FAMILIES = (
-    "shaping", "arithmetic", "indexing", "reductions", "activations", "normalization", "windows",
-    "resizing", "control_flow", "quantization", "recurrent",
+    "shaping", "arithmetic", "indexing", "reductions", "linalg", "activations", "normalization",
+    "windows", "resizing", "control_flow", "quantization", "recurrent",
 )  # fmt: skip
 
 Adapter = Callable[["OnnxNode"], Op | Wired]
+_A = TypeVar("_A", bound=Adapter)
 ADAPTERS: dict[tuple[str, str], dict[int, Adapter]] = {}
 
 
-def adapts(*op_types: str, domain: str = "", since: int = 1) -> Callable[[Adapter], Adapter]:
+def adapts(*op_types: str, domain: str = "", since: int = 1) -> Callable[[_A], _A]:
     """Register an adapter, which serves from opset `since` until the next one's."""
 
-    def register(adapter: Adapter) -> Adapter:
+    def register(adapter: _A) -> _A:
         for op_type in op_types:
             ADAPTERS.setdefault((domain, op_type), {})[since] = adapter
         return adapter
@@ -49,7 +50,7 @@ def adapts(*op_types: str, domain: str = "", since: int = 1) -> Callable[[Adapte
 def adapts_plainly(ops: dict[str, Op], domain: str = "", since: int = 1) -> None:
     """Register ops that no attribute changes."""
     for op_type, op in ops.items():
-        adapts(op_type, domain=domain, since=since)(lambda node, op=op: op)  # type: ignore[misc]
+        adapts(op_type, domain=domain, since=since)(lambda node, op=op: op)
 
 
 @functools.cache

@@ -1,1 +1,1 @@
-"""The fused and quantized ops that onnxruntime's optimizers and model builders emit."""
+"""Ops that onnxruntime's optimizers and model builders make of several others."""

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size
 from shapeinfer.graph import BOOL, Array, Op
 from shapeinfer.ops.activations import Dropout, gelu, sigmoid, softmax, swish
-from shapeinfer.ops.fused.operands import added, shaped, single, typed, wide
-from shapeinfer.ops.relations import divide_evenly
+from shapeinfer.ops.shared.numerics import added, as_float
+from shapeinfer.ops.shared.operands import shaped, single, typed, with_last_dim
+from shapeinfer.ops.shared.relations import divide_evenly
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
@@ -20,14 +20,6 @@ def _last_axis_bias(s: Solver, x: Tensor, bias: Tensor | None) -> None:
     if bias is not None:
         s.same_dtype(x, bias)
         shaped(s, [x.shape[-1]], "the bias spans the last axis", bias)
-
-
-def with_last_dim(s: Solver, y: Tensor, x: Tensor, size: Size) -> Rules:
-    """`y` is like `x` but for its last axis. Use it with `yield from`."""
-    s.same_dtype(x, y)
-    if not isinstance(x.shape, tuple):
-        s.equals(y.rank, x.rank)
-    s.equals(y.shape, [*(yield s.given(x.shape))[:-1], size])
 
 
 @dataclass(frozen=True)
@@ -127,7 +119,7 @@ class SwiGLU(Op):
             s.like(y, gate)
 
     def eval(self, gate: Array, up: Array | None) -> Array:
-        x, linear = map(wide, np.split(gate, 2, -1) if up is None else (gate, up))
+        x, linear = map(as_float, np.split(gate, 2, -1) if up is None else (gate, up))
         x = swish(x if self.clamps_late else np.minimum(x, self.limit), self.alpha)
         x = np.minimum(x, self.limit) if self.clamps_late else x
         return np.asarray(x * (np.clip(linear, -self.limit, self.limit) + self.beta), gate.dtype)
@@ -142,7 +134,9 @@ class ScaledSiLU(Op):
         single(s, scale)
 
     def eval(self, x: Array, scale: Array | None) -> Array:
-        return np.asarray(swish(wide(x) * (self.alpha if scale is None else scale.item())), x.dtype)
+        return np.asarray(
+            swish(as_float(x) * (self.alpha if scale is None else scale.item())), x.dtype
+        )
 
 
 @dataclass(frozen=True)
@@ -159,5 +153,5 @@ class GatedAdd(Op):
         yield from with_last_dim(s, gate, x, 1 if weight is None else weight.shape[0])
 
     def eval(self, x: Array, other: Array, gate: Array, weight: Array | None) -> Array:
-        factor = wide(gate) if weight is None else sigmoid(wide(gate) @ wide(weight))
-        return added(x, (wide(other) * factor).astype(x.dtype)).astype(x.dtype)
+        factor = as_float(gate) if weight is None else sigmoid(as_float(gate) @ as_float(weight))
+        return added(x, (as_float(other) * factor).astype(x.dtype)).astype(x.dtype)

@@ -13,8 +13,9 @@ from shapeinfer.errors import KernelError
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.activations import gelu_tanh, softmax
 from shapeinfer.ops.fused.biased import SwiGLU
-from shapeinfer.ops.fused.block_quantized import codes_of
-from shapeinfer.ops.fused.operands import added, shaped, wide
+from shapeinfer.ops.quantized.blockwise import codes_of
+from shapeinfer.ops.shared.numerics import added, as_float
+from shapeinfer.ops.shared.operands import shaped
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _Layer = tuple["Array | None", "Array | None"]  # every expert's weights and biases
@@ -51,10 +52,12 @@ class Experts(Op):
     ) -> Array:
         if self.sparse_mixer:
             raise KernelError("the kernel does not know the sparse mixer")
-        best = np.argsort(-wide(router), 1, kind="stable")[:, : self.chosen]
-        shares = np.take_along_axis(softmax(wide(router)) if shares is None else shares, best, 1)
+        best = np.argsort(-as_float(router), 1, kind="stable")[:, : self.chosen]
+        shares = np.take_along_axis(
+            softmax(as_float(router)) if shares is None else shares, best, 1
+        )
         shares = shares / shares.sum(1, keepdims=True) if self.normalizes else shares
-        tokens = wide(x).reshape(len(router), x.shape[-1])
+        tokens = as_float(x).reshape(len(router), x.shape[-1])
         y = np.zeros_like(tokens)
         for expert in np.unique(best):
             rows, slots = np.nonzero(best == expert)
@@ -66,7 +69,7 @@ class Experts(Op):
             weights, biases = (None if part is None else part[expert] for part in layer)
             if weights is None:
                 return None
-            return added(rows @ wide(weights).reshape(-1, rows.shape[1]).T, biases)
+            return added(rows @ as_float(weights).reshape(-1, rows.shape[1]).T, biases)
 
         gate, up = through(layers[0], x), through(layers[2], x)
         if self.fusion == 2:
@@ -121,4 +124,6 @@ def _dequantized(
         return None
     codes = codes_of(packed, bits).reshape(*scales.shape, -1)
     middle = 2 ** (bits - 1) if zeros is None else codes_of(zeros, bits)[..., : scales.shape[-1]]
-    return np.asarray((wide(codes) - np.expand_dims(middle, -1)) * wide(scales)[..., None], "f")
+    return np.asarray(
+        (as_float(codes) - np.expand_dims(middle, -1)) * as_float(scales)[..., None], "f"
+    )

@@ -9,21 +9,14 @@ import numpy as np
 from shapeinfer.dims import all_of, any_of, product
 from shapeinfer.graph import FLOAT32, INT32, Array, DType, Op
 from shapeinfer.ops.activations import sigmoid, swish
-from shapeinfer.ops.fused.operands import added, rms_normalized, shaped, together, typed, wide
-from shapeinfer.ops.relations import broadcasts_to, divide_evenly, indices_in_range
+from shapeinfer.ops.normalization import standardize
+from shapeinfer.ops.shared.numerics import added, as_float
+from shapeinfer.ops.shared.operands import shaped, together, typed
+from shapeinfer.ops.shared.relations import broadcasts_to, divide_evenly
+from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _EACH_CHANNEL = "a norm has a number for each channel"
-
-
-def standardized(
-    x: Array, axes: tuple[int, ...], epsilon: float, centered: bool = True
-) -> tuple[Array, Array, Array]:
-    """The result, the mean, and one over the deviation."""
-    x = wide(x)
-    mean = x.mean(axes, keepdims=True) * centered
-    inverse = 1 / np.sqrt(np.square(x - mean).mean(axes, keepdims=True) + epsilon)
-    return (x - mean) * inverse, mean, inverse
 
 
 @dataclass(frozen=True)
@@ -46,8 +39,8 @@ class SimplifiedLayerNorm(Op):
 
     def eval(self, x: Array, scale: Array) -> tuple[Array, Array]:
         axes = tuple(range(self.axis % x.ndim, x.ndim))
-        y, _, inverse = standardized(x, axes, self.epsilon, centered=False)
-        return (y * wide(scale)).astype(scale.dtype), inverse.astype(self.stash)
+        y, _, inverse = standardize(x, axes, self.epsilon, centered=False)
+        return (y * as_float(scale)).astype(scale.dtype), inverse.astype(self.stash)
 
 
 @dataclass(frozen=True)
@@ -79,8 +72,13 @@ class SkipLayerNorm(Op):
         self, x: Array, skip: Array, scale: Array, shift: Array | None, bias: Array | None
     ) -> tuple[Array, ...]:
         total = added(x, np.broadcast_to(skip, x.shape), bias)
-        y, mean, inverse = standardized(total, (-1,), self.epsilon, self.centered)
-        return added(y * wide(scale), shift).astype(x.dtype), mean, inverse, total.astype(x.dtype)
+        y, mean, inverse = standardize(total, (-1,), self.epsilon, self.centered)
+        return (
+            added(y * as_float(scale), shift).astype(x.dtype),
+            mean,
+            inverse,
+            total.astype(x.dtype),
+        )
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ class EmbedLayerNorm(Op):
         placed = position_table[np.arange(words.shape[1]) if positions is None else positions]
         segment = None if segment_table is None else segment_table[segments]
         total = added(word_table[words], placed, segment)
-        y = added(standardized(total, (-1,), self.epsilon)[0] * wide(scale), shift)
+        y = added(standardize(total, (-1,), self.epsilon)[0] * as_float(scale), shift)
         lengths = np.zeros(len(words)) if mask is None else (mask == 1).sum(1)
         return y.astype(scale.dtype), lengths.astype(INT32), total.astype(scale.dtype)
 
@@ -168,8 +166,8 @@ class SkipGroupNorm(Op):
             skip = skip[:, None, None] if skip.ndim == 2 else np.moveaxis(skip, axis, 3)
         total = added(np.moveaxis(x, axis, 3), skip, bias)
         groups = total.reshape(*total.shape[:3], self.groups, len(scale) // self.groups)
-        y = standardized(groups, (1, 2, 4), self.epsilon)[0].reshape(total.shape)
-        y = added(y * wide(scale), shift)
+        y = standardize(groups, (1, 2, 4), self.epsilon)[0].reshape(total.shape)
+        y = added(y * as_float(scale), shift)
         results = swish(y) if self.silu else y, total
         return tuple(np.moveaxis(result, 3, axis).astype(x.dtype) for result in results)
 
@@ -189,4 +187,8 @@ class GatedRMSNorm(Op):
 
     def eval(self, x: Array, scale: Array, gate: Array) -> Array:
         y = rms_normalized(x.reshape(-1, scale.size), scale.ravel(), self.epsilon).reshape(x.shape)
-        return np.asarray(y * (swish if self.silu else sigmoid)(wide(gate)), x.dtype)
+        return np.asarray(y * (swish if self.silu else sigmoid)(as_float(gate)), x.dtype)
+
+
+def rms_normalized(x: Array, weight: Array, epsilon: float) -> Array:
+    return np.asarray(standardize(x, [-1], epsilon, centered=False)[0] * as_float(weight))

@@ -10,24 +10,20 @@ import numpy as np
 
 from shapeinfer.dims import maximum
 from shapeinfer.graph import FLOAT32, INT32, Array, Op
-from shapeinfer.ops.fused.operands import added, shaped, typed, wide
 from shapeinfer.ops.linalg import matmul, matmul_shape
-from shapeinfer.ops.quantization import (
-    centered,
-    integer_matmul,
-    per_channel,
-    per_tensor,
-    quantize,
-)
+from shapeinfer.ops.quantized.linear import centered, per_channel, per_tensor, quantize
+from shapeinfer.ops.quantized.products import integer_matmul
 from shapeinfer.ops.recurrent import LSTM
-from shapeinfer.ops.relations import broadcasts_to
+from shapeinfer.ops.shared.numerics import added, as_float
+from shapeinfer.ops.shared.operands import shaped, typed
+from shapeinfer.ops.shared.relations import broadcasts_to
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Layout:
+class OperandLayout:
     """How an operand is stored. `batch_inside`: its first axis comes before the batch axes."""
 
     transposed: bool = False
@@ -40,8 +36,8 @@ class Layout:
 
 @dataclass(frozen=True)
 class ScaledMatMul(Op):
-    left: Layout = Layout()
-    right: Layout = Layout()
+    left: OperandLayout = OperandLayout()
+    right: OperandLayout = OperandLayout()
     alpha: float = 1.0
 
     def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
@@ -55,8 +51,8 @@ class ScaledMatMul(Op):
         s.equals(y.shape, matmul_shape(s, self.left.undone(left), self.right.undone(right)))
 
     def eval(self, a: Array, b: Array) -> Array:
-        left = wide(a).transpose(self.left.undone(range(a.ndim)))
-        right = wide(b).transpose(self.right.undone(range(b.ndim)))
+        left = as_float(a).transpose(self.left.undone(range(a.ndim)))
+        right = as_float(b).transpose(self.right.undone(range(b.ndim)))
         return np.asarray(left @ right * self.alpha, a.dtype)
 
 
@@ -79,31 +75,16 @@ class MatMulIntegerToFloat(Op):
     ) -> Array:  # fmt: skip
         y = integer_matmul(a, b, a_zero, b_zero)
         for scale in (a_scale, b_scale):
-            y *= wide(scale.reshape(()) if scale.size == 1 else scale)
+            y *= as_float(scale.reshape(()) if scale.size == 1 else scale)
         return np.asarray(added(y, None if bias is None else bias.ravel()), a_scale.dtype)
-
-
-@dataclass(frozen=True)
-class MatMulInteger16(Op):
-    def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
-        yield from matmul(s, a, b, y)
-        s.equals(y.dtype, _sum_dtype(*(yield s.given(a.dtype, b.dtype))))
-
-    def eval(self, a: Array, b: Array) -> Array:
-        sums = a.astype(np.int64) @ b.astype(np.int64)
-        return np.asarray(sums).astype(_sum_dtype(a.dtype, b.dtype))
-
-
-def _sum_dtype(*operands: np.dtype[np.generic]) -> str:
-    return "uint32" if all(dtype.kind == "u" for dtype in operands) else "int32"
 
 
 @dataclass(frozen=True)
 class QuantizedGemm(Op):
     """The result is quantized where it has a zero point, and else float32."""
 
-    left: Layout = Layout()
-    right: Layout = Layout()
+    left: OperandLayout = OperandLayout()
+    right: OperandLayout = OperandLayout()
     alpha: float = 1.0
 
     def rules(
@@ -130,22 +111,6 @@ class QuantizedGemm(Op):
         if y_scale is None or y_zero is None:
             return np.asarray(y, FLOAT32)
         return quantize(y, y_scale, y_zero, y_zero.dtype)
-
-
-@dataclass(frozen=True)
-class QuantizeLike(Op):
-    """To the dtype of `model`, which decides it where there is no zero point."""
-
-    def rules(
-        self, s: Solver, x: Tensor, model: Tensor, scale: Tensor, zero: Tensor | None, y: Tensor
-    ) -> None:
-        s.same_dtype(model, zero, y)
-        s.equals(y.shape, x.shape)
-        per_tensor(s, scale, zero)
-
-    def eval(self, x: Array, model: Array, scale: Array, zero: Array | None) -> Array:
-        zero = None if zero is None else zero.reshape(())
-        return quantize(x, scale.reshape(()), zero, model.dtype)
 
 
 @dataclass(frozen=True)

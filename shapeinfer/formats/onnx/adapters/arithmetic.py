@@ -11,11 +11,11 @@ from shapeinfer.formats.onnx.tensors import dtype_of
 from shapeinfer.graph import Op
 from shapeinfer.ops import arithmetic, logical
 from shapeinfer.ops.casts import BitCast, Cast, CastLike
-from shapeinfer.ops.conversion import ROUND_MODES
 from shapeinfer.ops.elementwise import Elementwise
 from shapeinfer.ops.legacy import Aligned
+from shapeinfer.ops.shared.conversion import ROUND_MODES
 
-BINARY: dict[str, Elementwise] = {
+_BINARY: dict[str, Elementwise] = {
     "Add": arithmetic.Add(),
     "Sub": arithmetic.Sub(),
     "Mul": arithmetic.Mul(),
@@ -31,7 +31,7 @@ BINARY: dict[str, Elementwise] = {
     "GreaterOrEqual": logical.Comparison(">="),
 }
 
-adapts_plainly({**BINARY}, since=7)
+adapts_plainly({**_BINARY}, since=7)
 adapts_plainly(
     {
         "Abs": arithmetic.Abs(),
@@ -54,9 +54,9 @@ adapts_plainly(
 adapts_plainly({"Clip": arithmetic.Clip()}, since=11)
 
 
-@adapts(*BINARY)
+@adapts(*_BINARY)
 def _binary_by_attributes(node: OnnxNode) -> Op:
-    op = BINARY[node.op_type]
+    op = _BINARY[node.op_type]
     return Aligned(op, node.attr("axis", None)) if node.flag("broadcast") else op
 
 

@@ -6,7 +6,12 @@ from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts
 from shapeinfer.graph import Op
-from shapeinfer.ops.attention import Attention, FlexAttention, LinearAttention, RotaryEmbedding
+from shapeinfer.ops.attention.standard import (
+    Attention,
+    FlexAttention,
+    LinearAttention,
+    RotaryEmbedding,
+)
 
 
 @adapts("Attention", since=23)

@@ -6,9 +6,9 @@ from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts, adapts_plainly
 from shapeinfer.formats.onnx.tensors import dtype_of
 from shapeinfer.graph import Declared, Fact, Op, SequenceOf
-from shapeinfer.ops.optionals import MakeOptional, OptionalGetElement, OptionalHasElement
-from shapeinfer.ops.sequence_parts import ConcatFromSequence, SplitToSequence
-from shapeinfer.ops.sequences import (
+from shapeinfer.ops.containers.optionals import MakeOptional, OptionalGetElement, OptionalHasElement
+from shapeinfer.ops.containers.sequence_parts import ConcatFromSequence, SplitToSequence
+from shapeinfer.ops.containers.sequences import (
     SequenceAt,
     SequenceConstruct,
     SequenceEmpty,

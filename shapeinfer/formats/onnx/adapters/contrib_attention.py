@@ -4,23 +4,35 @@ from __future__ import annotations
 
 from typing import Any
 
-from shapeinfer.formats.onnx.adapters.contrib_table import contrib, count
+from shapeinfer.formats.onnx.contrib import contrib, count
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired
 from shapeinfer.graph import Op
-from shapeinfer.ops.fused import packed, positions
-from shapeinfer.ops.fused.blocked import PagedAttention, SparseAttention
-from shapeinfer.ops.fused.grouped import GroupQueryAttention
-from shapeinfer.ops.fused.multi_head import MultiHeadAttention
-from shapeinfer.ops.fused.self_attention import (
+from shapeinfer.ops.attention.grouped import GroupQueryAttention
+from shapeinfer.ops.attention.multi_head import MultiHeadAttention
+from shapeinfer.ops.attention.packed import (
+    PackedAttention,
+    PackedMultiHeadAttention,
+    RemovePadding,
+    RestorePadding,
+)
+from shapeinfer.ops.attention.paged import PagedAttention, SparseAttention
+from shapeinfer.ops.attention.positions import (
+    GatedRelativePositionBias,
+    MultimodalRotaryEmbedding,
+    RelativePositionBias,
+    RotaryEmbedding,
+    RotateHalves,
+)
+from shapeinfer.ops.attention.projecting import (
     LongformerAttention,
     QuantizedSelfAttention,
     SelfAttention,
 )
 
-contrib("RemovePadding")(lambda node: packed.RemovePadding())
-contrib("RestorePadding")(lambda node: packed.RestorePadding())
-contrib("GemmaRotaryEmbedding")(lambda node: positions.RotateHalves())
+contrib("RemovePadding")(lambda node: RemovePadding())
+contrib("RestorePadding")(lambda node: RestorePadding())
+contrib("GemmaRotaryEmbedding")(lambda node: RotateHalves())
 
 
 def _multi_head(node: OnnxNode) -> dict[str, Any]:
@@ -86,12 +98,12 @@ def _decoder_masked_multi_head_attention(node: OnnxNode) -> Wired:
 @contrib("PackedAttention")
 def _packed_attention(node: OnnxNode) -> Op:
     widths = tuple(node.attr("qkv_hidden_sizes", ()))
-    return packed.PackedAttention(**_multi_head(node), widths=widths)
+    return PackedAttention(**_multi_head(node), widths=widths)
 
 
 @contrib("PackedMultiHeadAttention")
 def _packed_multi_head_attention(node: OnnxNode) -> Op:
-    return packed.PackedMultiHeadAttention(**_multi_head(node))
+    return PackedMultiHeadAttention(**_multi_head(node))
 
 
 @contrib("GroupQueryAttention")
@@ -123,12 +135,12 @@ def _paged_attention(node: OnnxNode) -> Op:
 
 @contrib("RotaryEmbedding")
 def _rotary_embedding(node: OnnxNode) -> Op:
-    return positions.RotaryEmbedding(**_rotary(node))
+    return RotaryEmbedding(**_rotary(node))
 
 
 @contrib("MRotaryEmbedding")
 def _multimodal_rotary_embedding(node: OnnxNode) -> Op:
-    return positions.MultimodalRotaryEmbedding(
+    return MultimodalRotaryEmbedding(
         **_rotary(node),
         sections=node.attr("mrope_section"),
         alternating=node.flag("mrope_layout"),
@@ -139,9 +151,9 @@ def _multimodal_rotary_embedding(node: OnnxNode) -> Op:
 @contrib("RelativePositionBias")
 def _relative_position_bias(node: OnnxNode) -> Op:
     distance = count(node, "max_distance")
-    return positions.RelativePositionBias(distance, node.flag("is_bidirectional"))
+    return RelativePositionBias(distance, node.flag("is_bidirectional"))
 
 
 @contrib("GatedRelativePositionBias")
 def _gated_relative_position_bias(node: OnnxNode) -> Op:
-    return positions.GatedRelativePositionBias(count(node, "num_heads"))
+    return GatedRelativePositionBias(count(node, "num_heads"))

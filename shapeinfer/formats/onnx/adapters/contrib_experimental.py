@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts
 from shapeinfer.graph import Op
-from shapeinfer.ops.activations import softplus
+from shapeinfer.ops.activations import affine, scaled_softplus, scaled_tanh
 from shapeinfer.ops.elementwise import Map
-from shapeinfer.ops.fused.extras import Crop
+from shapeinfer.ops.images.regions import Crop
 from shapeinfer.ops.slicing import Slice
 
-_CURVES: dict[str, Callable[..., Any]] = {
-    "Affine": lambda x, alpha, beta: alpha * x + beta,
-    "ParametricSoftplus": lambda x, alpha, beta: alpha * softplus(beta * x),
-    "ScaledTanh": lambda x, alpha, beta: alpha * np.tanh(beta * x),
-}
+_CURVES = {"Affine": affine, "ParametricSoftplus": scaled_softplus, "ScaledTanh": scaled_tanh}
 
 adapts("DynamicSlice")(lambda node: Slice())
 

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.formats.onnx.adapters.contrib_table import DOMAIN, Spelling, contrib, count
-from shapeinfer.formats.onnx.adapters.windows import pool_window_of, window_of
+from shapeinfer.formats.onnx.adapters.windows import average_pool_of, pool_window_of, window_of
+from shapeinfer.formats.onnx.contrib import DOMAIN, Spelling, contrib, count
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.graph import Op
 from shapeinfer.ops import activations
 from shapeinfer.ops.activations import Softmax
 from shapeinfer.ops.convolution import Conv
 from shapeinfer.ops.elementwise import Map
-from shapeinfer.ops.fused import layouts
+from shapeinfer.ops.extended.axes import MoveAxis
 from shapeinfer.ops.fused.biased import Biased
-from shapeinfer.ops.fused.products import Layout, ScaledMatMul
+from shapeinfer.ops.fused.products import OperandLayout, ScaledMatMul
+from shapeinfer.ops.images.channel_blocks import BlockChannels, UnblockChannels, UpsampleBlocked
 from shapeinfer.ops.linalg import Gemm, MatMul
-from shapeinfer.ops.pooling import AveragePool, GlobalAveragePool, GlobalMaxPool, MaxPool
+from shapeinfer.ops.pooling import GlobalAveragePool, GlobalMaxPool, MaxPool
 from shapeinfer.ops.recurrent import ACTIVATIONS
 
 _BLOCKED = f"{DOMAIN}.nchwc"
@@ -30,7 +31,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = ACTIVATI
     "clip": (np.clip, (-np.inf, np.inf)),
     "gelu": (activations.gelu, ()),
     "hardswish": (activations.hard_swish, ()),
-    "parametricsoftplus": (lambda x, alpha, beta: alpha * activations.softplus(beta * x), (1, 1)),
+    "parametricsoftplus": (activations.scaled_softplus, (1, 1)),
     "selu": (activations.selu, (1.6732632, 1.050701)),
 }
 
@@ -52,8 +53,8 @@ def on_image(body: Spelling, op: Op, inputs: list[Any], channels_last: bool) -> 
     """The output of an op whose first input and whose output have their channels on axis 1."""
     if not channels_last:
         return body.add(op, inputs)
-    image = body.add(layouts.MoveAxis(-1, 1), inputs[:1])
-    return body.add(layouts.MoveAxis(1, -1), [body.add(op, [image, *inputs[1:]])])
+    image = body.add(MoveAxis(-1, 1), inputs[:1])
+    return body.add(MoveAxis(1, -1), [body.add(op, [image, *inputs[1:]])])
 
 
 @contrib("Conv", inputs=4, domain=_BLOCKED)
@@ -62,7 +63,7 @@ def _fused_conv(node: OnnxNode) -> Op:
     body = Spelling(node, 4)
     x, w, bias, residual, *_ = body.inputs
     if node.op_type == "NhwcConv":
-        w = body.add(layouts.MoveAxis(-1, 1), [w])
+        w = body.add(MoveAxis(-1, 1), [w])
     conv = Conv(window_of(node), count(node, "group", 1))
     y = on_image(body, conv, [x, w, bias], node.op_type.startswith("Nhwc"))
     if node.has_input(3):
@@ -84,8 +85,8 @@ def _fused_gemm(node: OnnxNode) -> Op:
     return body.giving(body.add(_activation(node), [y]))
 
 
-def operand_layouts(node: OnnxNode) -> tuple[Layout, Layout]:
-    left, right = (Layout(node.flag(f"trans{x}"), node.flag(f"transBatch{x}")) for x in "AB")
+def operand_layouts(node: OnnxNode) -> tuple[OperandLayout, OperandLayout]:
+    left, right = (OperandLayout(node.flag(f"trans{x}"), node.flag(f"transBatch{x}")) for x in "AB")
     return left, right
 
 
@@ -107,26 +108,22 @@ def _gemm_fast_gelu(node: OnnxNode) -> Op:
     return body.giving(body.add(Biased(activations.gelu_tanh), [y, body.inputs[2]]))
 
 
+contrib("AveragePool", domain=_BLOCKED)(average_pool_of)
 contrib("GlobalAveragePool", domain=_BLOCKED)(lambda node: GlobalAveragePool())
 contrib("GlobalMaxPool", domain=_BLOCKED)(lambda node: GlobalMaxPool())
 contrib("MaxPool", domain=_BLOCKED)(lambda node: MaxPool(pool_window_of(node)))
-contrib("Upsample", domain=_BLOCKED)(lambda node: layouts.UpsampleBlocked(node.attr("scales")))
-
-
-@contrib("AveragePool", domain=_BLOCKED)
-def average_pool_of(node: OnnxNode) -> Op:
-    return AveragePool(pool_window_of(node), node.flag("count_include_pad"))
+contrib("Upsample", domain=_BLOCKED)(lambda node: UpsampleBlocked(node.attr("scales")))
 
 
 @contrib("ReorderInput", inputs=1, domain=_BLOCKED)
 def _reorder_input(node: OnnxNode) -> Op:
     body = Spelling(node, 1)
-    x = body.add(layouts.MoveAxis(-1 if node.flag("channels_last") else 1, 1), body.inputs)
-    return body.giving(body.add(layouts.BlockChannels(), [x]))
+    x = body.add(MoveAxis(-1 if node.flag("channels_last") else 1, 1), body.inputs)
+    return body.giving(body.add(BlockChannels(), [x]))
 
 
 @contrib("ReorderOutput", inputs=1, domain=_BLOCKED)
 def _reorder_output(node: OnnxNode) -> Op:
     body = Spelling(node, 1)
-    y = body.add(layouts.UnblockChannels(count(node, "channels")), body.inputs)
-    return body.giving(body.add(layouts.MoveAxis(1, -1 if node.flag("channels_last") else 1), [y]))
+    y = body.add(UnblockChannels(count(node, "channels")), body.inputs)
+    return body.giving(body.add(MoveAxis(1, -1 if node.flag("channels_last") else 1), [y]))

@@ -9,21 +9,29 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.formats.onnx.adapters.contrib_table import Spelling, contrib, count
+from shapeinfer.formats.onnx.contrib import Spelling, contrib, count
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired, adapts
 from shapeinfer.graph import FLOAT32, Array, Op
-from shapeinfer.ops.activations import Dropout, Gated, gelu, gelu_tanh, swish
+from shapeinfer.ops.activations import Dropout, Gated, gelu, gelu_tanh, relu, swish
 from shapeinfer.ops.elementwise import Map
-from shapeinfer.ops.fused import biased, block_quantized, experts, norms
+from shapeinfer.ops.fused import biased, experts, norms
 from shapeinfer.ops.normalization import RmsNorm
+from shapeinfer.ops.quantized.blockwise import (
+    FP4,
+    NF4,
+    GatherBlockQuantized,
+    MatMulBnb4,
+    MatMulNBits,
+    MatMulSmallFloats,
+)
 
 _ACTIVATIONS: dict[str, Callable[[Array], Any]] = {
     "geglu": gelu_tanh,
     "gelu": gelu_tanh,
     "identity": np.asarray,
-    "relu": lambda x: np.maximum(x, 0),
-    "relu2": lambda x: np.maximum(x, 0) ** 2,
+    "relu": relu,
+    "relu2": lambda x: relu(x) ** 2,
     "silu": swish,
 }
 
@@ -120,7 +128,7 @@ def _matrix(node: OnnxNode) -> tuple[int, int, int]:
 
 @contrib("MatMulNBits")
 def _matmul_n_bits(node: OnnxNode) -> Op:
-    return block_quantized.MatMulNBits(*_matrix(node), count(node, "bits", 4))
+    return MatMulNBits(*_matrix(node), count(node, "bits", 4))
 
 
 def _normalized(node: OnnxNode, body: Spelling, epsilon: float) -> list[str]:
@@ -136,7 +144,7 @@ def _projected(node: OnnxNode, body: Spelling, x: str, *widths: str) -> list[str
     results, operands = [], body.inputs[3:]
     for width, weights, scales, bias in zip(widths, *(operands[i::3] for i in range(3))):
         sizes = count(node, "K"), count(node, width), count(node, "block_size")
-        op = block_quantized.MatMulNBits(*sizes, count(node, "bits", 4))
+        op = MatMulNBits(*sizes, count(node, "bits", 4))
         results.append(body.add(op, [x, weights, scales, None, None, bias]))
     return results
 
@@ -158,19 +166,19 @@ def _matmul_n_bits_mlp(node: OnnxNode) -> Op:
 
 @contrib("MatMulBnb4")
 def _matmul_bnb4(node: OnnxNode) -> Op:
-    levels = block_quantized.NF4 if node.attr("quant_type") else block_quantized.FP4
-    return block_quantized.MatMulBnb4(*_matrix(node), levels, node.flag("transB", True))
+    levels = NF4 if node.attr("quant_type") else FP4
+    return MatMulBnb4(*_matrix(node), levels, node.flag("transB", True))
 
 
 @contrib("MatMulBlockQuantizedFp4Weight")
 def _matmul_fp4(node: OnnxNode) -> Wired:
-    op = block_quantized.MatMulSmallFloats(count(node, "block_size", 16), paired=True)
+    op = MatMulSmallFloats(count(node, "block_size", 16), paired=True)
     return Wired(op, (0, 1, 2, 3, None, 5))
 
 
 @contrib("MatMulBlockQuantizedFp8Weight", inputs=5)
 def _matmul_fp8(node: OnnxNode) -> Wired:
-    op = block_quantized.MatMulSmallFloats(count(node, "block_size", 128), paired=False)
+    op = MatMulSmallFloats(count(node, "block_size", 128), paired=False)
     return Wired(op, (0, 1, 2, None, 3, 4))
 
 
@@ -178,4 +186,4 @@ def _matmul_fp8(node: OnnxNode) -> Wired:
 def _gather_block_quantized(node: OnnxNode) -> Op:
     axes = node.attr("gather_axis", 0), node.attr("quantize_axis", 1)
     block = count(node, "block_size", 128, least=0)
-    return block_quantized.GatherBlockQuantized(*axes, block, count(node, "bits", 4))
+    return GatherBlockQuantized(*axes, block, count(node, "bits", 4))

@@ -4,39 +4,36 @@ from __future__ import annotations
 
 from functools import partial
 
-from shapeinfer.formats.onnx.adapters.contrib_fusions import (
-    average_pool_of,
-    on_image,
-    operand_layouts,
-)
-from shapeinfer.formats.onnx.adapters.contrib_table import Spelling, contrib, count
+from shapeinfer.formats.onnx.adapters.contrib_fusions import on_image, operand_layouts
 from shapeinfer.formats.onnx.adapters.recurrent import lstm_of
-from shapeinfer.formats.onnx.adapters.windows import window_of
+from shapeinfer.formats.onnx.adapters.windows import average_pool_of, window_of
+from shapeinfer.formats.onnx.contrib import Spelling, contrib, count
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.graph import Op
 from shapeinfer.ops.activations import Softmax, leaky_relu, sigmoid
 from shapeinfer.ops.arithmetic import Add, Mul
 from shapeinfer.ops.elementwise import Map
-from shapeinfer.ops.fused import products
 from shapeinfer.ops.fused.norms import EmbedLayerNorm
+from shapeinfer.ops.fused.products import MatMulIntegerToFloat, QuantizedGemm, QuantizedLSTM
 from shapeinfer.ops.logical import Where
 from shapeinfer.ops.pooling import GlobalAveragePool
-from shapeinfer.ops.quantization import (
+from shapeinfer.ops.quantized.linear import (
     DequantizeLinear,
     DynamicQuantizeLinear,
-    QLinearConv,
+    QuantizeLike,
     QuantizeLinear,
 )
+from shapeinfer.ops.quantized.products import MatMulInteger16, QLinearConv
 from shapeinfer.ops.reductions import Reduce
 from shapeinfer.ops.slicing import Concat
 
-_DEQUANTIZE, _QUANTIZE = DequantizeLinear(), products.QuantizeLike()
+_DEQUANTIZE, _QUANTIZE = DequantizeLinear(), QuantizeLike()
 
 contrib("QuantizeLinear")(lambda node: QuantizeLinear(node.attr("axis", 1)))
 contrib("DequantizeLinear")(lambda node: DequantizeLinear(node.attr("axis", 1)))
-contrib("MatMulIntegerToFloat")(lambda node: products.MatMulIntegerToFloat())
-contrib("MatMulInteger16")(lambda node: products.MatMulInteger16())
-contrib("DynamicQuantizeLSTM")(lambda node: products.QuantizedLSTM(lstm_of(node)))
+contrib("MatMulIntegerToFloat")(lambda node: MatMulIntegerToFloat())
+contrib("MatMulInteger16")(lambda node: MatMulInteger16())
+contrib("DynamicQuantizeLSTM")(lambda node: QuantizedLSTM(lstm_of(node)))
 
 
 def _floats(body: Spelling, triples: list[str]) -> list[str]:
@@ -101,7 +98,7 @@ def _conv(node: OnnxNode) -> Op:
 
 @contrib("QGemm")
 def _gemm(node: OnnxNode) -> Op:
-    return products.QuantizedGemm(*operand_layouts(node), node.attr("alpha", 1.0))
+    return QuantizedGemm(*operand_layouts(node), node.attr("alpha", 1.0))
 
 
 @contrib("DynamicQuantizeMatMul", inputs=5)
@@ -110,7 +107,7 @@ def _dynamic_matmul(node: OnnxNode) -> Op:
     x, b, b_scale, b_zero, bias, *_ = body.inputs
     a, a_scale, a_zero = body.add(DynamicQuantizeLinear(), [x], 3)
     operands = [a, b, a_scale, b_scale, a_zero, b_zero, bias]
-    return body.giving(body.add(products.MatMulIntegerToFloat(), operands))
+    return body.giving(body.add(MatMulIntegerToFloat(), operands))
 
 
 @contrib("QEmbedLayerNormalization", inputs=18)

@@ -17,10 +17,6 @@ def _reduction(node: OnnxNode) -> str:
     return node.one_of("reduction", "none", "add", "mul", "max", "min", "mean")
 
 
-def _pad_op(node: OnnxNode) -> Op:
-    return Pad(node.one_of("mode", "constant", "reflect", "edge", "wrap"))
-
-
 @adapts("Gather")
 def _gather(node: OnnxNode) -> Op:
     return Gather(node.attr("axis"))
@@ -60,10 +56,12 @@ def _tensor_scatter(node: OnnxNode) -> Op:
 @adapts("Pad")
 def _pad_by_attributes(node: OnnxNode) -> Wired:
     pads = node.ints("paddings" if node.opset < 2 else "pads")
-    return Wired(_pad_op(node), (0, pads, np.array(node.attr("value"))))
+    return Wired(_pad(node), (0, pads, np.array(node.attr("value"))))
 
 
-adapts("Pad", since=11)(_pad_op)
+@adapts("Pad", since=11)
+def _pad(node: OnnxNode) -> Op:
+    return Pad(node.one_of("mode", "constant", "reflect", "edge", "wrap"))
 
 
 @adapts("CenterCropPad")

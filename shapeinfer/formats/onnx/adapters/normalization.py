@@ -36,10 +36,8 @@ def _group_norm(node: OnnxNode) -> Op:
 
 @adapts("LayerNormalization")  # onnxruntime has it in this domain before opset 17 too
 def _layer_norm(node: OnnxNode) -> Op:
-    stash = node.dtype("stash_type")
-    return LayerNorm(
-        node.attr("axis", -1), node.attr("epsilon", 1e-5), FLOAT32 if stash is None else stash
-    )
+    stash = node.dtype("stash_type") or FLOAT32
+    return LayerNorm(node.attr("axis", -1), node.attr("epsilon", 1e-5), stash)
 
 
 @adapts("RMSNormalization", since=23)

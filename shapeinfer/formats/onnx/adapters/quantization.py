@@ -8,16 +8,9 @@ from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts, adapts_plainly
 from shapeinfer.formats.onnx.tensors import dtype_of
 from shapeinfer.graph import Op
-from shapeinfer.ops.packing import Code, DequantizePacked, Pack, Unpack
-from shapeinfer.ops.quantization import (
-    ConvInteger,
-    DequantizeLinear,
-    DynamicQuantizeLinear,
-    MatMulInteger,
-    QLinearConv,
-    QLinearMatMul,
-    QuantizeLinear,
-)
+from shapeinfer.ops.quantized.linear import DequantizeLinear, DynamicQuantizeLinear, QuantizeLinear
+from shapeinfer.ops.quantized.packing import Code, DequantizePacked, Pack, Unpack
+from shapeinfer.ops.quantized.products import ConvInteger, MatMulInteger, QLinearConv, QLinearMatMul
 
 # The bytes of one block in each GGUF format, by the elements that it holds.
 _GGUF_BYTES = {

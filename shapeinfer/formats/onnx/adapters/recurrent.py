@@ -46,8 +46,6 @@ def _gru(node: OnnxNode) -> Op:
     return GRU(**_layer(node), linear_before_reset=node.flag("linear_before_reset"))
 
 
+@adapts("LSTM")
 def lstm_of(node: OnnxNode) -> LSTM:
     return LSTM(**_layer(node), couples_forget=node.flag("input_forget"))
-
-
-adapts("LSTM")(lstm_of)

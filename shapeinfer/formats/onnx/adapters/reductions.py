@@ -1,12 +1,10 @@
-"""Reductions, running totals and linear algebra."""
+"""Reductions and running totals."""
 
 from __future__ import annotations
 
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.table import Wired, adapts, adapts_plainly
+from shapeinfer.formats.onnx.table import Wired, adapts
 from shapeinfer.graph import Op
-from shapeinfer.ops.einsum import Einsum
-from shapeinfer.ops.linalg import Det, EyeLike, Gemm, GroupedMatMul, MatMul, Trilu
 from shapeinfer.ops.reductions import ArgReduce, Cumulative, Reduce
 
 _REDUCTIONS = {
@@ -21,8 +19,6 @@ _REDUCTIONS = {
     "ReduceSum": "sum",
     "ReduceSumSquare": "sum_square",
 }
-
-adapts_plainly({"Det": Det(), "MatMul": MatMul()})
 
 
 @adapts(*_REDUCTIONS)
@@ -46,29 +42,3 @@ def _cumulative(node: OnnxNode) -> Op:
 @adapts("LogCumSumExp")
 def _log_cum_sum_exp(node: OnnxNode) -> Wired:
     return Wired(Cumulative("log_sum_exp"), (0, node.ints("axis")))
-
-
-@adapts("Gemm")
-def _gemm(node: OnnxNode) -> Op:
-    transposes = node.flag("transA"), node.flag("transB")
-    return Gemm(*transposes, node.attr("alpha"), node.attr("beta"), any_rank=node.opset >= 29)
-
-
-@adapts("GroupedMatMul")
-def _grouped_matmul(node: OnnxNode) -> Op:
-    return GroupedMatMul(node.flag("transB"))
-
-
-@adapts("Trilu")
-def _trilu(node: OnnxNode) -> Op:
-    return Trilu(node.flag("upper"))
-
-
-@adapts("EyeLike")
-def _eye_like(node: OnnxNode) -> Op:
-    return EyeLike(node.attr("k"), node.dtype("dtype"))
-
-
-@adapts("Einsum")
-def _einsum(node: OnnxNode) -> Op:
-    return Einsum(node.attr("equation"))

@@ -7,8 +7,9 @@ import numpy as np
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired, adapts
 from shapeinfer.graph import FLOAT32, Op
-from shapeinfer.ops.resampling import COORDINATES, ROUNDINGS, Sampling
-from shapeinfer.ops.resizing import Aspect, DepthToSpace, Resize, SpaceToDepth
+from shapeinfer.ops.images.blocks import DepthToSpace, SpaceToDepth
+from shapeinfer.ops.images.resizing import Aspect, Resize
+from shapeinfer.ops.shared.resampling import COORDINATES, ROUNDINGS, Sampling
 
 _ASPECTS = {"stretch": None, "not_larger": Aspect.NOT_LARGER, "not_smaller": Aspect.NOT_SMALLER}
 

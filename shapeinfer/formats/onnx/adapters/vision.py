@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts, adapts_plainly
-from shapeinfer.graph import Op
-from shapeinfer.ops.vision import AffineGrid, DecodeImage, GridSample, MaxRoiPool, RoiAlign
+from shapeinfer.graph import UINT8, Op
+from shapeinfer.ops.encoded import Decoded
+from shapeinfer.ops.images.grids import AffineGrid, GridSample
+from shapeinfer.ops.images.regions import MaxRoiPool, RoiAlign
 
 _CHANNELS = {"RGB": 3, "BGR": 3, "Grayscale": 1}
 
@@ -33,4 +35,4 @@ def _max_roi_pool(node: OnnxNode) -> Op:
 
 @adapts("ImageDecoder", since=20)
 def _image_decoder(node: OnnxNode) -> Op:
-    return DecodeImage(_CHANNELS[node.one_of("pixel_format", *_CHANNELS)])
+    return Decoded(UINT8, (None, None, _CHANNELS[node.one_of("pixel_format", *_CHANNELS)]))

@@ -18,7 +18,7 @@ from shapeinfer.ops.pooling import (
     MaxPool,
     MaxUnpool,
 )
-from shapeinfer.ops.windows import AutoPad, Window
+from shapeinfer.ops.shared.windows import AutoPad, Window
 
 adapts_plainly({"GlobalAveragePool": GlobalAveragePool(), "GlobalMaxPool": GlobalMaxPool()})
 
@@ -75,7 +75,7 @@ def _max_pool(node: OnnxNode) -> Op:
 
 
 @adapts("AveragePool")
-def _average_pool(node: OnnxNode) -> Op:
+def average_pool_of(node: OnnxNode) -> Op:
     return AveragePool(pool_window_of(node), node.flag("count_include_pad"))
 
 

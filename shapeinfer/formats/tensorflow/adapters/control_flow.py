@@ -12,9 +12,10 @@ from shapeinfer.formats.tensorflow.frames import FRAME
 from shapeinfer.formats.tensorflow.spelling import Spelling
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import INT32, Declared, Graph, Node
+from shapeinfer.ops.assertions import EnsureShape
 from shapeinfer.ops.branches import If
 from shapeinfer.ops.calls import Call
-from shapeinfer.ops.checks import EnsureShape, Truth
+from shapeinfer.ops.extended.logical import Truth
 from shapeinfer.ops.logical import Comparison, Where
 from shapeinfer.ops.loops import Loop
 from shapeinfer.ops.sources import Identity

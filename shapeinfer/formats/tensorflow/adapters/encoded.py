@@ -5,9 +5,10 @@ from __future__ import annotations
 from shapeinfer.formats.tensorflow.spelling import Spelling
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import BOOL, FLOAT32, INT32, INT64, STRING, UINT8
+from shapeinfer.ops.containers.optionals import MakeOptional
+from shapeinfer.ops.containers.variables import FindInTable
 from shapeinfer.ops.elementwise import Combine, Map
-from shapeinfer.ops.external import Decoded, DecodedEach, LookUp
-from shapeinfer.ops.optionals import MakeOptional
+from shapeinfer.ops.encoded import Decoded, DecodedEach
 
 _TEXT_MAPS = {
     **dict.fromkeys(("DecodeBase64", "EncodeBase64", "StaticRegexReplace"), STRING),
@@ -64,7 +65,7 @@ def _table(node: Spelling) -> str:
 
 @adapts("LookupTableFindV2", typed=(1, "Tin"))
 def _find(node: Spelling, table: str, keys: str, default: str) -> str:
-    return node.add(LookUp(node.dtype("Tout")), table, keys)
+    return node.add(FindInTable(node.dtype("Tout")), table, keys)
 
 
 @adapts("RestoreV2", typed=None)

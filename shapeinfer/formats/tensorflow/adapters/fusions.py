@@ -13,7 +13,7 @@ from shapeinfer.ops.activations import PRelu, gelu, gelu_tanh, leaky_relu
 from shapeinfer.ops.arithmetic import Add
 from shapeinfer.ops.elementwise import Map
 from shapeinfer.ops.normalization import BatchNorm
-from shapeinfer.ops.resampling import Sampling
+from shapeinfer.ops.shared.resampling import Sampling
 
 _PLAIN = ("Elu", "Relu", "Relu6", "Sigmoid", "Tanh")
 _GELUS = {"GeluApproximate": gelu_tanh, "GeluExact": gelu}

@@ -7,18 +7,19 @@ import numpy as np
 from shapeinfer.formats.tensorflow.spelling import Spelling, ints
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import FLOAT32, INT32, INT64, Array
-from shapeinfer.ops import colors
 from shapeinfer.ops.arithmetic import Sub
+from shapeinfer.ops.assertions import EnsureShape
 from shapeinfer.ops.axes import AddAxes
-from shapeinfer.ops.boxes import CombinedSuppression, CropAndResize, SoftSuppression
 from shapeinfer.ops.casts import Cast
-from shapeinfer.ops.checks import EnsureShape
-from shapeinfer.ops.filtered_resize import FILTERS, FilteredResize
 from shapeinfer.ops.gathering import Gather
+from shapeinfer.ops.images import colors
+from shapeinfer.ops.images.regions import CropAndResize
+from shapeinfer.ops.images.resizing import Resize
+from shapeinfer.ops.images.suppression import CombinedSuppression, SoftSuppression
+from shapeinfer.ops.images.wide_filters import FILTERS, FilteredResize
 from shapeinfer.ops.padding import Pad
-from shapeinfer.ops.resampling import Sampling
-from shapeinfer.ops.resizing import Resize
 from shapeinfer.ops.selecting import NonMaxSuppression
+from shapeinfer.ops.shared.resampling import Sampling
 from shapeinfer.ops.slicing import Concat
 from shapeinfer.ops.sources import ShapeOf, SizeOf
 
@@ -81,9 +82,7 @@ def _scale_and_translate(node: Spelling, *inputs: str) -> str:
 @adapts("CropAndResize")
 def _crop_and_resize(node: Spelling, *inputs: str) -> str:
     mode = node.one_of("method", "bilinear", "nearest").removeprefix("bi")
-    outside = node.attr("extrapolation_value", 0.0)
-    sampling = Sampling(mode, "tf_crop_and_resize", "round_prefer_ceil", extrapolation=outside)
-    return node.add(CropAndResize(sampling), *inputs)
+    return node.add(CropAndResize(mode, node.attr("extrapolation_value", 0.0)), *inputs)
 
 
 @adapts("NonMaxSuppression", "NonMaxSuppressionV2", "NonMaxSuppressionV3", typed=None)

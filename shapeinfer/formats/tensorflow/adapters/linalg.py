@@ -11,10 +11,10 @@ from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.einsum import Einsum
 from shapeinfer.ops.elementwise import Combine
-from shapeinfer.ops.linalg import Det, Gemm, MatMul
-from shapeinfer.ops.matrices import (
+from shapeinfer.ops.extended.linalg import (
     Adjoint,
     Band,
+    Det,
     DiagonalOf,
     FromDiagonal,
     OfSquare,
@@ -22,6 +22,7 @@ from shapeinfer.ops.matrices import (
     SetDiagonal,
     Svd,
 )
+from shapeinfer.ops.linalg import Gemm, MatMul
 from shapeinfer.ops.reshaping import Reshape
 from shapeinfer.ops.slicing import Concat
 from shapeinfer.ops.sources import ShapeOf

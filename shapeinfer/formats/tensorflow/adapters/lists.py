@@ -11,9 +11,9 @@ from shapeinfer.formats.tensorflow.spelling import Spelling, ints
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import INT32, Array
 from shapeinfer.ops.arithmetic import Add, Max, Sub
-from shapeinfer.ops.optionals import MakeOptional, OptionalGetElement
-from shapeinfer.ops.sequences import SequenceLength
-from shapeinfer.ops.tensor_lists import (
+from shapeinfer.ops.containers.optionals import MakeOptional, OptionalGetElement
+from shapeinfer.ops.containers.sequences import SequenceLength
+from shapeinfer.ops.containers.tensor_lists import (
     ListConcat,
     ListFromRows,
     ListGather,

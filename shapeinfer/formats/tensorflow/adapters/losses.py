@@ -8,7 +8,7 @@ from shapeinfer.formats.tensorflow.spelling import Spelling, ints
 from shapeinfer.formats.tensorflow.table import adapts
 from shapeinfer.ops.activations import Softmax, log_softmax
 from shapeinfer.ops.arithmetic import Mul, Neg, Sub
-from shapeinfer.ops.checks import EnsureShape
+from shapeinfer.ops.assertions import EnsureShape
 from shapeinfer.ops.gathering import OneHot
 from shapeinfer.ops.reductions import Reduce
 from shapeinfer.ops.sources import ShapeOf

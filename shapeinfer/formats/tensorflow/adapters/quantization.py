@@ -7,7 +7,7 @@ import numpy as np
 from shapeinfer.formats.tensorflow.spelling import Spelling
 from shapeinfer.formats.tensorflow.table import adapts
 from shapeinfer.graph import FLOAT32, Array
-from shapeinfer.ops.fake_quantization import DequantizeRange, FakeQuant, RoundTrip
+from shapeinfer.ops.quantized.ranged import DequantizeRange, FakeQuant, RoundTrip
 
 _MODES = {"MIN_COMBINED": "affine", "MIN_FIRST": "anchored", "SCALED": "scaled"}
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from shapeinfer.formats.tensorflow.spelling import Spelling, ints
@@ -12,21 +10,9 @@ from shapeinfer.graph import FLOAT32, FLOAT64, INT32, INT64, Array, DType
 from shapeinfer.ops.arithmetic import Add, Mul, Sub
 from shapeinfer.ops.casts import Cast, CastLike
 from shapeinfer.ops.elementwise import Map
-from shapeinfer.ops.random import Distribution, Multinomial, Random
+from shapeinfer.ops.random import Distribution, Multinomial, Random, TruncatedNormal
 
 _UINT64 = np.dtype(np.uint64)
-
-
-@dataclass(frozen=True)
-class _Truncated(Distribution):
-    """The standard normal one, within two deviations."""
-
-    def draw(self, shape: tuple[int, ...]) -> Array:
-        random = np.random.default_rng(self.seed)
-        values = random.standard_normal(shape)
-        while (far := np.abs(values) > 2).any():
-            values = np.where(far, random.standard_normal(shape), values)
-        return np.asarray(values)
 
 
 def _seed(node: Spelling) -> int:
@@ -34,7 +20,7 @@ def _seed(node: Spelling) -> int:
 
 
 def _draw(node: Spelling, shape: str, dtype: DType) -> str:
-    family = _Truncated if "Truncated" in node.op_type else Distribution
+    family = TruncatedNormal if "Truncated" in node.op_type else Distribution
     distribution = family("normal" if "Normal" in node.op_type else "uniform", seed=_seed(node))
     return node.add(Random(distribution, dtype), shape)
 

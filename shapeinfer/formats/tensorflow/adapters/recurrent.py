@@ -8,8 +8,8 @@ from shapeinfer.formats.tensorflow.spelling import Spelling
 from shapeinfer.formats.tensorflow.table import adapts
 from shapeinfer.graph import INT64, Array
 from shapeinfer.ops.axes import AddAxes, RemoveAxes
-from shapeinfer.ops.block_cells import BlockGru, BlockLstm
 from shapeinfer.ops.decoding import GreedyCtc
+from shapeinfer.ops.extended.recurrent import BlockGru, BlockLstm
 
 _LSTM_PORTS = "i cs f o ci co h"
 

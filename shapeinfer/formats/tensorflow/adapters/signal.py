@@ -7,8 +7,7 @@ import numpy as np
 from shapeinfer.formats.tensorflow.spelling import Spelling
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import FLOAT32
-from shapeinfer.ops.external import Cepstrum, Spectrogram
-from shapeinfer.ops.spectra import Fourier, RealFourier
+from shapeinfer.ops.extended.signal import Cepstrum, Fourier, RealFourier, Spectrogram
 
 _AXES = {"": 1, "2D": 2, "3D": 3}
 

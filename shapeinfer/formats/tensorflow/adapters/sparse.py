@@ -9,14 +9,19 @@ from shapeinfer.formats.tensorflow.table import adapts
 from shapeinfer.graph import INT64
 from shapeinfer.ops.arithmetic import Mul
 from shapeinfer.ops.axes import AddAxes
-from shapeinfer.ops.broadcasting import ExpandOneWay
+from shapeinfer.ops.containers.sparse import (
+    FillEmptyRows,
+    RaggedRange,
+    RaggedToDense,
+    SparseReshape,
+)
+from shapeinfer.ops.extended.linalg import Adjoint
+from shapeinfer.ops.extended.reshaping import ExpandOneWay
 from shapeinfer.ops.gathering import Gather
-from shapeinfer.ops.matrices import Adjoint
 from shapeinfer.ops.reshaping import Flatten
 from shapeinfer.ops.scattering import ScatterND
 from shapeinfer.ops.segments import Segment
 from shapeinfer.ops.sources import Fill, ShapeOf
-from shapeinfer.ops.sparse import FillEmptyRows, RaggedRange, RaggedToDense, SparseReshape
 
 _ONE_RAGGED_AXIS = (("ROW_SPLITS",), ("FIRST_DIM_SIZE", "VALUE_ROWIDS"))
 

@@ -9,11 +9,11 @@ from shapeinfer.formats.tensorflow.spelling import Spelling
 from shapeinfer.formats.tensorflow.table import adapts
 from shapeinfer.graph import INT32, Constant
 from shapeinfer.ops.arithmetic import Add, Sub
-from shapeinfer.ops.checks import Assert, SideEffect
+from shapeinfer.ops.assertions import Assert, SideEffect
+from shapeinfer.ops.containers.optionals import MakeOptional, OptionalHasElement
+from shapeinfer.ops.containers.variables import Assign, ReadVariable, Variable
 from shapeinfer.ops.gathering import Gather, GatherND
-from shapeinfer.ops.optionals import MakeOptional, OptionalHasElement
 from shapeinfer.ops.sources import ShapeOf
-from shapeinfer.ops.variables import Assign, ReadVariable, Variable
 
 
 @adapts("Variable", "VariableV2", typed=None)

@@ -12,12 +12,13 @@ from shapeinfer.graph import INT64, Array, Op
 from shapeinfer.ops.arithmetic import Add, Div, Max, Mul, Sub
 from shapeinfer.ops.axes import Transpose
 from shapeinfer.ops.casts import Cast, CastLike
-from shapeinfer.ops.filters import ConvGradient, Dilate, GroupedConv, MaxPoolInterleaved, Patches
+from shapeinfer.ops.extended.convolution import ConvGradient, Dilate, GroupedConv, Patches
+from shapeinfer.ops.extended.pooling import MaxPoolInterleaved
+from shapeinfer.ops.images.blocks import DepthToSpace, SpaceToDepth
 from shapeinfer.ops.normalization import BatchNorm, LocalResponseNorm
 from shapeinfer.ops.pooling import AveragePool, MaxPool
-from shapeinfer.ops.resizing import DepthToSpace, SpaceToDepth
+from shapeinfer.ops.shared.windows import AutoPad, Window
 from shapeinfer.ops.sources import Fill, ShapeOf, SizeOf, Unknown
-from shapeinfer.ops.windows import AutoPad, Window
 
 _FORMATS = ("NHWC", "NCHW", "NDHWC", "NCDHW", "CHANNELS_LAST", "CHANNELS_FIRST")
 _NORM_PORTS = "y batch_mean batch_variance reserve_space_1 reserve_space_2"

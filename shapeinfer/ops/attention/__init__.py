@@ -1,0 +1,1 @@
+"""Attention in the forms of ONNX and of onnxruntime, and what gives tokens their positions."""

@@ -1,0 +1,1 @@
+"""Values that are no plain tensors: sequences, optionals, variables, and sparse tensors."""

@@ -1,0 +1,1 @@
+"""Resizing, sampling and recoloring images, and the ops of object detectors."""

@@ -1,0 +1,1 @@
+"""Tensors of small codes that stand for floats."""

@@ -1,0 +1,1 @@
+"""What the ops share: relations for their rules, and arithmetic for their kernels."""
