@@ -46,6 +46,8 @@ def load(model: Any) -> Graph:
     if not isinstance(model, str | os.PathLike):
         kinds = "a path, an onnx.ModelProto, a GraphDef or a shapeinfer.Graph"
         raise OptionError(f"the model must be {kinds}, and is of type {type(model).__name__}")
+    if model == "":
+        raise ModelError("the model's path is empty")
     try:
         return _read(Path(model))
     except OSError as error:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from shapeinfer.dims import Cond, Dim, Kind, symbols_of
 from shapeinfer.errors import LimitError, ShapeInferError
 from shapeinfer.report.entries import Unresolved
+from shapeinfer.report.tracing import argument
 from shapeinfer.report.wording import flag, phrase
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.public import PublicFacts
@@ -18,7 +19,10 @@ from shapeinfer.solver.waiting import Blocked
 class Cause(NamedTuple):
     text: str
     node: str
-    hint: str
+    hint: str = ""
+
+    def hint_for(self, tensor: str) -> str:
+        return self.hint or f"if you know the shape, give it: {flag('output', f'{tensor}=DIMS')}"
 
 
 class Causes:
@@ -38,8 +42,12 @@ class Causes:
         groups: dict[str, Unresolved] = {}
         for name, fact in self.facts.tensors.items():
             if not fact.resolved and (tensor := self.inference.tensors[name]) not in in_conflict:
-                text, node, hint = self.of(tensor)
-                groups.setdefault(text, Unresolved(text, node, [], hint)).tensors.append(name)
+                cause = self.of(tensor)
+                if cause.text not in groups:
+                    groups[cause.text] = Unresolved(
+                        cause.text, cause.node, [], cause.hint_for(name)
+                    )
+                groups[cause.text].tensors.append(name)
         return sorted(groups.values(), key=lambda entry: -len(entry.tensors))
 
     def of(self, tensor: Tensor) -> Cause:
@@ -58,7 +66,9 @@ class Causes:
 
     def _look(self, tensor: Tensor) -> Cause | Tensor:
         """The cause, or the tensor whose cause it shares."""
-        step = tensor.producer
+        step, outer = tensor.producer, argument(tensor)
+        if outer and (outer.name == tensor.name or not self._is_resolved(outer)):
+            return outer
         if step is None:
             return self._given(tensor)
         if step.node.op.lacks_rules:
@@ -91,7 +101,7 @@ class Causes:
             return Cause(text, name, "pass --freeze-initializers if runs never feed it")
         if (loop := tensor.solver.step) and not self._is_resolved(tensor):
             text = f"{name}, which {loop} carries, has no rank or dims that hold in every iteration"
-            return Cause(text, loop.label, self._state_it(loop.outputs[0]))
+            return Cause(text, loop.label)
         if name not in graph.inputs:
             text = f"the value of the constant {name} is needed, but its bytes are not at hand"
             return Cause(text, name, "put the model's external data file beside it")
@@ -120,9 +130,9 @@ class Causes:
             return self._depends_on_size(step, knowledge.present(formula))
         if awaited and isinstance(source := self.facts.source(awaited), Tensor):
             return source
-        what = f"the value of {awaited.name}" if awaited else "a size or a condition"
-        text = f"{step} waits for {what}, which only a run can tell"
-        return Cause(text, step.label, self._state_it(output))
+        what = f"the value of {awaited.name}" if awaited else f"a {blocked.what}"
+        text = f"the shape after {step} depends on {what}, which only a run can tell"
+        return Cause(text, step.label)
 
     def _depends_on_size(self, step: Step, formula: Dim | Cond) -> Cause:
         setting = flag("set", f"{formula.symbols[0].name}=INT")
@@ -145,7 +155,4 @@ class Causes:
             hint = f"fix sizes with {flag('set', 'SYMBOL=INT')}"
             return Cause("the solver's budget for z3 is spent", step.label if step else "", hint)
         text = f"{step} does not determine {tensor.name}, which stays {phrase(tensor.fact)}"
-        return Cause(text, step.label if step else tensor.name, self._state_it(tensor))
-
-    def _state_it(self, tensor: Tensor) -> str:
-        return f"if you know the shape, give it: {flag('output', f'{tensor.name}=DIMS')}"
+        return Cause(text, step.label if step else tensor.name)

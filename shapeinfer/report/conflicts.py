@@ -2,110 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from itertools import takewhile
 
-from shapeinfer.dims import Cond, Symbol, negate, same, symbols_of
+from shapeinfer.dims import Cond, negate, symbols_of
 from shapeinfer.report.entries import Conflict
-from shapeinfer.report.nearest import Relaxed
+from shapeinfer.report.faults import Fault, faults, is_about_dtypes
 from shapeinfer.report.requirements import DeductionIndex
 from shapeinfer.report.tracing import Place
-from shapeinfer.report.why import Explainer
-from shapeinfer.report.wording import flag, label_hint, phrase, reason_of, sizes_in, some
-from shapeinfer.solver.agenda import Step
+from shapeinfer.report.why import Explainer, set_by_option
+from shapeinfer.report.wording import flag, is_named, label_hint, phrase, reason_of, sizes_in, some
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.public import PublicFacts
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
 from shapeinfer.solver.unify import AGAINST
 
-_MOST_FAULTS = 20
 _CHAIN_LINES = 12
-
-
-@dataclass
-class _Fault:
-    first: Deduction
-    step: Step
-    twin: Deduction | None  # the same condition in formulas, where the user's sizes break it
-    after: set[Tensor]
-    symbols: list[Symbol] = field(default_factory=list)  # of the requirements that are broken
-    echoes: list[Step] = field(default_factory=list)  # other nodes that fail in the same way
-
-
-def downstream(inference: Inference, steps: Iterable[Step]) -> set[Tensor]:
-    """The outputs of these nodes, of the nodes that hold them, and all that is made of those."""
-    reached: set[Tensor] = set()
-    for step in steps:
-        reached.update(step.outputs)
-        while step.parent:
-            reached.update((step := step.parent.step).outputs)
-    for step in inference.solver.agenda.done if reached else ():
-        if not reached.isdisjoint(step.inputs):
-            reached.update(step.outputs)
-    return reached
+_MOST_INPUTS = 4
 
 
 def conflicts(facts: PublicFacts) -> list[Conflict]:
     inference = facts.inference
-    if not inference.solver.conflicts:
-        return []
-    relaxed = Relaxed.of(inference)
-    faults: list[_Fault] = []
-    for record in inference.solver.conflicts:
-        step = record.step or inference.steps[0]
-        twin = relaxed.clashes.get(step.label) if relaxed and not record.option else None
-        broken = relaxed.related(twin.test) if relaxed and twin else []
-        symbols = list(dict.fromkeys(s for test in broken for s in test.symbols))
-        earlier = next((f for f in faults if _is_same_fault(f, record, step, symbols)), None)
-        if earlier is None and len(faults) < _MOST_FAULTS:
-            faults.append(_Fault(record, step, twin, downstream(inference, [step]), symbols))
-        elif earlier and reason_of(record) == reason_of(earlier.first):
-            earlier.echoes.append(step)
-    return [_conflict(facts, fault, relaxed) for fault in faults]
+    return [_conflict(facts, f) for f in faults(inference)] if inference.solver.conflicts else []
 
 
-def _is_same_fault(fault: _Fault, record: Deduction, step: Step, symbols: list[Symbol]) -> bool:
-    if step.public is fault.step.public or not set(symbols).isdisjoint(fault.symbols):
-        return True
-    follows = not fault.after.isdisjoint(step.inputs)
-    if follows and fault.twin:
-        return True
-    mine, theirs = sizes_in(record.involved), sizes_in(fault.first.involved)
-    shares = any(same(a, b) for a in mine for b in theirs) or not mine or not theirs
-    return shares and (follows or not set(filter(None, step.inputs)).isdisjoint(fault.step.inputs))
-
-
-def _conflict(facts: PublicFacts, fault: _Fault, relaxed: Relaxed | None) -> Conflict:
-    inference, step, record = facts.inference, fault.step, fault.first
+def _conflict(facts: PublicFacts, fault: Fault) -> Conflict:
+    inference, step = facts.inference, fault.step
     explainer = Explainer(facts)
-    chain = explainer.tree(_places_of(inference, fault))
-    core, present = _core(inference, record), inference.solver.knowledge.without_congruences
-    chain += [f"{d.step} requires {phrase(present(d.test))}: {reason_of(d)}" for d in core]
-    chain += _assumptions(inference, record)
-    chain = list(dict.fromkeys(chain))
+    core = _core(inference, fault)
+    chain = list(dict.fromkeys([*_traces(explainer, fault), *_rivals(inference, core)]))
+    told = {line.strip() for line in chain}
+    chain += [line for line in _options(inference, fault) if line not in told]
     if (hidden := len(chain) - _CHAIN_LINES) > 1:
         chain[_CHAIN_LINES // 2 : -_CHAIN_LINES // 2] = [f"... {hidden} more steps"]
-    reason, nearest, advice = reason_of(record, inference.solver.simplify), {}, []
-    if relaxed and fault.twin:
-        reason = reason_of(fault.twin, relaxed.given.simplify)
-        alike = [d for d in relaxed.inference.solver.deductions if d.step is fault.twin.step]
-        broken = list(dict.fromkeys(test for d in alike for test in relaxed.related(d.test)))
-        nearest = relaxed.nearest(list(dict.fromkeys(s for t in broken for s in t.symbols)))
-        advice += [f"the model requires {' and '.join(map(_conjunct, broken))}"] * bool(broken)
-    if nearest:
-        sizes = (f"{name} = {' or '.join(map(str, found))}" for name, found in nearest.items())
-        advice.append(f"nearest sizes that work: {'; '.join(sizes)}")
+    nearest = fault.relaxed.nearest(fault.broken) if fault.relaxed else []
+    advice = []
+    if fault.broken and not fault.record.option:
+        advice.append(f"the model requires {'; '.join(map(str, fault.broken))}")
+    advice += [f"nearest sizes that work: {_choices(nearest)}"] * bool(nearest)
     advice += [label_hint(inference, formula) for formula in explainer.labels_met[:1]]
-    if record.option:
-        head = f"{flag('output', record.option)} does not fit {step}: {reason}"
-    else:
-        head = f"{step} cannot run: {reason}"
-    echoes = list(dict.fromkeys(s.label for s in fault.echoes if s.label != step.label))
+    echoes = list(dict.fromkeys(fault.echoes))
     advice += [f"the same holds of {some(echoes)}"] * bool(echoes)
     nodes = [step.label, *(d.step.label for d in (*explainer.causes_met, *core) if d.step), *echoes]
     tensors = [t.name for t in (*step.public.inputs, *step.public.outputs) if t and t.name]
-    lines = [head, *(f"  {line}" for line in (*chain, *advice))]
+    lines = [_head(inference, fault), *(f"  {line}" for line in (*chain, *advice))]
     return Conflict(
         "\n".join(lines),
         list(dict.fromkeys(nodes)),
@@ -116,64 +57,73 @@ def _conflict(facts: PublicFacts, fault: _Fault, relaxed: Relaxed | None) -> Con
     )
 
 
-def _conjunct(test: Cond) -> str:
-    return f"({test})" if " or " in str(test) else str(test)
-
-
-def _places_of(inference: Inference, fault: _Fault) -> list[Place]:
-    record = fault.first
+def _head(inference: Inference, fault: Fault) -> str:
+    record = fault.record
+    known = inference.assumed if record.option else inference.solver.knowledge
+    reason = reason_of(record, (fault.relaxed.given if fault.relaxed else known).simplify)
     if record.option:
-        return [] if record.axis is None else [Place(inference.tensor(record.option), record.axis)]
-    if fault.twin is None or fault.twin.step is None:
-        return _places(record, fault.step)
-    # Formulas tell the dims apart better than the numbers do.
-    own = {t.name: t for t in fault.step.inputs if t}
-    twins = [p for p in _places(fault.twin, fault.twin.step) if p.tensor.name in own]
-    places = [place._replace(tensor=own[place.tensor.name]) for place in twins]
-    return [place for place in places if place.exists] or _places(record, fault.step)
+        return f"{flag('output', record.option)} does not fit {fault.step}: {reason}"
+    return f"{fault.step} cannot run: {reason}"
 
 
-def _places(record: Deduction, step: Step) -> list[Place]:
-    """Where among the node's inputs the sizes in question stand."""
-    tensors = [tensor for tensor in step.inputs if tensor]
-    places = [Place(t, axis) for t in tensors for axis in range(t.known.rank or 0)]
-    for tensor in tensors:
-        value = tensor.known.value
-        if value is not None and tensor.is_integer and tensor.producer and tensor.producer.inputs:
-            places += [Place(tensor, i, True) for i in range(value.size)]
-    sizes = [size for size in sizes_in(record.involved) if not same(size, 1)]
-    found = [
-        next((p for p in places if same(p.raw, size)), None)
-        or next((p for p in places if same(p.size, p.tensor.solver.simplify(size))), None)
-        for size in sizes
-    ]
-    if None in found:  # the node made it from its inputs' sizes
-        symbols = {symbol for size in sizes for symbol in symbols_of(size)}
-        found += [p for p in places if not symbols.isdisjoint(symbols_of(p.raw))]
-        found += [p for p in places if not symbols and not same(p.raw, p.size)]
-    return [place for place in dict.fromkeys(found) if place]
+def _choices(nearest: list[dict[str, int]]) -> str:
+    """`h = 240 or 256`, `h = 11, or else w = 15`, or `h = 7 and w = 7`."""
+    choices: dict[str, list[str]] = {}
+    for sizes in nearest:
+        text = " and ".join(f"{name} = {size}" for name, size in sizes.items())
+        name, _, rest = text.partition(" = ")
+        choices.setdefault(name, []).append(rest)
+    return ", or else ".join(f"{name} = {' or '.join(rests)}" for name, rests in choices.items())
 
 
-def _core(inference: Inference, record: Deduction) -> list[Deduction]:
+def _traces(explainer: Explainer, fault: Fault) -> list[str]:
+    """Where the sizes, dtypes or ranks that clash come from."""
+    record, step = fault.record, fault.step.public
+    inputs = [tensor for tensor in step.inputs if tensor][:_MOST_INPUTS]
+    if record.option:
+        tensor = explainer.inference.tensor(record.option)
+        if record.axis is None:
+            return [explainer.heritage(tensor, "rank")]
+        return explainer.tree([p for p in [Place(tensor, record.axis)] if p.exists])
+    if is_about_dtypes(record):
+        named = [t.name for t in record.involved if isinstance(t, Tensor)]
+        return [explainer.heritage(t, "dtype") for t in inputs if t.name in named or not named]
+    if "rank" in record.reason or record.step is None:
+        return [explainer.heritage(tensor, "rank") for tensor in inputs]
+    own = dict(zip(record.step.public.inputs, step.inputs))  # the record may be a relaxed one
+    places = [p._replace(tensor=t) for p in explainer.tracer.behind(record) if (t := own[p.tensor])]
+    return explainer.tree([place for place in places if place.exists])
+
+
+def _core(inference: Inference, fault: Fault) -> list[Deduction]:
     """The fewest earlier requirements that rule the condition out."""
-    test = record.test
-    if (
-        test is False
-        and record.reason.endswith(AGAINST)
-        and len(sizes := sizes_in(record.involved)) == 2
-    ):
+    record, relaxed = fault.record, fault.relaxed
+    solver = (relaxed.inference if relaxed else inference).solver
+    given = relaxed.given if relaxed else inference.assumed
+    test, sizes = record.test, sizes_in(record.involved)
+    if test is False and record.reason.endswith(AGAINST) and len(sizes) == 2:
         # Their formulas differ by themselves only because earlier requirements are built in.
-        a, b = map(inference.solver.knowledge.without_congruences, sizes)
+        a, b = map(solver.knowledge.without_congruences, sizes)
         test = a == b
-    if not isinstance(test, Cond) or inference.assumed.proves(negate(test)):
+    if fault.broken or not isinstance(test, Cond) or given.proves(negate(test)):
         return []
-    return DeductionIndex(inference.solver.deductions).imposing(negate(test), inference.assumed)
+    earlier = takewhile(lambda deduction: deduction is not record, solver.deductions)
+    return DeductionIndex(earlier).imposing(negate(test), given)
 
 
-def _assumptions(inference: Inference, record: Deduction) -> list[str]:
-    symbols = {s for part in (record.test, *sizes_in(record.involved)) for s in symbols_of(part)}
-    return [
-        f"{phrase(assumed.test)}, given by {flag('assume', assumed.reason)}"
-        for assumed in inference.solver.assumptions
-        if assumed.source == "option" and not symbols.isdisjoint(symbols_of(assumed.test))
-    ]
+def _rivals(inference: Inference, core: list[Deduction]) -> Iterator[str]:
+    for rival in core:
+        test = inference.solver.knowledge.without_congruences(rival.test)
+        claim = f"requires {test}" if is_named(test) else "rules out the other case"
+        yield f"{rival.step} {claim}: {reason_of(rival)}"
+
+
+def _options(inference: Inference, fault: Fault) -> Iterator[str]:
+    """Those that speak of the symbols in question."""
+    parts = (fault.record.test, *sizes_in(fault.record.involved))
+    names = {symbol.name for part in parts for symbol in symbols_of(part)}
+    for test, source, text, _, bound in inference.solver.assumptions:
+        if source == "option" and bound and bound[0].name in names:
+            yield set_by_option(bound[0], bound[2])
+        elif source == "option" and any(s.name in names for s in symbols_of(test)):
+            yield f"{phrase(test)}, given by {flag('assume', text)}"

@@ -60,7 +60,7 @@ class Conflict(Entry):
     nodes: list[str]
     tensors: list[str]
     chain: list[str] = field(default_factory=list, kw_only=True)
-    nearest: dict[str, list[int]] = field(default_factory=dict, kw_only=True)
+    nearest: list[dict[str, int]] = field(default_factory=list, kw_only=True)
     lines: list[str] = field(default_factory=list, compare=False, repr=False)
 
 
@@ -82,7 +82,7 @@ class Stale(Entry):
 
 @dataclass(frozen=True, eq=False)
 class SymbolEntry:
-    """`kind` is "input", "data", "rounded" or "defined"."""
+    """`kind` is "input", "data", "rounded", "defined" or "declared"."""
 
     kind: str
     label: str | None = None
@@ -91,6 +91,8 @@ class SymbolEntry:
     max: Size | None = None
     definition: Size | None = None
     reason: str | None = None
+    tensor: str | None = None
+    axis: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         shown = {"max"} if self.kind == "data" else set()

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from functools import cached_property
 
-from shapeinfer.dims import Cond, Symbol, Test, all_of, bare_symbol, parse_test, symbols_of
+from shapeinfer.dims import Symbol, Test, all_of, bare_symbol, symbols_of
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Label
-from shapeinfer.report.requirements import required_tests
+from shapeinfer.report.entries import Requirement
+from shapeinfer.report.requirements import requirements
 from shapeinfer.solver.inference import Inference
-from shapeinfer.solver.knowledge import Knowledge
 from shapeinfer.solver.options import Dims, clean_label
 from shapeinfer.solver.records import Deduction
 
@@ -22,7 +23,9 @@ class Relaxed:
 
     def __init__(self, strict: Inference) -> None:
         options = strict.options
-        numbers: dict[str, int] = {}
+        # A label of which another option speaks is no name for a different number.
+        words = re.findall(r"\w+", " ".join(options.assume))
+        numbers: dict[str, int | None] = {**dict.fromkeys(words), **options.sizes}
         inputs = {
             name: _symbolic(strict.graph.inputs[name].shape, declared.shape or (), numbers)
             for name, declared in strict.inputs.items()
@@ -38,10 +41,8 @@ class Relaxed:
             for dim, given in zip(dims, strict.inputs[name].shape or ()):
                 if isinstance(given, int) and (symbol := bare_symbol(dim)):
                     self.sizes[symbol] = given
-        self.conditions = [parse_test(text, lambda n: find(n).dim) for text in options.assume]
-        self.given = self.inference.assumed.with_tests(
-            [*self._fixing(self.sizes), *self.conditions]
-        )
+        self.conditions = list(map(self.inference.symbols.condition, options.assume))
+        self.given = self.inference.assumed.with_tests([*_fixing(self.sizes), *self.conditions])
 
     @staticmethod
     def of(strict: Inference) -> Relaxed | None:
@@ -52,77 +53,88 @@ class Relaxed:
             return None
 
     @cached_property
-    def clashes(self) -> dict[str, Deduction]:
-        """For each node that the given sizes break, the first of its conditions that they do."""
-        known, found = self.given.fork(), dict[str, Deduction]()
-        for deduction in self.inference.solver.deductions:
-            if not known.learn(deduction.test) and deduction.step:
-                found.setdefault(deduction.step.label, deduction)
-        return found
+    def clashes(self) -> list[Deduction]:
+        """The nodes' conditions that the given sizes break."""
+        known = self.given.fork()
+        return [d for d in self.inference.solver.deductions if not known.learn(d.test)]
 
     @cached_property
-    def required(self) -> list[Cond]:
-        return required_tests(self.inference)
+    def stopped(self) -> set[str]:
+        return {deduction.step.label for deduction in self.clashes if deduction.step}
 
     @cached_property
-    def broken(self) -> list[Cond]:
-        return [test for test in self.required if not self.given.fork().learn(test)]
+    def required(self) -> list[Requirement]:
+        return requirements(self.inference)
 
-    def nearest(self, symbols: list[Symbol]) -> dict[str, list[int]]:
-        """The closest sizes on either side that meet every requirement."""
-        for symbol in symbols:  # a condition stands for the least size that it allows
-            if any(symbol in symbols_of(test) for test in self.conditions):
-                self.sizes.setdefault(symbol, int(self.given.bounds(symbol.dim)[0]))
-        wrong = [symbol for symbol in symbols if symbol in self.sizes]
-        found = {s.name: sizes for s in wrong if (sizes := self._neighbours(s))}
-        return found or self._together(wrong)
+    @cached_property
+    def broken(self) -> list[Requirement]:
+        return [entry for entry in self.required if not self.given.fork().learn(entry.test)]
 
-    def _neighbours(self, symbol: Symbol) -> list[int]:
-        """With the other sizes as they are, unless they are amiss by themselves."""
-        amiss = {s for test in self.broken if symbol not in test.symbols for s in test.symbols}
-        others = {s: n for s, n in self.sizes.items() if s is not symbol and s not in amiss}
+    def broken_groups(self) -> list[list[Requirement]]:
+        """No two groups share a symbol, so each can be mended by itself."""
+        groups: list[list[Requirement]] = []
+        for entry in self.broken:
+            linked = [g for g in groups if not set(symbols_in(g)).isdisjoint(symbols_in([entry]))]
+            groups = [group for group in groups if group not in linked]
+            groups.append([*(other for group in linked for other in group), entry])
+        return groups
+
+    def nearest(self, group: list[Requirement]) -> list[dict[str, int]]:
+        """The least changes that mend these requirements, and break no other."""
+        symbols = symbols_in(group)
+        elsewhere = set(symbols_in(self.broken)).difference(symbols)  # another fault's to mend
+        sizes = {s: size for s, size in self.sizes.items() if s not in elsewhere}
+        conditions = [test for test in self.conditions if elsewhere.isdisjoint(symbols_of(test))]
+        for symbol in symbols:  # a condition on it alone stands for the least size that it allows
+            if any(symbols_of(test) == (symbol,) for test in conditions):
+                sizes.setdefault(symbol, int(self.given.bounds(symbol.dim)[0]))
+
+        def kept(free: list[Symbol]) -> list[Test]:
+            return [
+                *_fixing({s: size for s, size in sizes.items() if s not in free}),
+                *(test for test in conditions if not set(free).issuperset(symbols_of(test))),
+                *(entry.test for entry in self.required),
+            ]
+
+        wrong = {symbol: sizes[symbol] for symbol in symbols if symbol in sizes}
+        found = [{s.name: n} for s in wrong for n in self._neighbours(s, wrong[s], kept([s]))]
+        return found or self._together(wrong, kept(list(wrong)))
+
+    def _neighbours(self, symbol: Symbol, size: int, tests: list[Test]) -> list[int]:
         known = self.inference.assumed.fork()
-        if not known.learn(all_of(*self._fixing(others), *self.required)):
+        if not known.learn(all_of(*tests)):
             return []
-        size, domain = self.sizes[symbol], known.domain(symbol)
         if isinstance(only := known.simplify(symbol.dim), int):
             return [only] if only != size else []
+        domain = known.domain(symbol)
         candidates = (domain.below(size - 1), domain.above(size + 1))
-        return [n for n in candidates if n is not None and _allows(known, symbol.dim == n)]
+        return [n for n in candidates if n is not None and known.fork().learn(symbol.dim == n)]
 
-    def _together(self, wrong: list[Symbol]) -> dict[str, list[int]]:
+    def _together(self, wrong: dict[Symbol, int], tests: list[Test]) -> list[dict[str, int]]:
         """One set of sizes from z3, in the smallest box around the given ones that holds any."""
         known = self.inference.assumed
-        fixed = self._fixing({s: n for s, n in self.sizes.items() if s not in wrong})
 
         def within(reach: int) -> dict[Symbol, int] | None:
-            box = [
-                all_of(s.dim >= self.sizes[s] - reach, s.dim <= self.sizes[s] + reach)
-                for s in wrong
-            ]
-            return known.smt.example([*self.required, *fixed, *box], wrong, known.ranges)
+            box = [all_of(s.dim >= n - reach, s.dim <= n + reach) for s, n in wrong.items()]
+            return known.smt.example([*tests, *box], list(wrong), known.ranges)
 
         low, high, best = 0, _FARTHEST, within(_FARTHEST) if wrong else None
         while best and high - low > 1:
             middle = (low + high) // 2
             closer = within(middle)
             low, high, best = (low, middle, closer) if closer else (middle, high, best)
-        return {s.name: [n] for s, n in (best or {}).items()}
-
-    def _fixing(self, sizes: dict[Symbol, int]) -> list[Test]:
-        return [symbol.dim == size for symbol, size in sizes.items()]
-
-    def related(self, test: Test) -> list[Cond]:
-        """The broken requirements that share a symbol with this condition."""
-        symbols = set(symbols_of(test))
-        return [broken for broken in self.broken if not symbols.isdisjoint(broken.symbols)]
+        return [{s.name: n for s, n in best.items() if n != wrong[s]}] if best else []
 
 
-def _allows(known: Knowledge, test: Test) -> bool:
-    return known.fork().learn(test)
+def symbols_in(entries: list[Requirement]) -> list[Symbol]:
+    return list(dict.fromkeys(s for entry in entries for s in symbols_of(entry.test)))
 
 
-def _symbolic(declared: Dims | None, given: Dims, numbers: dict[str, int]) -> Dims:
+def _fixing(sizes: dict[Symbol, int]) -> list[Test]:
+    return [symbol.dim == size for symbol, size in sizes.items()]
+
+
+def _symbolic(declared: Dims | None, given: Dims, numbers: dict[str, int | None]) -> Dims:
     """The file's own name for each number, where that name stands for one number only."""
     labels = declared if declared is not None and len(declared) == len(given) else None
 

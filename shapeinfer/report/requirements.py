@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from shapeinfer.dims import Cond, Kind, Symbol, Test, any_of, implies, same, symbols_of
+from shapeinfer.dims import Cond, Dim, Kind, Symbol, Test, any_of, implies, same, symbols_of
 from shapeinfer.dims.expr import Compare, Junction
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.report.entries import Requirement
@@ -25,15 +26,26 @@ def requirements(inference: Inference) -> list[Requirement]:
     found = []
     for test in required_tests(inference):
         causes = deductions.imposing(test, inference.assumed)
-        if len(test.symbols) == 1 and not _is_bound(
-            test
-        ):  # each level of a U-Net adds its factor to the period
+        if len(test.symbols) == 1 and not _is_bound(test):
+            # Each level of a U-Net adds its factor to the period.
             causes = deductions.in_order([*causes, *deductions.parts_of(test, inference.assumed)])
         nodes = list(dict.fromkeys(cause.step.label for cause in causes if cause.step))
         reason = reason_of(causes[-1]) if causes else ""
         hint = "" if _is_bound(test) else _hint(inference, causes)
-        found.append(Requirement(str(test), nodes, test, reason=reason, hint=hint))
+        found.append(Requirement(_spelling(test, causes), nodes, test, reason=reason, hint=hint))
     return found
+
+
+def _spelling(test: Cond, causes: list[Deduction]) -> str:
+    """`(h - 1) * (w - 1) == 36`, as its node has it, reads better than multiplied out."""
+    spellings = [str(test)]
+    for sizes in (sizes_in(cause.involved) for cause in causes):
+        if len(sizes) == 2 and (sizes[0] == sizes[1]) is test:
+            dim, number = sorted(sizes, key=lambda size: isinstance(size, int))
+            if isinstance(dim, Dim) and isinstance(number, int) and " if " not in str(dim):
+                factor = math.gcd(number, dim.const, *dim.terms.values())
+                spellings.append(f"{dim // factor} == {number // factor}")
+    return min(spellings, key=len)
 
 
 def _is_bound(test: Test) -> bool:

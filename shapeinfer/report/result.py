@@ -10,13 +10,14 @@ from shapeinfer import collector
 from shapeinfer.graph import Fact, MapOf, SequenceOf, dtype_name
 from shapeinfer.report import text
 from shapeinfer.report.causes import Causes
-from shapeinfer.report.conflicts import conflicts, downstream
+from shapeinfer.report.conflicts import conflicts
 from shapeinfer.report.entries import plain_data
+from shapeinfer.report.faults import downstream
 from shapeinfer.report.requirements import requirements
 from shapeinfer.report.stale import stale_entries
-from shapeinfer.report.symbols import assumptions, symbol_entries
+from shapeinfer.report.symbols import DeclaredSymbols, assumptions, symbol_entries
 from shapeinfer.report.why import Explainer
-from shapeinfer.report.wording import counted, some
+from shapeinfer.report.wording import container_of, counted, some
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.public import PublicFacts
 
@@ -42,8 +43,9 @@ class Result:
         self.requires = requirements(inference)
         self.unresolved = Causes(self.facts).entries(in_conflict)
         self.stale = stale_entries(inference, in_conflict)
-        self.assumptions = assumptions(self.facts)
-        self.symbols = symbol_entries(self.facts)
+        declared = DeclaredSymbols(inference)
+        self.assumptions = assumptions(self.facts, declared)
+        self.symbols = symbol_entries(self.facts) | declared.entries
         self.notes = _notes(inference)
         inference.solver.shared.smt.release()
 
@@ -71,7 +73,7 @@ class Result:
 
     def why(self, name: str) -> str:
         """The derivation of each of a tensor's dims."""
-        lines = Explainer(self.facts).why(self.inference.tensor(name))
+        lines = Explainer(self.facts).why(name)
         return "\n".join(map(text.plain, lines))
 
     def to_dict(self) -> dict[str, Any]:
@@ -123,13 +125,14 @@ def _described(fact: Fact) -> dict[str, Any]:
     dtype = None if fact.dtype is None else dtype_name(fact.dtype)
     entry: dict[str, Any] = {"dtype": dtype, "shape": plain_data(fact.shape)}
     content = fact.content
+    if content is None:
+        return entry
+    entry["kind"] = container_of(fact)
     if isinstance(content, SequenceOf):
-        entry |= {"kind": "sequence", "length": plain_data(content.length)}
+        entry["length"] = plain_data(content.length)
     elif isinstance(content, MapOf):
-        entry |= {"kind": "map", "key": None if content.key is None else dtype_name(content.key)}
-    elif content:
-        entry |= {"kind": "optional"}
-    return entry | {"element": _described(content.element)} if content else entry
+        entry["key"] = None if content.key is None else dtype_name(content.key)
+    return entry | {"element": _described(content.element)}
 
 
 def _notes(inference: Inference) -> list[str]:

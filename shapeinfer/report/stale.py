@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from shapeinfer.dims import Kind, Size
+from shapeinfer.dims import Kind, Size, any_of
 from shapeinfer.graph import Declared, Fact, dtype_name
 from shapeinfer.report.entries import Stale
-from shapeinfer.report.wording import counted, phrase
+from shapeinfer.report.wording import container_of, counted, phrase
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.knowledge import Knowledge
 from shapeinfer.solver.options import clean_label
@@ -21,7 +21,7 @@ def stale_entries(inference: Inference, in_conflict: Collection[Tensor]) -> list
     for tensor, declared in _stored_types(inference):
         key = declared, tensor.known, tensor.solver.knowledge
         if key not in verdicts:
-            verdicts[key] = _difference(inference, tensor, declared)
+            verdicts[key] = _difference(inference, tensor, declared, tensor.known)
         if (difference := verdicts[key]) and tensor not in in_conflict:
             groups.setdefault(difference, []).append((tensor, declared))
     entries = [_entry(group) for group in groups.values()]
@@ -41,10 +41,15 @@ def _stored_types(inference: Inference) -> Iterator[tuple[Tensor, Declared]]:
                 yield tensor, declared
 
 
-def _difference(inference: Inference, tensor: Tensor, declared: Declared) -> str | None:
-    fact = tensor.known
+def _difference(inference: Inference, tensor: Tensor, declared: Declared, fact: Fact) -> str | None:
     if declared.container or fact.content:
-        return None
+        said, found = _kind(declared), container_of(fact) or _kind(fact)
+        if said and found and said != found:
+            return f"{said} for {found}"
+        if not (declared.element and fact.content) or getattr(fact.content, "blank", False):
+            return None
+        inside = _difference(inference, tensor, declared.element, fact.content.element)
+        return inside and f"{inside} in a {said}"
     if declared.dtype is not None and fact.dtype is not None and declared.dtype != fact.dtype:
         return f"{declared.dtype} for {fact.dtype}"
     if declared.shape is None or fact.shape is None:
@@ -58,19 +63,30 @@ def _difference(inference: Inference, tensor: Tensor, declared: Declared) -> str
     return None
 
 
+def _kind(thing: Declared | Fact) -> str:
+    is_tensor = thing.dtype is not None or thing.shape is not None
+    return getattr(thing, "container", "") or "tensor" * is_tensor
+
+
+def _spelled(declared: Declared) -> str:
+    if declared.container:
+        return f"{declared.container} of {_spelled(declared.element or Declared())}"
+    dtype = "?" if declared.dtype is None else dtype_name(declared.dtype)
+    return dtype + ("[...]" if declared.shape is None else phrase(declared.shape))
+
+
 def _differs(tensor: Tensor, stored: Size, dim: Size) -> bool:
     """At some size that the model accepts; where data decides, at every one."""
     s = tensor.solver
     if s.mentions([dim], Kind.ITERATION):
         return s.proves(stored != dim)
-    return s.knowledge.may_fail(stored == dim)
+    return s.knowledge.may_fail(any_of(stored == dim, stored < 0))  # no size is negative
 
 
 def _entry(group: list[tuple[Tensor, Declared]]) -> Stale:
     tensor, declared = group[0]
     names = list(dict.fromkeys(tensor.name for tensor, _ in group))
-    dtype = "" if declared.dtype is None else dtype_name(declared.dtype)
-    stored = dtype + ("" if declared.shape is None else phrase(declared.shape))
+    stored = _spelled(declared)
     computed = phrase(tensor.known.map_sizes(tensor.solver.knowledge.present))
     others = f" (and so for {counted(len(names) - 1, 'more tensor')})" if names[1:] else ""
     message = f"the file stores {tensor.name} as {stored}, but the graph gives {computed}{others}"

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 from shapeinfer.dims import Cond, Kind, Size, Symbol, minimum, symbols_of
-from shapeinfer.dims.parser import identifier
+from shapeinfer.ops.elementwise import Combine, Map
 from shapeinfer.report.entries import Assumed, SymbolEntry
 from shapeinfer.report.requirements import without_implied
 from shapeinfer.solver.inference import Inference
@@ -14,6 +14,22 @@ from shapeinfer.solver.knowledge import Knowledge
 from shapeinfer.solver.public import PublicFacts
 from shapeinfer.solver.records import Origin
 from shapeinfer.solver.stored import Adopted
+
+_UNFOLLOWED = "float arithmetic on sizes decides it, and no formula is exact"
+
+
+class DeclaredSymbols:
+    """Names for the dims and ranks of which the file is taken at its word."""
+
+    def __init__(self, inference: Inference) -> None:
+        self._names = inference.symbols
+        self.entries: dict[str, SymbolEntry] = {}
+
+    def equation(self, tensor: str, axis: int | None, size: Size) -> str:
+        """That the tensor's dim, or without an axis its rank, has this size."""
+        name = self._names.dim_name(tensor, "rank" if axis is None else f"dim{axis}")
+        self.entries[name] = SymbolEntry("declared", tensor=tensor, axis=axis)
+        return f"{name} == ({size})" if " if " in str(size) else f"{name} == {size}"
 
 
 def symbol_entries(facts: PublicFacts) -> dict[str, SymbolEntry]:
@@ -42,10 +58,34 @@ def _new_symbol(facts: PublicFacts, symbol: Symbol, knowledge: Knowledge) -> Sym
     if symbol.kind is Kind.ROUNDED:
         least = bound(origin.definition)
         return SymbolEntry("rounded", node=node, min=least, max=most, reason=origin.note)
-    return SymbolEntry("data", node=node, min=int(max(low, 0)), max=most)
+    reason = _UNFOLLOWED if _is_made_of_sizes(origin) else None
+    return SymbolEntry("data", node=node, min=int(max(low, 0)), max=most, reason=reason)
 
 
-def assumptions(facts: PublicFacts) -> list[Assumed]:
+def _is_made_of_sizes(origin: Origin) -> bool:
+    """Whether no input's elements have a part in it, but only floats that were made of dims."""
+    pending = [s.origin.tensor for s in symbols_of(origin.definition) if s.kind is Kind.VALUE]
+    seen, has_floats = set(pending), False
+    while pending:
+        tensor = pending.pop()
+        value = None if tensor is None else tensor.known.value
+        symbols = (
+            s for element in (() if value is None else value.flat) for s in symbols_of(element)
+        )
+        if value is not None and all(s.kind is Kind.INPUT for s in symbols):
+            continue
+        if tensor is None or tensor.producer is None:
+            return False
+        op = tensor.producer.node.op
+        if not (op.follows_values or isinstance(op, Map | Combine)):
+            return False
+        has_floats |= tensor.known.dtype is not None and tensor.known.dtype.kind == "f"
+        pending += [t for t in tensor.producer.inputs if t and t not in seen]
+        seen.update(tensor.producer.inputs)
+    return has_floats
+
+
+def assumptions(facts: PublicFacts, declared: DeclaredSymbols) -> list[Assumed]:
     inference = facts.inference
     found = []
     for record in inference.solver.assumptions:
@@ -58,24 +98,16 @@ def assumptions(facts: PublicFacts) -> list[Assumed]:
     for tensor, axis, label, formula in inference.label_formulas:
         source = "option" if inference.is_given(tensor) else "file"
         reason = f"axis {axis} of input {tensor} is labelled {label!r}"
-        condition = f"{_dim_name(tensor, f'dim{axis}')} == {formula}"
-        found.append(Assumed(condition, source, reason=reason))
-    return [*found, *map(_trusted, inference.adopted), *_arithmetic(facts)]
+        found.append(Assumed(declared.equation(tensor, axis, formula), source, reason=reason))
+    trusted = (_trusted(adopted, declared) for adopted in inference.adopted)
+    return [*found, *trusted, *_arithmetic(facts)]
 
 
-def _dim_name(tensor: str, what: str) -> str:
-    return identifier(f"{tensor.removesuffix(':0')}_{what}")
-
-
-def _trusted(adopted: Adopted) -> Assumed:
+def _trusted(adopted: Adopted, declared: DeclaredSymbols) -> Assumed:
     name, fact = adopted.tensor.name, adopted.fact
-    known = [(f"dim{axis}", d) for axis, d in enumerate(fact.shape or ()) if d is not None]
-    if adopted.rank_was_open and fact.shape is not None:
-        known.insert(0, ("rank", fact.rank or 0))
-    condition = " and ".join(f"{_dim_name(name, what)} == ({size})" for what, size in known)
-    for _, size in known:
-        if " if " not in str(size):
-            condition = condition.replace(f"== ({size})", f"== {size}")
+    known = [(None, fact.rank if adopted.rank_was_open else None), *enumerate(fact.shape or ())]
+    parts = (declared.equation(name, axis, size) for axis, size in known if size is not None)
+    condition = " and ".join(parts)
     reason = f"{name} is {fact}, as the file stores it; no rule can check that"
     return Assumed(condition or "True", "file", reason=reason)
 

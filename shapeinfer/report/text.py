@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from shapeinfer.dims import symbols_of
 from shapeinfer.graph.feeds import needed_inputs
 from shapeinfer.report.entries import SymbolEntry
 from shapeinfer.report.wording import counted, some
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
     from shapeinfer.report.result import Result
 
 _MOST_ROWS = 8  # of one section, unless every tensor is asked for
+_MOST_CONFLICTS = 3
 _WIDEST_NAME = 40
+_LONGEST_CONDITION = 200
 _SOURCES = {
     "default": "by default",
     "option": "from the options",
@@ -48,7 +51,7 @@ def report_lines(result: Result, everything: bool = False) -> list[Line]:
     outputs = list(dict.fromkeys(result.graph.outputs))
     shown = {*inputs, *outputs}
     computed = [name for name in result.tensors if name not in shown] if everything else []
-    symbols = [[_symbol(name, entry)] for name, entry in result.symbols.items() if entry.node]
+    conflicts = [entry.lines for entry in result.conflicts]
     sections = [
         (
             "Inputs",
@@ -57,12 +60,16 @@ def report_lines(result: Result, everything: bool = False) -> list[Line]:
         ),
         ("Tensors", "bold", _table(result, computed, None)),
         ("Outputs", "bold", _table(result, outputs, most)),
-        ("Sizes that the inputs do not decide", "bold", _first(symbols, most)),
+        ("Sizes that the inputs do not decide", "bold", _first(_symbols(result, outputs), most)),
         ("Assumes", "bold", _first(list(_assumptions(result, most)), most)),
-        ("Requires", "bold cyan", _first(list(_requirements(result)), most and 2 * most)),
+        (
+            "Requires",
+            "bold cyan",
+            _first(list(_requirements(result, everything)), most and 2 * most),
+        ),
         ("Unresolved", "bold yellow", _first(list(_unresolved(result)), most)),
         ("Stale", "bold yellow", _first([[entry.message] for entry in result.stale], most)),
-        ("Conflicts", "bold red", _first([entry.lines for entry in result.conflicts], most)),
+        ("Conflicts", "bold red", _first(conflicts, most and _MOST_CONFLICTS)),
         ("Notes", "bold", _first([[note] for note in result.notes], most)),
     ]
     lines = []
@@ -84,6 +91,14 @@ def _table(result: Result, names: list[str], most: int | None) -> list[str]:
     return _first([[f"{plain(name):{width}}  {result[name]}"] for name in names], most)
 
 
+def _symbols(result: Result, outputs: list[str]) -> list[list[str]]:
+    """Those in the outputs' shapes come first."""
+    dims = (dim for name in outputs for dim in result[name].shape or ())
+    seen = {symbol.name for dim in dims for symbol in symbols_of(dim)}
+    entries = sorted(result.symbols.items(), key=lambda item: item[0] not in seen)
+    return [[_symbol(name, entry)] for name, entry in entries if entry.node]
+
+
 def _symbol(name: str, entry: SymbolEntry) -> str:
     if entry.definition is not None:
         return f"{name} = {entry.definition}"
@@ -101,10 +116,13 @@ def _assumptions(result: Result, most: int | None) -> Iterator[list[str]]:
     yield from ([a.reason] for a in result.assumptions if a.source == "file")
 
 
-def _requirements(result: Result) -> Iterator[list[str]]:
+def _requirements(result: Result, in_full: bool) -> Iterator[list[str]]:
     for entry in result.requires:
         nodes = f"  ({some(entry.nodes, 2)})" if entry.nodes else ""
-        yield [entry.condition + nodes, *[f"  {entry.hint}"] * bool(entry.hint)]
+        condition = entry.condition
+        if not in_full and len(condition) > _LONGEST_CONDITION:
+            condition = f"{condition[: _LONGEST_CONDITION // 2]} ... (--all prints it whole)"
+        yield [condition + nodes, *[f"  {entry.hint}"] * bool(entry.hint)]
 
 
 def _unresolved(result: Result) -> Iterator[list[str]]:

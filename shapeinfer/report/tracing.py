@@ -14,12 +14,22 @@ from shapeinfer.dims import Dim, Kind, Size, Symbol, same, symbols_of
 from shapeinfer.dims.expr import Choice, Extremum
 from shapeinfer.graph import Fact, Op
 from shapeinfer.graph.facts import pack
+from shapeinfer.report.wording import sizes_in
 from shapeinfer.solver.agenda import Step
+from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 
-# A rule may need its numbers (a squeezed 1, an axis): each try keeps those up to a larger one.
-_KEPT_NUMBERS = (0, 1, math.inf)
+
+class _Kept(NamedTuple):
+    """The largest dim, and the largest element, that a probe leaves as the number it is."""
+
+    dim: float
+    element: float
+
+
+# A rule may need its numbers (a squeezed 1, an axis): each try keeps more of them.
+_TRIES = (_Kept(-1, 0), _Kept(-1, 1), _Kept(1, 1), _Kept(math.inf, math.inf))
 
 
 class Place(NamedTuple):
@@ -60,9 +70,15 @@ class Derivation(NamedTuple):
     sources: dict[Symbol, Place]
 
 
+class _Probe(NamedTuple):
+    outputs: list[Fact]
+    sources: dict[Symbol, Place]
+    conditions: list[Deduction]
+
+
 class Tracer:
     def __init__(self) -> None:
-        self._probes: dict[tuple[Step, float], tuple[list[Fact], dict[Symbol, Place]]] = {}
+        self._probes: dict[tuple[Step, _Kept], _Probe] = {}
         self._origins: dict[Place, Place] = {}
 
     def origin(self, place: Place) -> Place:
@@ -81,16 +97,43 @@ class Tracer:
         step = place.tensor.producer
         if step and place.tensor in step.public.outputs:
             step = step.public  # users know nothing of the ops that it is spelled in
-        for kept in _KEPT_NUMBERS if step and place.tensor in step.outputs else ():
+        for kept in _TRIES if step and place.tensor in step.outputs else ():
             assert step is not None
-            facts, sources = self._probe(step, kept)
+            facts, sources, _ = self._probe(step, kept)
             formula = _part_of(facts[step.outputs.index(place.tensor)], place)
             symbols = symbols_of(formula)
             if formula is not None and all(symbol in sources for symbol in symbols):
                 return Derivation(formula, {symbol: sources[symbol] for symbol in symbols})
         return Derivation(None, {})
 
+    def behind(self, record: Deduction) -> list[Place]:
+        """The sizes among a node's inputs that one of its conditions is about."""
+        assert record.step is not None
+        sizes = sizes_in(record.involved)
+        symbols = {symbol for size in sizes for symbol in symbols_of(size)}
+
+        def fits(place: Place) -> bool:
+            is_one = any(same(size, own) for size in sizes for own in (place.raw, place.size))
+            return is_one or not symbols.isdisjoint(symbols_of(place.raw))
+
+        for kept in _TRIES:
+            _, sources, conditions = self._probe(record.step.public, kept)
+            alike = [
+                (*sizes_in(d.involved), d.test) for d in conditions if d.reason == record.reason
+            ]
+            named = (
+                dict.fromkeys(s for part in parts for s in symbols_of(part)) for parts in alike
+            )
+            if groups := [[sources[s] for s in group if s in sources] for group in named]:
+                return max(groups, key=lambda group: sum(map(fits, group)))  # one for each axis
+        return list(filter(fits, self._probe(record.step.public, _TRIES[0]).sources.values()))
+
     def _passed_from(self, place: Place) -> Place | None:
+        if outer := argument(place.tensor):
+            outside = place._replace(tensor=outer)
+            alike = outside.exists and outer.known.rank == place.tensor.known.rank
+            is_same = alike and same(place.tensor.solver.simplify(outside.raw), place.size)
+            return outside if is_same else None
         formula, sources = self.derivation(place)
         size = place.size
         atom = formula.atom if isinstance(formula, Dim) else None
@@ -99,7 +142,7 @@ class Tracer:
             return next((p for p in sources.values() if same(p.size, size)), None)
         return None
 
-    def _probe(self, step: Step, kept: float) -> tuple[list[Fact], dict[Symbol, Place]]:
+    def _probe(self, step: Step, kept: _Kept) -> _Probe:
         if (step, kept) not in self._probes:
             s = Solver()
             s.shared.passes_left = limits.SUBGRAPH_PASSES // 100
@@ -113,8 +156,18 @@ class Tracer:
                 tensor.producer = twin
             s.agenda.todo.append(twin)
             s.agenda.run()
-            self._probes[step, kept] = [y.fact for y in twin.outputs], sources
+            outputs = [y.fact for y in twin.outputs]
+            self._probes[step, kept] = _Probe(outputs, sources, s.deductions + s.conflicts)
         return self._probes[step, kept]
+
+
+def argument(tensor: Tensor) -> Tensor | None:
+    """For an input of a branch or a loop's body, what the node that holds it passes in."""
+    for scope in tensor.solver.scopes[-1:] if tensor.solver.parent else ():
+        for name, given in zip(reversed(scope.graph.inputs), reversed(scope.step.inputs)):
+            if scope.tensors.get(name) is tensor:
+                return given
+    return None
 
 
 def _part_of(fact: Fact, place: Place) -> Size | None:
@@ -127,14 +180,13 @@ def _part_of(fact: Fact, place: Place) -> Size | None:
     return part if isinstance(part, int | Dim) else getattr(part, "floor", lambda: None)()
 
 
-def _generic(s: Solver, tensor: Tensor, sources: dict[Symbol, Place], kept: float) -> Fact:
+def _generic(s: Solver, tensor: Tensor, sources: dict[Symbol, Place], kept: _Kept) -> Fact:
     """The tensor's fact, with a symbol of the probe for each size that could be another."""
     fact = tensor.fact
 
     def stand_in(place: Place, size: Any) -> Any:
-        if isinstance(size, bool | float) or (
-            isinstance(size, int) and size <= max(kept, place.is_element)
-        ):
+        most = kept.element if place.is_element else kept.dim
+        if isinstance(size, bool | float) or (isinstance(size, int) and size <= most):
             return size
         symbol = s.shared.table.symbol("", Kind.INPUT, 1)
         sources[symbol] = place
@@ -144,7 +196,7 @@ def _generic(s: Solver, tensor: Tensor, sources: dict[Symbol, Place], kept: floa
 
     if fact.content or fact.shape is None:
         return Fact(fact.dtype)
-    if fact.value is None or fact.value.size > limits.SYMBOLIC_ELEMENTS:
+    if fact.value is None or not 0 < fact.value.size <= limits.SYMBOLIC_ELEMENTS:
         dims = [stand_in(Place(tensor, axis), d) for axis, d in enumerate(fact.shape)]
         return Fact(fact.dtype, tuple(dims))
     if is_literal(tensor):

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from shapeinfer.dims import Dim, Kind, Size, Symbol, bare_symbol, same, substitute, symbols_of
+from shapeinfer.errors import UnknownNameError
 from shapeinfer.report.causes import Causes
 from shapeinfer.report.requirements import DeductionIndex
-from shapeinfer.report.tracing import Derivation, Place, Tracer
+from shapeinfer.report.tracing import Derivation, Place, Tracer, argument
 from shapeinfer.report.wording import flag, is_named, phrase, reason_of
 from shapeinfer.solver.inference import LabelFormula
 from shapeinfer.solver.public import PublicFacts
@@ -15,7 +16,12 @@ from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
 
 _MOST_LINES = 60  # for one dim
+_LONGEST_REPEATED = 16  # a node's name, where its output's name begins with it
 _LONGEST_FORMULA = 24  # operators and operands in a node's own formula
+
+
+def set_by_option(symbol: Symbol, size: Size) -> str:
+    return f"{symbol} = {size}, given by {flag('set', f'{symbol.label}={size}')}"
 
 
 class Explainer:
@@ -27,8 +33,10 @@ class Explainer:
         self.causes_met: list[Deduction] = []
         self._deductions = DeductionIndex(self.inference.solver.deductions)
 
-    def why(self, tensor: Tensor) -> list[str]:
-        fact = self.facts.tensors.get(tensor.name) or self.facts.of(tensor)
+    def why(self, name: str) -> list[str]:
+        tensor = self._find(name)
+        is_outermost = self.inference.tensors.get(tensor.name) is tensor
+        fact = (is_outermost and self.facts.tensors.get(tensor.name)) or self.facts.of(tensor)
         maker = f", from {tensor.producer}" if tensor.producer else ""
         lines = [f"{tensor.name}: {fact}{maker}"]
         for axis, dim in enumerate(fact.shape or ()):
@@ -41,8 +49,33 @@ class Explainer:
                 lines += [f"    {line}" for line in self.tree([Place(tensor, index, True)])]
         if not fact.resolved:
             cause = Causes(self.facts).of(tensor)
-            lines += [f"  unresolved: {cause.text}", f"    {cause.hint}"]
+            lines += [f"  unresolved: {cause.text}", f"    {cause.hint_for(tensor.name)}"]
         return lines
+
+    def _find(self, name: str) -> Tensor:
+        """A tensor of a subgraph goes by its own name, or with its holder's and a `/` before it."""
+        try:
+            return self.inference.tensor(name)
+        except UnknownNameError:
+            for scope in self.inference.solver.scopes:
+                if found := scope.tensors.get(str(name).removeprefix(f"{scope.step.label}/")):
+                    return found
+            raise
+
+    def heritage(self, tensor: Tensor, aspect: str) -> str:
+        """A tensor's "dtype" or "rank", and the first of its forebears that has the same."""
+        own, first = getattr(tensor.known, aspect), tensor
+        if own is None:
+            return f"{tensor.name} has an unknown {aspect}"
+        while True:
+            parents = first.producer.public.inputs if first.producer else [argument(first)]
+            alike = (t for t in parents if t and str(getattr(t.known, aspect)) == str(own))
+            if (parent := next(alike, None)) is None:
+                break
+            first = parent
+        like = f"like {first.name}, " * (first.name != tensor.name)
+        source = f"by {first.producer}" if first.producer else self._declaration(first, aspect)
+        return f"{tensor.name} has {aspect} {phrase(own)}, {like}{source}"
 
     def tree(self, places: Sequence[Place]) -> list[str]:
         """A line for each node that changes the size. Only a fork in the tree is indented."""
@@ -66,6 +99,8 @@ class Explainer:
     def _derivation(self, place: Place) -> Derivation:
         """With one symbol for each origin, and a weight's dim or a literal as its number."""
         formula, sources = self.tracer.derivation(place)
+        if (symbol := bare_symbol(place.size)) and symbol.kind in (Kind.DATA, Kind.VALUE):
+            return Derivation(None, {})
         origins = {symbol: self.tracer.origin(source) for symbol, source in sources.items()}
         first = {origin: symbol.dim for symbol, origin in reversed(origins.items())}
         shown: dict[Symbol, Size] = {}
@@ -79,7 +114,7 @@ class Explainer:
     def _is_fixed(self, place: Place) -> bool:
         step = place.tensor.producer
         if step is None:
-            return place.tensor.name not in self.inference.inputs
+            return place.tensor.name not in self.inference.inputs and not argument(place.tensor)
         return not step.inputs or (place.is_element and not self.tracer.derivation(place).sources)
 
     def _line(self, place: Place, derivation: Derivation) -> str:
@@ -91,7 +126,9 @@ class Explainer:
             if binder is not step or derivation.formula is None:
                 return f"{stated}, inferred backwards by {binder}" + f": {reason}" * bool(reason)
         if step is None:
-            return f"{stated}, {self._declaration(place)}"
+            dim = tensor.name, place.position
+            self.labels_met += [f for f in self.inference.label_formulas if f[:2] == dim]
+            return f"{stated}, {self._declaration(tensor, 'value' if place.is_element else 'dim')}"
         symbol = bare_symbol(place.size)
         if symbol and symbol.kind in (Kind.DATA, Kind.VALUE):
             return f"{stated}, which data decides at {symbol.origin.step}"
@@ -99,7 +136,10 @@ class Explainer:
             return f"{stated} at {step}: {symbol.origin.note}"
         formula = derivation.formula
         is_short = isinstance(formula, Dim) and formula.weight <= _LONGEST_FORMULA
-        return f"{stated}, by {step}" + f" as {formula}" * is_short
+        maker = str(step)
+        if len(step.label) > _LONGEST_REPEATED and tensor.name.startswith(step.label):
+            maker = maker.removeprefix(step.label).strip(" ()")
+        return f"{stated}, by {maker}" + f" as {formula}" * is_short
 
     def _shown(self, place: Place) -> str:
         raw, size = place.raw, place.size
@@ -108,15 +148,15 @@ class Explainer:
             return str(raw)
         return phrase(self.facts.size(size, place.tensor.solver.knowledge))
 
-    def _declaration(self, place: Place) -> str:
-        name, inference = place.tensor.name, self.inference
-        if name not in inference.inputs:
+    def _declaration(self, tensor: Tensor, aspect: str) -> str:
+        if argument(tensor):
+            return f"as {tensor.solver.step} passes it to its subgraph"
+        if tensor.name not in self.inference.inputs:
             return "a constant of the model"
-        if place.is_element:
+        if aspect == "value":
             return "which the input holds at run time"
-        self.labels_met += [f for f in inference.label_formulas if f[:2] == (name, place.position)]
-        if inference.is_given(name):
-            return f"given by {flag('input', name)}"
+        if aspect != "dtype" and self.inference.is_given(tensor.name):
+            return f"given by {flag('input', tensor.name)}"
         return "as the input is declared"
 
     def _narrowings(self, place: Place) -> Iterator[str]:
@@ -132,8 +172,11 @@ class Explainer:
         if symbol in assumed.values:
             sizes = self.inference.options.sizes
             was_set = symbol.label in sizes or symbol.name in sizes
-            option = flag("set", f"{symbol.label}={value}") if was_set else "--assume"
-            yield f"{symbol} = {value}, given by {option}"
+            yield (
+                set_by_option(symbol, value)
+                if was_set
+                else f"{symbol} = {value}, given by --assume"
+            )
             return
         for cause in self._deductions.imposing(symbol.dim == value, assumed):
             self.causes_met.append(cause)

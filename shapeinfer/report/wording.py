@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.dims import Cond, Dim, Kind, symbols_of
-from shapeinfer.graph import Fact, dtype_name
+from shapeinfer.graph import Fact, MapOf, OptionalOf, SequenceOf, dtype_name
 from shapeinfer.solver.inference import Inference, LabelFormula
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
 
 Valuation = Callable[[Any], Any]
+_CONTAINERS: dict[type, str] = {SequenceOf: "sequence", OptionalOf: "optional", MapOf: "map"}
 
 
 def reason_of(deduction: Deduction, valued: Valuation | None = None) -> str:
@@ -40,6 +41,11 @@ def phrase(thing: Any, valued: Valuation | None = None) -> str:
             return str(value) if is_named(value) else "?"
         return f"{thing} = {value}" if isinstance(value, int) else str(thing)
     return "?" if thing is None else str(thing)
+
+
+def container_of(fact: Fact) -> str:
+    """Empty for a tensor."""
+    return _CONTAINERS.get(type(fact.content), "")
 
 
 def is_named(formula: Any) -> bool:

@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Collection, Iterable
 
-from shapeinfer.dims import Dim, Kind, Size, Symbol, SymbolTable, parse_size
+from shapeinfer.dims import Dim, Kind, Size, Symbol, SymbolTable, Test, parse_size, parse_test
 from shapeinfer.dims.expr import lone_atom
 from shapeinfer.dims.parser import identifier
 from shapeinfer.errors import FormulaError, UnknownNameError
@@ -67,6 +67,14 @@ class InputSymbols:
         if symbol is None:
             raise UnknownNameError("symbol", text, self.by_label)
         return symbol
+
+    def condition(self, text: str) -> Test:
+        """A condition on the symbols, which may go by their labels."""
+        odd = sorted((label for label in self.by_label if label not in self.by_name), key=len)
+        if odd:
+            pattern = rf"(?<![\w.])(?:{'|'.join(map(re.escape, reversed(odd)))})(?![\w.])"
+            text = re.sub(pattern, lambda found: self.by_label[found[0]].name, text)
+        return parse_test(text, lambda name: self.find(name).dim)
 
     def _labelled(self, label: str, is_dim: bool) -> Symbol:
         if label in self.by_label:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from shapeinfer import limits
 from shapeinfer.dims import Dim
@@ -54,7 +56,7 @@ def clean_label(label: Label) -> Label:
 def parse_dims(text: str) -> Dims:
     """Dims as people type them: `1,3,224,224`, `1x3x224x224` or `[batch, 3, ?, -1]`."""
     body = text.strip()
-    if body[:1] + body[-1:] in ("[]", "()"):
+    if body[:1] + body[-1:] in ("[]", "()", "{}"):
         body = body[1:-1] if _is_balanced(body[1:-1]) else body
     if not _is_balanced(body):
         raise OptionError(f"the brackets in the dims {text!r} do not match")
@@ -70,7 +72,9 @@ def parse_dims(text: str) -> Dims:
     if not all(part.strip() for part in parts):
         raise OptionError(f"a dim is missing in {text!r}; write ? for an unknown one")
     for part in parts:
-        if re.fullmatch(r"[-+\d.\s;]+", part) and not re.fullmatch(r"\s*-?[0-9]{1,19}\s*", part):
+        if re.fullmatch(r"[-+*:;.\d\s]+|\s*\d+([xX]\d+)+\s*", part) and not re.fullmatch(
+            r"\s*-?[0-9]{1,19}\s*", part
+        ):
             raise OptionError(f"{part.strip()!r} in {text!r} is no whole number")
     return tuple(clean_label(part.strip().strip("'\"")) for part in parts)
 
@@ -85,13 +89,19 @@ def _is_balanced(text: str) -> bool:
 
 
 def _split_single(text: str) -> list[str]:
-    """Split at an `x` that stands beside a number or a `?`, which leaves `max_len` whole."""
-    if re.fullmatch(r"(-?\d+|\?)(\s+(-?\d+|\?))+", text):
-        return text.split()
-    if not re.search(r"(?:^|[xX×\s])(?:-?\d+|\?)\s*[xX×]|[xX×]\s*(?:-\d|\?)|\s[xX×]\s|×", text):  # noqa: RUF001
+    """Split at each `x`, if one stands beside a number or a `?`. `max_len` stays whole."""
+    words = text.split()
+    are_plain = all(re.fullmatch(r"-?\w+|\?", word) and word.lower() != "x" for word in words)
+    if words[1:] and are_plain and any(re.fullmatch(r"-?\d+|\?", word) for word in words):
+        return words
+    beside = r"(?:^|[xX\s])(?:-?\d+|\?)\s*[xX]|[xX]\s*(?:-\d|\?)|\s[xX]\s|×"  # noqa: RUF001
+    if not re.search(beside, text):
         return [text] if text else []
     between = r"×|\s[xX]\s|(?<=[\d?])\s*[xX]|[xX]\s*(?=[-\d?])|(?<=[A-Z])x(?=[A-Z])"  # noqa: RUF001
-    return re.split(between, text)
+    parts = re.split(between, text)
+    if unclear := [part for part in parts if re.search(r"[^\W_]x[^\W_]", part)]:
+        raise OptionError(f"{unclear[0]!r} in {text!r} may be one dim or two; use commas")
+    return parts
 
 
 def _mapping(option: str, given: Any) -> Iterable[tuple[str, Any]]:
@@ -105,7 +115,9 @@ def _mapping(option: str, given: Any) -> Iterable[tuple[str, Any]]:
 def _dims(name: str, given: Any) -> Dims:
     if isinstance(given, str):
         given = parse_dims(given)
-    if not isinstance(given, Iterable):
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    if not isinstance(given, Iterable) or isinstance(given, bytes | Set | Mapping):
         raise OptionError(f"the dims of {name!r} must be a list")
     dims: list[Label] = []
     for dim in given:

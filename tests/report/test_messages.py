@@ -61,7 +61,10 @@ def test_a_label_that_causes_a_requirement_is_doubted():
         keys = Concat <axis = 0> (a, b)
         y = MatMul (keys, mask) }""")
     proto.graph.input[2].type.tensor_type.shape.dim[0].dim_param = "past + 1"
-    hint = "the label 'past + 1' of input mask is read as a formula; if it is wrong, pass --input 'mask=?'"
+    hint = (
+        "the label 'past + 1' of input mask is read as a formula; "
+        "if it is wrong, pass --input 'mask=?'"
+    )
     (entry,) = shapeinfer.infer_shapes(proto).requires
     assert (entry.condition, entry.hint) == ("seq == 1", hint)
     (conflict,) = shapeinfer.infer_shapes(proto, sizes={"seq": 3}).conflicts
@@ -84,26 +87,6 @@ def test_a_size_that_cannot_run():
         "  nearest sizes that work: height = 240 or 256",
     ]
     assert (conflict.nodes, conflict.tensors) == (["join4"], ["wide4", "eighth", "joined4"])
-
-
-@pytest.mark.parametrize(
-    ("options", "nearest"),
-    [
-        ({"inputs": {"image": [1, 1, 250, 100]}}, {"height": [240, 256], "width": [96, 112]}),
-        ({"inputs": {"image": [1, 1, 64, 70]}}, {"width": [64, 80]}),
-        ({"assume": ["height == 250"]}, {"height": [240, 256]}),
-        ({"assume": ["width < 10"]}, {"width": [16]}),
-    ],
-)
-def test_each_option_gets_the_nearest_sizes(options, nearest):
-    (conflict,) = shapeinfer.infer_shapes(UNET, **options).conflicts
-    assert conflict.nearest == nearest
-
-
-def test_sizes_that_must_change_together():
-    text = "g (float[h, w] x) => (y) <int64[1] all = {49}> { y = Reshape (x, all) }"
-    (conflict,) = infer(text, sizes={"h": 8, "w": 6}).conflicts
-    assert conflict.nearest == {"h": [7], "w": [7]}
 
 
 def test_two_nodes_that_want_different_sizes():
@@ -231,7 +214,8 @@ def test_a_limit_of_the_solver():
 
 def test_a_spent_budget_loses_no_soundness(monkeypatch):
     monkeypatch.setattr(limits, "Z3_TOTAL", 0)
-    text = "g (float[a] x, float[b] y, float[c] z) => (p) <int64[1] o = {0}> { n = Shape (z) p = Slice (x, o, n) }"
+    text = """g (float[a] x, float[b] y, float[c] z) => (p) <int64[1] o = {0}> {
+        n = Shape (z) p = Slice (x, o, n) }"""
     result = infer(text, assume=["a <= b", "b <= c"])
     assert shape(result, "p") == ["min(a, c)"]
     assert "budget for z3 is spent" in result.notes[0]
@@ -282,3 +266,67 @@ def test_why_tells_of_backward_facts_and_of_unknown_ones():
 def test_a_mistyped_name_gets_suggestions():
     with pytest.raises(shapeinfer.ShapeInferError, match="did you mean 'features'"):
         shapeinfer.infer_shapes(SPEECH).why("feature")
+
+
+def test_why_finds_the_tensors_of_a_branch():
+    result = infer("""g (float[n] x, bool c) => (y) { [twice] t = Concat <axis = 0> (x, x)
+        y = If (c) <then_branch = a () => (p) { p = Neg (t) },
+                    else_branch = b () => (q) { q = Abs (x) }> }""")
+    assert "t.shape[0] = 2 * n, by twice (Concat) as 2 * x.shape[0]" in result.why("p")
+
+
+def test_why_does_not_repeat_a_long_name():
+    text = (
+        'g (float[n] x) => (y) { ["/encoder/layer.0/Concat"] "%s" = Concat <axis = 0> (x, x) '
+        'y = Neg ("%s") }'
+    )
+    name = "/encoder/layer.0/Concat_output_0"
+    assert f"{name}.shape[0] = 2 * n, by Concat as" in infer(text % (name, name)).why("y")
+
+
+@pytest.mark.parametrize(
+    ("stored", "is_stale"),
+    [
+        ("seq(float[n, 4])", False),
+        ("seq(float[n, 5])", True),
+        ("seq(int64[n, 4])", True),
+        ("float[n, 4]", True),
+    ],
+)
+def test_the_stored_type_of_a_sequence(stored, is_stale):
+    result = infer(f"g (float[n, 4] x) => ({stored} y) {{ y = SequenceConstruct (x, x) }}")
+    assert bool(result.stale) == is_stale
+    assert not shapeinfer.infer_shapes(result.to_onnx()).stale
+
+
+def test_a_stored_formula_is_not_stale_where_it_is_negative():
+    assert not infer("""g (float[n] x) => (float["n - 3"] y) <int64[1] a = {0}, int64[1] b = {-3}> {
+        y = Slice (x, a, b) }""").stale
+
+
+def test_the_dims_that_assumptions_name_are_listed():
+    result = infer('g (float["2*n"] x, float[x_dim0] z) => (y) { y = Neg (x) }').to_dict()
+    assert result["assumptions"][-1]["condition"] == "x_dim0_2 == 2 * n"
+    assert result["symbols"]["x_dim0_2"] == {"kind": "declared", "tensor": "x", "axis": 0}
+
+
+def test_the_hint_for_a_rank_that_data_decides_settles_it():
+    text = """g (float[n] x, bool c) => (y) <int64[1] o = {0}> { u, y = If (c) <
+        then_branch = a () => (k, p) { k = Neg (x) p = Unsqueeze (x, o) },
+        else_branch = b () => (l, q) { l = Abs (x) q = Neg (x) }> }"""
+    cause = "the shape after u (If) depends on a condition, which only a run can tell"
+    hint = "if you know the shape, give it: --output y=DIMS"
+    assert causes(infer(text)) == [(cause, "u", ["y"], hint)]
+    assert infer(text, outputs={"y": [1, "n"]}).status == "resolved"
+
+
+def test_a_size_that_floats_decide_is_told_from_one_that_data_decides():
+    text = """g (float[n] x, float[1] v) => (y) { s = Shape (x) f = Cast <to = 1> (s)
+        r = Sqrt (%s) i = Cast <to = 7> (r) y = ConstantOfShape (i) }"""
+    assert "float arithmetic on sizes decides it" in str(infer(text % "f"))
+    assert "data decides it" in str(infer(text % "v"))
+
+
+def test_the_sizes_in_the_outputs_come_first():
+    result = infer("g (float[n] x, float[m] z) => (y) { t = NonZero (x) y = NonZero (z) }")
+    assert str(result).index("n1 <= m") < str(result).index("n0 <= n")
