@@ -9,6 +9,7 @@ import numpy as np
 
 from shapeinfer.dims import choose, same, total
 from shapeinfer.graph import Array, Op
+from shapeinfer.ops.shared.relations import constant_in
 from shapeinfer.ops.shared.spans import keep_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -117,8 +118,8 @@ def _axes(axes: Array) -> tuple[int, ...]:
 
 
 def known_ints(tensor: Tensor) -> tuple[int, ...] | None:
-    value = tensor.fact.value
-    return None if value is None or value.dtype.hasobject else _axes(value)
+    value = constant_in(tensor)
+    return None if value is None else _axes(value)
 
 
 def _from_front(axes: Iterable[int], tensor: Tensor) -> list[int]:

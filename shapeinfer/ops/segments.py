@@ -10,6 +10,7 @@ import numpy as np
 from shapeinfer.dims import Size, choose, maximum, total
 from shapeinfer.graph import FLOAT32, Array, DType, Op
 from shapeinfer.ops.shared.numerics import widened, zero_of
+from shapeinfer.ops.shared.relations import constant_in
 from shapeinfer.ops.shared.spans import known_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -80,10 +81,10 @@ class Partition(Op):
         s.same_dtype(x, *parts)
         dims, groups = yield s.given(x.shape, ids.shape)
         s.equals(dims[: len(groups)], groups, "each row has one id")
-        value = ids.known.value
+        value = constant_in(ids)
         sizes: list[Size] = []
         for number in range(self.count - 1):
-            if value is None or value.dtype.hasobject:
+            if value is None:
                 left = ids.size - total(sizes)
                 sizes.append(s.data_dim(at_most=left, key=(Partition, number, ids)))
             else:

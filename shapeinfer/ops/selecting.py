@@ -25,7 +25,7 @@ from shapeinfer.dims import (
 from shapeinfer.graph import INT64, Array, DType, Op, Shape
 from shapeinfer.ops.shared.bases import Waits
 from shapeinfer.ops.shared.numerics import overlaps, widened
-from shapeinfer.ops.shared.relations import with_dim
+from shapeinfer.ops.shared.relations import constant_in, with_dim
 from shapeinfer.ops.shared.spans import is_small, known_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -43,7 +43,7 @@ class NonZero(Op):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
         rows = maximum(x.rank, 1) if self.scalar_as_vector else x.rank
         s.equals(y.dtype, INT64)
-        s.equals(y.shape, [rows, count := count_nonzero(s, x)])
+        s.equals(y.shape, [rows, count := _count_nonzero(s, x)])
         if same(x.rank, 1) and same(count, x.size) and not is_small(y):
             s.span(y, 0, count - 1)  # how old exporters write a range
 
@@ -51,7 +51,7 @@ class NonZero(Op):
         return np.argwhere(np.atleast_1d(x) if self.scalar_as_vector else x).T.astype(INT64)
 
 
-def count_nonzero(s: Solver, x: Tensor) -> Size:
+def _count_nonzero(s: Solver, x: Tensor) -> Size:
     """A formula where the elements are known, and else one data symbol for each tensor."""
     value, span = x.fact.value, x.known.span
     if value is not None and not any(isinstance(element, Real) for element in value.flat):
@@ -62,7 +62,7 @@ def count_nonzero(s: Solver, x: Tensor) -> Size:
         return s.as_dim(total(choose(test, 1, 0) for test in tests), at_most=x.size)
     if span is not None and s.proves(span[0] >= 1):
         return x.size
-    return s.data_dim(at_most=x.size, key=(count_nonzero, x))
+    return s.data_dim(at_most=x.size, key=(_count_nonzero, x))
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Compress(Op):
         s.equals(y.rank, 1 if self.axis is None else x.rank)
         dims, axis = yield from _along(s, x, self.axis)
         if s.proves(length <= dims[axis]):
-            count = count_nonzero(s, keep)
+            count = _count_nonzero(s, keep)
         else:
             count = s.data_dim(at_most=minimum(length, dims[axis]))
         s.equals(y.shape, with_dim(dims, axis, count))
@@ -152,8 +152,8 @@ class Unique(Op):
             s.equals(output.dtype, self.index_dtype)
             s.shape(output, 1)
         dims, axis = yield from _along(s, x, self.axis)
-        size, value = dims[axis], x.known.value
-        if value is not None and not value.dtype.hasobject:
+        size, value = dims[axis], constant_in(x)
+        if value is not None:
             count: Size = len(self.eval(value)[1])
         else:
             count = s.data_dim(size, int(s.proves(size >= 1)), key=(Unique, self.axis, x))

@@ -1,9 +1,11 @@
+"""The domain ai.onnx.ml."""
+
 import numpy as np
 import pytest
 
 import shapeinfer
-from tests.ops.side_by_side import agree, refuses_alike, run_kernels
-from tests.oracle import assert_facts_hold, model, shape
+from tests.ops.side_by_side import agree, refuses_alike
+from tests.oracle import model, shape
 
 STUMP = """nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [1, 7, 0],
     nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.0, 0.0, 0.0],
@@ -150,37 +152,6 @@ def test_feature_vectorizer():
 def test_maps(node):
     scores = {3: np.float32(2.5), 1: np.float32(7)}
     agree(ml_model("map(int64, float) x", node), feeds={"x": scores})
-
-
-@pytest.mark.parametrize(
-    ("op", "states"),
-    [
-        ("Adagrad", 1),
-        ("Adam", 2),
-        ('Momentum<alpha = 0.9, beta = 1.0, mode = "standard", norm_coefficient = 0.1>', 1),
-    ],
-)
-def test_optimizers(op, states):
-    inputs = ", ".join(["a, b"] * (states + 2))
-    outputs = [f"{name}{index}" for index in range(states + 1) for name in "ab"]
-    text = f"""g (float rate, int64 step, float[n,2] a, float[m] b) => (a0) {{
-        {", ".join(outputs)} = ai.onnx.preview.training.{op}(rate, step, {inputs})
-    }}"""
-    proto = model(text, ai_onnx_preview_training=1)
-    feeds = {"rate": np.array(0.1, np.float32), "step": np.array(1)}
-    feeds |= {"a": np.ones((3, 2), np.float32), "b": np.ones(4, np.float32)}
-    result = shapeinfer.infer_shapes(proto)
-    assert [shape(result, name) for name in outputs] == [["n", 2], ["m"]] * (states + 1)
-    assert_facts_hold(result, {"n": 3, "m": 4}, run_kernels(proto, feeds))
-
-
-def test_a_gradient_is_shaped_like_its_variable():
-    text = """g (float[n,2] a, float[2] b) => (da) {
-        c = Add(a, b)
-        da, db = ai.onnx.preview.training.Gradient<xs = ["a", "b"], y = "c">(a, b)
-    }"""
-    result = shapeinfer.infer_shapes(model(text, ai_onnx_preview_training=1))
-    assert (shape(result, "da"), shape(result, "db")) == (["n", 2], [2])
 
 
 def test_an_empty_map_gives_zeros():

@@ -1,4 +1,4 @@
-"""The five model ops: at any sizes, what the rules say of symbolic dims is what the kernel does."""
+"""At any sizes, what the rules say of symbolic dims is what the kernel does."""
 
 import numpy as np
 from hypothesis import given, settings
@@ -13,7 +13,7 @@ from shapeinfer.ops.selecting import NonZero
 from shapeinfer.ops.slicing import Slice
 from shapeinfer.ops.sources import Range, ShapeOf, SizeOf
 
-seeded = settings(max_examples=30, derandomize=True, database=None, deadline=None)
+quickly = settings(max_examples=30)
 SYMBOLS = ("A", "B", "C")
 size_sets = st.lists(
     st.fixed_dictionaries({name: st.sampled_from([1, 0, 2, 3, 7]) for name in SYMBOLS}),
@@ -76,7 +76,7 @@ def check(graph, size_sets, may_be_open=False):
                     assert holds(dim, sizes) == size, (fact, sizes)
 
 
-@seeded
+@quickly
 @given(shapes(), st.booleans(), size_sets)
 def test_non_zero(dims, scalar_as_vector, size_sets):
     graph = graph_on(dims)
@@ -84,7 +84,7 @@ def test_non_zero(dims, scalar_as_vector, size_sets):
     check(graph, size_sets)
 
 
-@seeded
+@quickly
 @given(st.data(), shapes(1), st.booleans(), size_sets)
 def test_slice_by_numbers(data, dims, like_python, size_sets):
     axes = data.draw(st.lists(st.sampled_from(range(len(dims))), min_size=1, unique=True))
@@ -98,7 +98,7 @@ def test_slice_by_numbers(data, dims, like_python, size_sets):
     check(graph, size_sets)
 
 
-@seeded
+@quickly
 @given(small, small, st.sampled_from([1, -1, 2, -3]), st.booleans(), size_sets)
 def test_slice_by_formulas(start, end, step, like_python, size_sets):
     graph = graph_on(["A"])
@@ -107,7 +107,7 @@ def test_slice_by_formulas(start, end, step, like_python, size_sets):
     check(graph, size_sets)
 
 
-@seeded
+@quickly
 @given(shapes(), st.none() | st.lists(st.integers(-3, 2), max_size=2), size_sets)
 def test_squeeze(dims, axes, size_sets):
     graph = graph_on(dims)
@@ -115,7 +115,7 @@ def test_squeeze(dims, axes, size_sets):
     check(graph, size_sets, may_be_open=not axes and not set(dims).isdisjoint(SYMBOLS))
 
 
-@seeded
+@quickly
 @given(shapes(1), st.lists(st.integers(-3, 2), max_size=2), size_sets)
 def test_remove_axes(dims, axes, size_sets):
     graph = graph_on(dims)
@@ -123,7 +123,7 @@ def test_remove_axes(dims, axes, size_sets):
     check(graph, size_sets)
 
 
-@seeded
+@quickly
 @given(st.tuples(*[st.tuples(st.sampled_from([None, *SYMBOLS]), small)] * 3), size_sets)
 def test_range(scalars, size_sets):
     graph = graph_on([])

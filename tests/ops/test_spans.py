@@ -42,6 +42,12 @@ def test_a_position_table_limits_the_sequence(way):
     sweep(proto, batch=[2], past=[0, 4, 5, 8], seq=[1, 3, 4, 5, 7, 8, 9, 13])
 
 
+def test_a_range_too_long_to_follow_each_element_limits_its_start():
+    body = f"{SIZES} e = Add(p, hundred) ids = Range(p, e, one) y = Gather(wide, ids)"
+    proto = graph(f"{INPUTS}, float[104] wide", body, f"{CONSTANTS}, int64 hundred = {{100}}")
+    sweep(proto, batch=[1], seq=[1], past=[1, 4, 5])
+
+
 def test_a_narrow_integer_may_wrap_and_so_limits_nothing():
     body = f"""{SIZES} r = Range(zero, n, one) low = Cast<to=2>(r) ids = Cast<to=7>(low)
         y = Gather(wide, ids)"""

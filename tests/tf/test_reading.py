@@ -4,7 +4,7 @@ import pytest
 import shapeinfer
 from shapeinfer.errors import ModelError
 from tests.oracle import shape
-from tests.places import CORPUS, EXAMPLES
+from tests.places import CORPUS, EXAMPLES, ROOT
 from tests.tf.build import FLOAT, HALF, INT32, INT64, RESOURCE, STRING, Nodes, graph_pb2
 
 EXAMPLE = EXAMPLES / "keyword_spotter.pbtxt"
@@ -236,6 +236,6 @@ def test_docs_list_every_op():
     from shapeinfer.formats.tensorflow import adapters  # noqa: F401  (fills the table)
     from shapeinfer.formats.tensorflow.table import ADAPTERS
 
-    page = (EXAMPLE.parents[1] / "docs" / "tensorflow.md").read_text()
+    page = (ROOT / "docs" / "tensorflow.md").read_text()
     listed = page.partition("<summary>")[2].split("```")[1].split()
     assert listed == sorted(name for name in ADAPTERS if "/" not in name)

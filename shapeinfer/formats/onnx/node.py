@@ -80,10 +80,10 @@ class OnnxNode:
             raise ModelError(f"{self} has {name} {text!r}, which is none of {', '.join(choices)}")
         return text
 
-    def dtype(self, name: str, default: DType | None = None) -> DType | None:
+    def dtype(self, name: str) -> DType | None:
         """An attribute that holds a data type; 0 counts as absent."""
         code = self.attr(name, 0)
-        return dtype_of(code) if code else default
+        return dtype_of(code) if code else None
 
     def ints(self, name: str) -> Array | None:
         """An attribute as the int64 input that later opsets made of it."""

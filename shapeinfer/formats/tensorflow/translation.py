@@ -24,6 +24,9 @@ from shapeinfer.ops.sources import Const, Unknown
 # Gives the stored value of a variable, from the name of its node, its dtype and its shape.
 VariableReader = Callable[[str, DType, tuple[int, ...]], Array | None]
 
+# For each input that an adapter reads as numbers, those numbers.
+_Settings = tuple[tuple[int, ...], ...]
+
 
 class _Translation(NamedTuple):
     op: Op
@@ -134,13 +137,13 @@ class Translator:
         return _Translation(graph.nodes[0].op, wiring, len(graph.outputs))
 
     def _spell_later(
-        self, entry: Entry, node: TfNode, ports_read: int, settings: tuple[Any, ...]
+        self, entry: Entry, node: TfNode, ports_read: int, settings: _Settings
     ) -> Graph | None:
         spelled = self._spell(entry, node, ports_read, settings)
         return None if spelled is None else spelled.graph
 
     def _spell(
-        self, entry: Entry, node: TfNode, ports_read: int, settings: tuple[Any, ...]
+        self, entry: Entry, node: TfNode, ports_read: int, settings: _Settings
     ) -> Spelling | None:
         spelling, count = Spelling(self, node, ports_read), len(node.inputs)
         given = {position % count: list(v) for position, v in zip(entry.settings, settings)}

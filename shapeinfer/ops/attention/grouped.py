@@ -102,7 +102,7 @@ class Grouped(Op):
         return merge_heads(weights @ v), scores, weights
 
 
-def stored(x: Array, cache: Array, scale: Array | None) -> Array:
+def to_cache(x: Array, cache: Array, scale: Array | None) -> Array:
     """Keys or values of [heads, length, size] as a cache of this dtype holds them."""
     if scale is None:
         return x.astype(cache.dtype)
@@ -114,7 +114,7 @@ def stored(x: Array, cache: Array, scale: Array | None) -> Array:
     return (np.clip(np.rint(x), -128, 127) if whole else np.clip(x, -448, 448)).astype(cache.dtype)
 
 
-def loaded(x: Array, scale: Array | None, size: int) -> Array:
+def from_cache(x: Array, scale: Array | None, size: int) -> Array:
     if scale is None:
         return x
     x = as_float(x) if x.shape[-1] == size else as_float(codes_of(x.view(UINT8), 4)) - 8
@@ -224,12 +224,12 @@ class GroupQueryAttention(Grouped):
             held = self._resident(start, room) if k.shape[2] else end
             live = []
             for cache, new, scale in zip(caches, (keys, v[b]), (key_scale, value_scale)):
-                joined = np.concatenate([cache[b, :, :held], stored(new, cache, scale)], 1)
+                joined = np.concatenate([cache[b, :, :held], to_cache(new, cache, scale)], 1)
                 live.append(joined[:, : held + count])
                 if self.sliding_cache:
                     joined = live[-1][:, held + count - self._resident(end, room) :]
                 cache[b, :, : joined.shape[1]] = joined
-                live[-1] = loaded(live[-1], scale, size)
+                live[-1] = from_cache(live[-1], scale, size)
             first = end - live[0].shape[1]
             own = None if bias is None else bias[b % len(bias), ..., first:end]
             y[b], *stages = self.attended(queries, live[0], live[1], start - first, own, sink)

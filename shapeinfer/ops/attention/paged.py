@@ -9,7 +9,7 @@ import numpy as np
 
 from shapeinfer.errors import KernelError
 from shapeinfer.graph import FLOAT32, INT32, Array
-from shapeinfer.ops.attention.grouped import Grouped, loaded, stored
+from shapeinfer.ops.attention.grouped import Grouped, from_cache, to_cache
 from shapeinfer.ops.shared.operands import shaped, single, typed
 from shapeinfer.ops.shared.relations import divide_evenly
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -130,7 +130,7 @@ class PagedAttention(Grouped):
             live = []
             for cache, new, scale in zip(caches, (keys, v[:, own]), (key_scale, value_scale)):
                 flat = cache.reshape(-1, *cache.shape[2:]).swapaxes(0, 1)
-                flat[:, targets[targets >= 0]] = stored(new, cache, scale)[:, targets >= 0]
-                live.append(loaded(flat[:, places], scale, q.shape[-1]))
+                flat[:, targets[targets >= 0]] = to_cache(new, cache, scale)[:, targets >= 0]
+                live.append(from_cache(flat[:, places], scale, q.shape[-1]))
             y[own] = self.attended(queries, live[0], live[1], past, sink=sink)[0]
         return y, *caches

@@ -13,6 +13,7 @@ from shapeinfer.graph import Array, Fact, Op, SequenceOf, Shape
 from shapeinfer.graph.facts import is_followed, pack
 from shapeinfer.ops.containers.sequences import Chunks, item_at, resized, sequence_in, sequence_of
 from shapeinfer.ops.shared.bases import Waits
+from shapeinfer.ops.shared.relations import constant_in
 from shapeinfer.solver import Rules, Solver, Tensor
 
 
@@ -39,8 +40,9 @@ class SplitToSequence(Op):
             whole = _dims(fact)[axis]
             keep = self.keep_axis or (yield s.given(all_of(chunk > 1, whole > 1)))
             content = self._chunked(s, fact, axis, chunk, keep)
-        if content.items and fact.value is not None and (split is None or _is_constant(split)):
-            parts = self.eval(fact.value, None if split is None else split.fact.value)
+        sizes = None if split is None else constant_in(split)
+        if content.items and fact.value is not None and (split is None or sizes is not None):
+            parts = self.eval(fact.value, sizes)
             values = [pack(part.flat, part.shape, fact.dtype) for part in parts]
             items = [replace(item, value=value) for item, value in zip(content.items, values)]
             content = sequence_of(s, items, fact.dtype)
@@ -89,11 +91,6 @@ class SplitToSequence(Op):
 def _dims(fact: Fact) -> Shape:
     """The dims of one tensor, which has a symbol for each unknown one."""
     return cast(Shape, fact.shape)
-
-
-def _is_constant(tensor: Tensor) -> bool:
-    value = tensor.fact.value
-    return value is not None and not value.dtype.hasobject
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.graph import INT32, Array, DType, Op
+from shapeinfer.ops.shared.relations import constant_in
 from shapeinfer.solver import Solver, Tensor
 
 
@@ -42,8 +43,7 @@ class Difference(Op):
         s.same_dtype(x, other, y)
         s.equals(positions.dtype, self.index_dtype)
         (size,), _ = s.shape(x, 1), s.shape(other, 1)
-        values = [t.fact.value for t in (x, other)]
-        known = [v for v in values if v is not None and not v.dtype.hasobject]
+        known = [value for value in map(constant_in, (x, other)) if value is not None]
         count = len(self.eval(*known)[0]) if len(known) == 2 else s.data_dim(at_most=size)
         for output in (y, positions):
             s.equals(output.shape, [count])

@@ -7,6 +7,7 @@ from functools import reduce
 
 from shapeinfer.dims import Dim, Size, any_of, ceil_div, choose, implies, maximum, minimum, same
 from shapeinfer.dims.logic import cases
+from shapeinfer.graph import Array
 from shapeinfer.ops.shared.bases import Waits
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -152,3 +153,9 @@ def image_rank(s: Solver, spatial: int | None, x: Tensor, *others: Tensor) -> Wa
         return spatial + 2
     s.rank_at_least(x, 3)
     return (yield from shared_rank(s, x, *others))
+
+
+def constant_in(tensor: Tensor) -> Array | None:
+    """Its elements, where each is known to be one number."""
+    value = tensor.fact.value
+    return None if value is None or value.dtype.hasobject else value

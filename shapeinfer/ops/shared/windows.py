@@ -112,13 +112,13 @@ class Window:
         sizes, axes = x.shape[2:], self.axes(x.ndim - 2)
         pads = self.padding(sizes, kernel)
         reaches = [axis.reach(taps) for axis, taps in zip(axes, kernel)]
-        x = pad_spatial(x, pads, fill)
+        x = _pad_spatial(x, pads, fill)
         if self.ceil_mode:
             extra = [
                 (0, min(axis.stride - 1, reach - 1 - after))  # no window starts past the input
                 for axis, reach, (_, after) in zip(axes, reaches, pads)
             ]
-            x = pad_spatial(x, extra, fill if overhang is None else overhang)
+            x = _pad_spatial(x, extra, fill if overhang is None else overhang)
         windows: Array = sliding_window_view(x, reaches, tuple(range(2, x.ndim)))
         steps = [axis.stride for axis in axes] + [axis.dilation for axis in axes]
         return windows[tuple(slice(None, None, step) for step in (1, 1, *steps))]
@@ -136,10 +136,10 @@ class Window:
             )
             image[(..., *places)] += windows[(slice(None), slice(None), *tap)]
         margins = [(-front, size + front - n) for size, front, n in zip(sizes, fronts, full)]
-        return pad_spatial(image, margins, 0)
+        return _pad_spatial(image, margins, 0)
 
 
-def pad_spatial(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
+def _pad_spatial(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
     """Pad the axes after the first two. A negative pad crops."""
     if any(pad > 0 for pair in pads for pad in pair):
         grown = [(max(before, 0), max(after, 0)) for before, after in pads]
