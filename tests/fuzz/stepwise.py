@@ -161,7 +161,9 @@ def _has_elements(_, x, *others):
     return x.size > 0
 
 
-def _sizes_are_sizes(_, x, roi=None, scales=None, sizes=None):
+def _sizes_are_sizes(attributes, x, roi=None, scales=None, sizes=None):
+    if len(scales if sizes is None else sizes) != len(attributes.get("axes", x.shape)):
+        return False
     return bool(np.all(sizes >= 0 if sizes is not None else (scales > 0) & (scales < 50)))
 
 
