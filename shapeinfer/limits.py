@@ -2,10 +2,12 @@
 
 NODES = 5_000_000  # counting each function call and each pass over a loop body
 SUBGRAPH_PASSES = 20_000  # over branches that may not run, and over loop bodies
+NESTED_PASSES = 400  # over the bodies of loops inside one subgraph of the main graph
 NESTING = 32  # subgraphs and function calls
 RANK = 64
 FORMULA_TEXT = 20_000  # characters that the parser reads
 FORMULA_SIZE = 300  # operators and operands in one dim; a larger one gets a name
+ELEMENT_SIZE = 1_000  # the same for an element of a small tensor
 PRODUCT_TERMS = 2_048  # terms that one multiplication may expand into
 INTEGER_BITS = 512
 CONSTANT_ELEMENTS = 1_024  # integer tensors whose values are followed
@@ -14,5 +16,7 @@ OTHER_ELEMENTS = 16  # floats and narrow integers: scales and bounds, but no wei
 SEQUENCE_ITEMS = 1_024  # sequences whose items are followed one by one
 PERIODIC_TABLE = 1 << 16  # sizes enumerated to decide a condition on one symbol
 LOOKAHEAD_NODES = 2_000  # nodes through which a branch of an If is tried
+LOOKAHEAD_TOTAL = 20_000  # the same for one inference
+GLANCE_NODES = 32  # nodes through which a branch is tried first, and past that total
 Z3_QUERY = 200_000  # rlimit of one query
 Z3_TOTAL = 10_000_000  # rlimit of one inference

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from tests.oracle import check, feeds_at, model, run_all, shape
 
 import shapeinfer
+from tests.oracle import check, feeds_at, model, run_all, shape
 
 SIZES = [{"N": 1, "T": 1}, {"N": 3, "T": 2}, {"N": 2, "T": 7}]
 
@@ -13,7 +13,8 @@ def conditions(result):
 
 def branching(condition, then, otherwise, after="z = Identity (y)"):
     return model(f"""g (float[N, T] x, bool flag) => (z)
-        <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] four = {{4}}, int64[2] rows = {{-1, 4}}> {{
+        <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] four = {{4}},
+         int64[2] rows = {{-1, 4}}> {{
           t = Shape <start = 1> (x)
           c = {condition}
           y = If (c) <then_branch = a () => (p) {{ {then} }},
@@ -96,13 +97,13 @@ def test_nested_subgraphs_read_outer_names():
 
 def looping(header, body, start="x", goes_on="go = Identity (cond)", each="out = Identity (i)"):
     return model(f"""g (float[N, T] x, int64 steps) => (last, stacked)
-        <int64 zero = {{0}}, int64 one = {{1}}, int64 two = {{2}}, int64[1] axis1 = {{1}}, bool yes = {{1}},
-         float[1, 1] seed = {{0}}, float limit = {{0}}> {{
+        <int64 zero = {{0}}, int64 one = {{1}}, int64 two = {{2}}, int64[1] axis1 = {{1}},
+         bool yes = {{1}}, float[1, 1] seed = {{0}}, float limit = {{0}}> {{
           dims = Shape (x)
           t = Gather (dims, one)
           begins = Less (zero, t)
-          last, count, stacked = Loop ({header}, {start}, zero) <body = b (int64 i, bool cond, state, int64 k)
-                                                                       => (go, next, k2, out) {{
+          last, count, stacked = Loop ({header}, {start}, zero)
+              <body = b (int64 i, bool cond, state, int64 k) => (go, next, k2, out) {{
             k2 = Add (k, two)
             {body}
             {goes_on}
@@ -185,7 +186,8 @@ def test_a_sequence_built_in_a_loop():
         dims = Shape (x)
         t = Gather (dims, one)
         none = SequenceEmpty ()
-        all = Loop (t, "", none) <body = b (int64 i, bool c, seq(float) s) => (go, seq(float) more) {
+        all = Loop (t, "", none)
+            <body = b (int64 i, bool c, seq(float) s) => (go, seq(float) more) {
             go = Identity (c)
             column = Gather <axis = 1> (x, i)
             more = SequenceInsert (s, column)
@@ -197,8 +199,8 @@ def test_a_sequence_built_in_a_loop():
 
 def test_scan_along_other_axes():
     proto = model("""g (float[N] first, float[N, T] x) => (last, all) {
-        last, all = Scan (first, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [-1],
-            scan_input_directions = [1], body = b (s, e) => (sum, twice) {
+        last, all = Scan (first, x) <num_scan_inputs = 1, scan_input_axes = [1],
+            scan_output_axes = [-1], scan_input_directions = [1], body = b (s, e) => (sum, twice) {
                 sum = Add (s, e)
                 twice = Concat <axis = 0> (sum, e)
         }>
@@ -223,7 +225,8 @@ def test_scan_of_opset_8_has_a_batch_axis():
 def test_sequence_map_applies_its_body_to_each_member():
     proto = model("""g (float[N, T] x) => (y) {
         rows = SplitToSequence (x)
-        turned = SequenceMap (rows) <body = b (float[] row) => (float[] column) { column = Transpose (row) }>
+        turned = SequenceMap (rows)
+            <body = b (float[] row) => (float[] column) { column = Transpose (row) }>
         y = ConcatFromSequence <axis = 1> (turned)
     }""")
     assert shape(check(proto, *SIZES), "y") == ["T", "N"]
@@ -238,3 +241,24 @@ def test_a_function_is_solved_for_each_call_with_its_attributes():
     Twice <along: int = 0> (v) => (w) { w = Concat <axis: int = @along> (v, v) }"""
     result = check(model(text, local=1), *SIZES)
     assert (shape(result, "a"), shape(result, "b")) == (["2 * N", "T"], ["N", "2 * T"])
+
+
+@pytest.mark.parametrize("other", ["Less (i, t)", "Less (sum, limit)"])
+def test_a_counter_that_starts_past_its_end_leaves_the_exit_to_another_test(other):
+    goes_on = f"""stop = Sub (t, two) met = Equal (i, stop) on = Not (met)
+        sum = ReduceL1 <keepdims = 0> (state) more = {other} go = And (on, more)"""
+    check(looping('"", yes', KEEP, goes_on=goes_on), *SIZES)
+
+
+def test_the_bound_on_a_stacked_size_holds_only_if_the_loop_runs():
+    proto = model("""g (float[T] x) => (y)
+        <int64 three = {3}, int64[1] a = {3}, int64[1] b = {-1}> {
+        t = Size (x)
+        n = Sub (t, three)
+        y = Loop (n, "") <body = b (int64 i, bool c) => (go, found) {
+            go = Identity (c)
+            part = Slice (x, a, b)
+            found = NonZero (part)
+        }>
+    }""")
+    assert shape(check(proto, {"T": 1}, {"T": 6}), "y")[0] == "max(T - 3, 0)"

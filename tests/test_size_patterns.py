@@ -99,3 +99,13 @@ def test_heads_that_are_split_by_another_inputs_batch_tie_the_two_batches():
         }""")
     result = check(proto, {"a": 2, "b": 2, "n": 3})
     assert [entry.condition for entry in result.requires] == ["a == b"]
+
+
+def test_a_row_length_that_the_exporter_fixed_fixes_the_size():
+    proto = model("""
+        g (float[b, n] x) => (y) <int64[2] rows = {-1, 16}> {
+            fixed = Reshape(x, rows)
+            y = Concat<axis = 1>(fixed, x)
+        }""")
+    result = check(proto, {"b": 3, "n": 16})
+    assert [entry.condition for entry in result.requires] == ["n == 16"]

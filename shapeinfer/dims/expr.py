@@ -396,6 +396,33 @@ def symbols_of(formula: object) -> tuple[Symbol, ...]:
     return formula.symbols if isinstance(formula, Term) else ()
 
 
+def divisors_of(formula: object) -> frozenset[Dim]:
+    """The divisors in a formula that are no numbers, and so may be 0."""
+    if not isinstance(formula, Term) or isinstance(formula, Symbol):
+        return frozenset()
+    found: frozenset[Dim] | None = formula.table.cache.get((divisors_of, formula))
+    if found is None:
+        own = formula.bottom if isinstance(formula, Quotient) else None
+        found = frozenset([own] if isinstance(own, Dim) else ()).union(
+            *map(divisors_of, _parts(formula))
+        )
+        formula.table.cache[divisors_of, formula] = found
+    return found
+
+
+def _parts(term: Term) -> Iterable[Term | int]:
+    if isinstance(term, Dim):
+        return (atom for monomial in term.terms for atom in monomial)
+    if isinstance(term, Quotient):
+        return term.top, term.bottom
+    if isinstance(term, Choice):
+        return term.test, term.yes, term.no
+    if isinstance(term, Extremum | Junction):
+        return term.args if isinstance(term, Extremum) else term.parts
+    assert isinstance(term, Compare)
+    return (term.dim,)
+
+
 def bare_symbol(size: object) -> Symbol | None:
     return size.atom if isinstance(size, Dim) and isinstance(size.atom, Symbol) else None
 

@@ -6,7 +6,17 @@ import math
 from collections.abc import Callable
 from itertools import product
 
-from shapeinfer.dims.expr import Atom, Choice, Dim, Extremum, Monomial, Quotient, Size, Symbol
+from shapeinfer.dims.expr import (
+    Atom,
+    Choice,
+    Dim,
+    Extremum,
+    Monomial,
+    Quotient,
+    Size,
+    Symbol,
+    divisors_of,
+)
 
 Interval = tuple[float, float]  # each end is an int or an infinity
 ANYTHING: Interval = (-math.inf, math.inf)
@@ -33,6 +43,10 @@ class Ranges:
         if found is None:
             found = self._cache[size] = self._atom(size.atom) if size.atom else self._sum(size)
         return found
+
+    def may_divide_by_zero(self, formula: object) -> bool:
+        """If so it may have no value, and must stay behind the condition that guards it."""
+        return any(low <= 0 <= high for low, high in map(self.of, divisors_of(formula)))
 
     def _atom(self, atom: Atom) -> Interval:
         if isinstance(atom, Symbol):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from shapeinfer.dims import extrema
 from shapeinfer.dims.expr import (
@@ -59,7 +60,7 @@ def implies(premise: Test, conclusion: Test) -> Test:
 
 def negate(test: Test) -> Test:
     if isinstance(test, Junction):
-        return junction(not test.is_and, map(negate, test.parts))
+        return _cached(_negated, test)
     if not isinstance(test, Compare):
         return not test
     if test.relation == ">=":
@@ -68,6 +69,10 @@ def negate(test: Test) -> Test:
         Compare, "!=" if test.relation == "==" else "==", test.dim
     )
     return opposite
+
+
+def _negated(test: Junction) -> Test:
+    return junction(not test.is_and, map(negate, test.parts))
 
 
 def junction(is_and: bool, tests: Iterable[Test]) -> Test:
@@ -113,7 +118,8 @@ def choose(test: Test, yes: Size, no: Size) -> Size:
     if isinstance(test, Compare):
         gap = yes - no
         if test.relation == "==":
-            if divide_exactly(gap, test.dim) is not None:
+            is_guard = test.table.ranges.may_divide_by_zero(no)
+            if not is_guard and divide_exactly(gap, test.dim) is not None:
                 return no
         elif test is not_negative(gap) or test is not_negative(gap - 1):
             return extrema.maximum(yes, no)
@@ -123,10 +129,10 @@ def choose(test: Test, yes: Size, no: Size) -> Size:
     return atom.dim
 
 
-def _cached(build: Callable[[Dim], Test], dim: Dim) -> Test:
-    found: Test | None = dim.table.cache.get((build, dim))
+def _cached(build: Callable[[Any], Test], term: Dim | Junction) -> Test:
+    found: Test | None = term.table.cache.get((build, term))
     if found is None:
-        found = dim.table.cache[build, dim] = build(dim)
+        found = term.table.cache[build, term] = build(term)
     return found
 
 

@@ -36,6 +36,7 @@ from shapeinfer.dims.logic import all_of, any_of
 from shapeinfer.dims.rewrite import evaluate
 
 _INT64_SAFE = 1 << 40
+_LARGEST_START = 1 << 22  # times a slope of `_INT64_SAFE`, it still fits the tables' 64 bits
 _LONGEST_STAIR = 1 << 12
 Number = int | Fraction
 
@@ -56,6 +57,8 @@ class _NotPeriodic(Exception):
 
 def _profile(term: Term | int) -> _Profile:
     if not isinstance(term, Term):
+        if abs(term) > _INT64_SAFE:
+            raise _NotPeriodic
         return _Profile(0, 1, 0, term, term)
     found: _Profile | None = term.table.cache.get((_profile, term))
     if found is None:
@@ -171,8 +174,11 @@ class Domain:
     def above(self, size: int) -> int | None:
         """The least member from `size` on."""
         size = int(max(size, self.low))
-        reach = 1 if self.table is None else len(self.table)
-        return next((n for n in range(size, size + reach) if self.has(n)), None)
+        if self.has(size):
+            return size
+        ahead = self._marks(size, 0 if self.table is None else len(self.table))
+        found = size + int(ahead.argmax()) if ahead.any() else None
+        return found if found is not None and found <= self.high else None
 
     def below(self, size: int) -> int | None:
         """The greatest member up to `size`."""
@@ -181,7 +187,16 @@ class Domain:
             return size if size >= self.low else None
         if not self.table[-self.period :].any():
             size = min(size, int(self.low) + len(self.table))
-        return next(n for n in range(size, int(self.low) - 1, -1) if self.has(n))
+        first = max(size - len(self.table), int(self.low))
+        return size - int(self._marks(first, size - first + 1)[::-1].argmax())
+
+    def _marks(self, first: int, count: int) -> NDArray[np.bool_]:
+        """What the table says of `count` sizes, from one that is at least `low` and may be huge."""
+        if self.table is None:
+            return np.ones(count, bool)
+        head, start = len(self.table) - self.period, first - int(self.low)
+        index = np.arange(count) + min(start, head + (start - head) % self.period)
+        return self.table[np.minimum(index, head + (index - head) % self.period)]
 
     def where(self, cond: Cond) -> Domain | None:
         """The members that meet a condition on one symbol; None where that is out of reach."""
@@ -193,7 +208,7 @@ class Domain:
                 return self.between(edge, math.inf)
             if cond.relation == ">=":
                 return self.between(-math.inf, edge)
-        if not -_INT64_SAFE < self.low < _INT64_SAFE:
+        if abs(self.low) > _LARGEST_START:
             return None
         try:
             profile = _profile(cond)
@@ -217,7 +232,7 @@ class Domain:
             profile = _profile(dim)
         except _NotPeriodic:
             return None
-        if not -_INT64_SAFE < self.low < _INT64_SAFE or profile.period > _LONGEST_STAIR:
+        if abs(self.low) > _LARGEST_START or profile.period > _LONGEST_STAIR:
             return None
         low = int(self.low)
         values = evaluate(dim, {symbol: np.arange(low, low + profile.period + 1)})
@@ -240,8 +255,7 @@ class Domain:
         if self.table is None or low > high:
             return Domain(low, high)
         head = max(int(self.low) + len(self.table) - self.period - int(low), 0)
-        table = np.array([self.has(int(low) + i) for i in range(head + self.period)], bool)
-        return _normalized(int(low), high, table, self.period)
+        return _normalized(int(low), high, self._marks(int(low), head + self.period), self.period)
 
     def same_as(self, other: Domain) -> bool:
         """Whether this subset of `other` is all of it."""

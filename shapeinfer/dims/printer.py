@@ -15,6 +15,7 @@ from shapeinfer.dims.expr import (
     Quotient,
     Size,
     Symbol,
+    divisors_of,
     lone_atom,
 )
 from shapeinfer.dims.factoring import factorize
@@ -40,6 +41,14 @@ def show(formula: Size | Cond) -> str:
 def _size(size: Size) -> _Text:
     if not isinstance(size, Dim):
         return _Text(str(size), OPERAND if size >= 0 else SUM)
+    key = (_size, size, *(symbol.name for symbol in size.symbols))  # new symbols get names late
+    found: _Text | None = size.table.cache.get(key)
+    if found is None:
+        found = size.table.cache[key] = _dim(size)
+    return found
+
+
+def _dim(size: Dim) -> _Text:
     if size.atom:
         return _atom(size.atom)
     atom, coefficient = lone_atom(size)
@@ -147,9 +156,10 @@ def _extremum(is_max: bool, args: list[Size]) -> _Text:
 
 def _condition(cond: Cond) -> _Text:
     if isinstance(cond, Junction):
-        parts = [_condition(part).within(COMPARISON) for part in cond.parts]
+        texts = {part: _condition(part).within(COMPARISON) for part in cond.parts}
+        parts = sorted(texts, key=lambda part: (_risk(part), _reading_order(texts[part])))
         word, binding = (" and ", AND) if cond.is_and else (" or ", OR)
-        return _Text(word.join(sorted(parts, key=_reading_order)), binding)
+        return _Text(word.join(texts[part] for part in parts), binding)
     assert isinstance(cond, Compare)
     summands, const = _summands(cond.dim)
     relation = cond.relation
@@ -160,6 +170,11 @@ def _condition(cond: Cond) -> _Text:
         relation = "<=" if relation == ">=" else relation
     left, right = _sum(positive, 0), _sum(negative, -const)
     return _Text(f"{left.within(SUM)} {relation} {right.within(SUM)}", COMPARISON)
+
+
+def _risk(part: Cond) -> int:
+    """Python evaluates from the left, so a division comes after what keeps its divisor from 0."""
+    return len(divisors_of(part)) if part.table.ranges.may_divide_by_zero(part) else 0
 
 
 def _side_order(side: list[_Summand]) -> tuple[int, str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from shapeinfer.dims.expr import Cond, Test, total
 from shapeinfer.dims.intervals import Ranges
 from shapeinfer.dims.logic import all_of
@@ -26,5 +28,5 @@ def by_their_sum(cond: Cond, ranges: Ranges) -> Test | None:
     if sizes.is_empty:
         return False
     tests = sizes.conditions(whole)
-    shorter = all_of(*(tests[1:] if sizes.low == low else tests))
+    shorter = all_of(*(tests[1:] if sizes.low == low > -math.inf else tests))
     return None if isinstance(shorter, Cond) and shorter.weight >= cond.weight else shorter

@@ -36,14 +36,16 @@ class SmtScript:
     def __init__(self, ranges: Ranges, linear: bool) -> None:
         self.ranges = ranges
         self.linear = linear
-        self.lines: list[str] = []
+        self._declarations: list[str] = []
+        self._claims: list[str] = []
         self._names: dict[Term | Monomial, str] = {}
 
     def __str__(self) -> str:
-        return "\n".join(self.lines)
+        # z3's Python layer takes longer over each assertion than z3 over a small query.
+        return "\n".join([*self._declarations, "(assert (and true", *self._claims, "))"])
 
     def add(self, test: Term | bool) -> None:
-        self.lines.append(f"(assert {self.text(test)})")
+        self._claims.append(self.text(test))
 
     def text(self, term: Term | int) -> str:
         if not isinstance(term, Term):
@@ -75,12 +77,12 @@ class SmtScript:
         elif isinstance(atom, Extremum):
             args = [self.text(arg) for arg in atom.args]
             self._declare(name, -math.inf, math.inf)
-            self.lines += [f"(assert ({'>=' if atom.is_max else '<='} {name} {a}))" for a in args]
-            return self.lines.append(f"(assert (or {' '.join(f'(= {name} {a})' for a in args)}))")
+            self._claims += [f"({'>=' if atom.is_max else '<='} {name} {a})" for a in args]
+            return self._claims.append(f"(or {' '.join(f'(= {name} {a})' for a in args)})")
         else:
             assert isinstance(atom, Choice)
             value = f"(ite {self.text(atom.test)} {self.text(atom.yes)} {self.text(atom.no)})"
-        return self.lines.append(f"(define-fun {name} () Int {value})")
+        return self._declarations.append(f"(define-fun {name} () Int {value})")
 
     def _monomial(self, monomial: Monomial) -> str:
         if len(monomial) == 1:
@@ -91,15 +93,15 @@ class SmtScript:
             a, b = self._monomial(monomial[:-1]), self.text(monomial[-1])
             name = self._names[monomial] = "".join(map(smt_name, monomial))
             self._declare(name, *self.ranges.of(monomial[0].table.polynomial({monomial: 1}, 0)))
-            self.lines.append(f"(assert (= (= {name} 0) (or (= {a} 0) (= {b} 0))))")
+            self._claims.append(f"(= (= {name} 0) (or (= {a} 0) (= {b} 0)))")
             for x, y in ((a, b), (b, a)):
-                self.lines.append(f"(assert (=> (= {x} 1) (= {name} {y})))")
-                self.lines.append(f"(assert (=> (and (> {x} 1) (> {y} 0)) (>= {name} (* 2 {y}))))")
+                self._claims.append(f"(=> (= {x} 1) (= {name} {y}))")
+                self._claims.append(f"(=> (and (> {x} 1) (> {y} 0)) (>= {name} (* 2 {y})))")
         return self._names[monomial]
 
     def _declare(self, name: str, low: float, high: float) -> None:
-        self.lines.append(f"(declare-const {name} Int)")
+        self._declarations.append(f"(declare-const {name} Int)")
         if low > -math.inf:
-            self.lines.append(f"(assert (>= {name} {_number(low)}))")
+            self._claims.append(f"(>= {name} {_number(low)})")
         if high < math.inf:
-            self.lines.append(f"(assert (<= {name} {_number(high)}))")
+            self._claims.append(f"(<= {name} {_number(high)})")

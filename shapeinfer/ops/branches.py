@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from shapeinfer import limits
 from shapeinfer.dims import Cond, Test, negate
 from shapeinfer.graph import BOOL, Array, Graph, Op
 from shapeinfer.graph.execute import execute
@@ -46,9 +47,7 @@ class If(Op):
         for body, other, (premise, _) in zip(bodies, reversed(bodies), cases):
             body.export(premise, also_in=other)
         if any(None not in (a.rank, b.rank) and a.rank != b.rank for a, b in zip(yes, no)):
-            for premise, graph in cases:
-                if isinstance(s.simplify(test), Cond):
-                    self._try_downstream(s, premise, graph, args, outputs)
+            self._try_downstream(s, cases, args, outputs)
         if isinstance(s.simplify(test), Cond):
             either = Either(s, test, lambda size: any(body.is_local(size) for body in bodies))
             for y, a, b in zip(outputs, yes, no):
@@ -57,11 +56,16 @@ class If(Op):
                     s.agenda.settle(y)
 
     def _try_downstream(
-        self, s: Solver, premise: Test, graph: Graph, args: list[Tensor], outputs: list[Tensor]
+        self, s: Solver, cases: list[tuple[Test, Graph]], args: list[Tensor], outputs: list[Tensor]
     ) -> None:
-        if conflict := rejection(s, premise, graph, args, outputs):
-            why = "its other branch gives a result that {} rejects"
-            s.require(negate(premise), why, conflict.step)
+        """Most conflicts are near, so both branches get a short trial before a long one."""
+        for reach in (limits.GLANCE_NODES, limits.LOOKAHEAD_NODES):
+            for premise, graph in cases:
+                is_open = isinstance(s.simplify(premise), Cond)
+                if is_open and (conflict := rejection(s, premise, graph, args, outputs, reach)):
+                    why = "its other branch gives a result that {} rejects"
+                    s.require(negate(premise), why, conflict.step)
+                    return
 
     def eval(self, cond: Array, *args: Any) -> tuple[Any, ...]:
         return tuple(execute(self.then if cond.item() else self.otherwise, args))

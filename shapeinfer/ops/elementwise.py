@@ -64,9 +64,11 @@ class Elementwise(Op):
 
 def _unless_it_wraps(s: Solver, element: Any, dtype: DType | None) -> Any:
     """Sizes fit in 32 bits, but can leave a narrower type, or go below an unsigned one."""
-    if dtype is None or dtype.kind not in "iu" or dtype in (INT32, INT64):
+    if dtype is None or dtype.kind not in "iu":
         return element
     limits = np.iinfo(dtype)
+    if dtype in (INT32, INT64):
+        return element if s.stays_within(element, int(limits.max)) else None
     below_the_top = dtype.itemsize >= 4 or s.proves(element <= int(limits.max))
     return element if below_the_top and s.proves(element >= int(limits.min)) else None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shapeinfer import limits
 from shapeinfer.dims import (
     Cond,
     Dim,
@@ -23,6 +24,7 @@ from shapeinfer.dims import (
 )
 from shapeinfer.dims.expr import Choice, Compare, Extremum
 from shapeinfer.dims.logic import conjuncts
+from shapeinfer.errors import LimitError
 from shapeinfer.graph import BLANK, Array, Fact, Graph, OptionalOf, SequenceOf
 from shapeinfer.graph.facts import Content, pack
 from shapeinfer.solver.joins import Either, Join
@@ -31,6 +33,7 @@ from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 
 Feed = Callable[[list[Fact]], Sequence[Tensor | Fact | None]]
+_SETTLING_WEIGHT = 30  # sizes that settle one after the other nest ever deeper
 
 
 class Induction:
@@ -51,6 +54,8 @@ class Induction:
         self.varying.clear()
         self._tried.clear()
         while True:
+            if self.s.parent and next(self.s.passes) >= limits.NESTED_PASSES:
+                raise LimitError(f"more than {limits.NESTED_PASSES} passes over nested loops")
             self.body = Body(self.s, premise, self.varying)
             results = self.body.solve(graph, feed(guesses))
             if not self.body.can_run:
@@ -99,21 +104,24 @@ class Induction:
         if result.shape is None:
             return None
         either = Either(self.s, True, self.body.is_local)
-        firsts = [self.at(dim, 0) for dim in result.shape]
-        return [either.outside(dim, [dim]) for dim in firsts]
+        # A body's own symbol stands for its size in the last iteration, as it does in `final`.
+        dims = [dim if self.body.is_local(dim) else self.at(dim, 0) for dim in result.shape]
+        return [either.outside(dim, [dim]) for dim in dims]
 
     def trip_limits(self, goes_on: Test, most: Size | None) -> tuple[list[Size], bool]:
         """Bounds on the trips of a loop that has begun, and whether the least of them is met."""
         limits = [] if most is None else [most]
         exact = True
-        for part in conjuncts(goes_on):
-            if part is not True:
-                limit = self._trips_until_false(part, most)
-                exact = exact and limit is not None
-                limits += [] if limit is None else [limit]
+        parts = [part for part in conjuncts(goes_on) if part is not True]
+        # First those that give a bound in any case, for the others to fall back on.
+        for part in sorted(parts, key=lambda p: not (self.varies(p) and _is_inequality(p))):
+            limit = self._trips_until_false(part, limits[-1] if limits else None, len(parts) == 1)
+            exact = exact and limit is not None
+            limits += [] if limit is None else [limit]
         return limits, exact and bool(limits)
 
-    def _trips_until_false(self, test: Test, most: Size | None) -> Size | None:
+    def _trips_until_false(self, test: Test, most: Size | None, alone: bool) -> Size | None:
+        """`most` bounds the trips where the test never fails."""
         if test is False:
             return 1
         if self.body.is_local(test):
@@ -129,9 +137,11 @@ class Induction:
         if test.relation == ">=" and self.s.proves(fall >= 1):
             return maximum(start // fall + 2, 1)
         if test.relation == "!=" and (same(fall, 1) or same(fall, -1)):
-            # A counter that starts past its end never meets it, and only `most` stops the loop.
+            # A counter that starts past its end never meets it, and something else must stop it.
             trips = start * fall + 1
-            return trips if most is None else choose(trips >= 1, trips, most)
+            if most is not None:
+                return choose(trips >= 1, trips, most)
+            return trips if alone or self.s.proves(trips >= 1) else None
         return None
 
     # Each of these returns `guess` itself where the body's result bears it out.
@@ -166,7 +176,8 @@ class Induction:
             return None
         second = self.at(seen, 0 if self.varies(guess) else self.index - 1)
         settling = choose(self.index == 0, self.at(guess, 0), second)
-        if not self.body.is_local(second) and settling not in self._tried and self.varies(settling):
+        is_new = settling not in self._tried and self.varies(settling)
+        if is_new and not self.body.is_local(second) and _weight(second) <= _SETTLING_WEIGHT:
             self._tried.add(settling)
             return settling
         return self._vary(int(self.s.proves(self.at(guess, 0) >= 1) and inner.proves(seen >= 1)))
@@ -228,7 +239,17 @@ class Induction:
         if old.content or joined.content:
             return old if old.content is seen.content else BLANK
         alike = joined.rank == old.rank and all(map(same, joined.shape or (), old.shape or ()))
-        return old if alike and old.value is None else Fact(old.dtype, joined.shape)
+        return (
+            old if alike and old.value is None and not old.span else Fact(old.dtype, joined.shape)
+        )
+
+
+def _weight(size: Size) -> int:
+    return size.weight if isinstance(size, Dim) else 0
+
+
+def _is_inequality(test: Test) -> bool:
+    return isinstance(test, Compare) and test.relation == ">="
 
 
 def _is_piecewise(size: Size) -> bool:

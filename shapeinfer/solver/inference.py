@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shapeinfer import limits
-from shapeinfer.dims import Dim, Kind, Size, Test, bare_symbol, parse_size, parse_test
+from shapeinfer.dims import Dim, Kind, Size, Test, bare_symbol, parse_size, symbols_of
 from shapeinfer.errors import FormulaError, LimitError, ModelError, OptionError, UnknownNameError
 from shapeinfer.graph import Declared, Fact, Graph, Label, MapOf, OptionalOf, SequenceOf
 from shapeinfer.solver import stored
@@ -27,6 +27,10 @@ class LabelFormula(NamedTuple):
     axis: int
     label: str
     size: Size
+
+
+def _spelled(assumption: Assumption) -> str:
+    return assumption.reason or " ".join(map(str, assumption.bound or ()))
 
 
 class Inference:
@@ -149,6 +153,8 @@ class Inference:
         options, symbols = self.options, self.symbols
         empty = {symbols.find(name) for name in options.allow_empty}
         sizes = {symbols.find(name): size for name, size in options.sizes.items()}
+        if any(sizes[symbols.find(name)] != size for name, size in options.sizes.items()):
+            raise OptionError("a symbol is given two sizes, one by its label and one by its name")
         for symbol in symbols.by_name.values():
             if symbol.low and symbol not in sizes:
                 self.solver.assumptions.append(Assumption(True, "default", bound=(symbol, ">=", 1)))
@@ -160,18 +166,21 @@ class Inference:
             if (test := formula.size >= least) is not True:
                 self._assume(test, Assumption(test, "default", f"the dim {formula.label!r}"))
         for text in options.assume:
-            test = parse_test(text, lambda name: symbols.find(name).dim)
+            test = symbols.condition(text)
             self._assume(test, Assumption(test, "option", text))
 
     def _assume(self, test: Test, assumption: Assumption) -> None:
         if not self.solver.knowledge.learn(test):
-            what = (
-                assumption.reason or f"the size given to {assumption.bound and assumption.bound[0]}"
-            )
-            raise OptionError(
-                f"{what} contradicts the other options, or the default that an input dim is at "
-                "least 1 (allow_empty lifts that)"
-            )
+            about = set(symbols_of(test))
+            rivals = [
+                _spelled(other)
+                for other in self.solver.assumptions
+                if about.intersection(other.bound[:1] if other.bound else symbols_of(other.test))
+            ]
+            verdict = f"contradicts {' and '.join(rivals)}" if rivals else "holds at no size"
+            if test is False:  # the symbols' own bounds decided it
+                verdict += " (an input dim is at least 1, unless allow_empty names it)"
+            raise OptionError(f"{_spelled(assumption)} {verdict}")
         self.solver.assumptions.append(assumption)
 
     def _load(self) -> list[Step]:

@@ -17,7 +17,6 @@ from shapeinfer.dims import (
     any_of,
     bare_symbol,
     choose,
-    implies,
     maximum,
     negate,
     same,
@@ -132,10 +131,10 @@ class Either(Join):
         return Join(self.s).facts(a, b).map_sizes(lambda d: None if self.is_local(d) else d)
 
     def _chosen(self, a: Size, b: Size) -> Size:
-        s, test = self.s, self.test
-        if same(a, b) or s.proves(any_of(test, a == b)):
+        known, test = self.s.knowledge, self.test
+        if same(a, b) or known.serves_for(a, b, negate(test)):
             return a
-        return b if s.proves(implies(test, a == b)) else s.simplify(choose(test, a, b))
+        return b if known.serves_for(b, a, test) else known.simplify(choose(test, a, b))
 
     def _limit(self, size: Size | None) -> Size | None:
         while size is not None and self.is_local(size):

@@ -36,6 +36,8 @@ from shapeinfer.solver.quotients import multiplied_out
 from shapeinfer.solver.samples import Samples
 from shapeinfer.solver.smt import Smt
 
+_MOST_COMPARED = 6  # arguments of a `min` or `max` whose pairs go to the prover
+
 
 class Knowledge:
     """A conjunction that only grows. Each condition ends up in the first place that can hold it:
@@ -82,13 +84,14 @@ class Knowledge:
     def relations_on(self, symbols: Iterable[Symbol], most: int) -> list[Cond]:
         """The relations that reach these symbols, nearest first."""
         found: dict[Cond, None] = {}
-        seen = dict.fromkeys(symbols)
-        queue = deque(seen)
+        queue = deque(dict.fromkeys(symbols))
+        seen = set(queue)
         while queue and len(found) < most:
             for relation in self.relations.get(queue.popleft(), ())[: -most - 1 : -1]:
+                if relation not in found and not seen.issuperset(relation.symbols):
+                    queue.extend(s for s in relation.symbols if s not in seen)
+                    seen.update(relation.symbols)
                 found[relation] = None
-                queue.extend(s for s in relation.symbols if s not in seen)
-                seen.update(dict.fromkeys(relation.symbols))
         return list(found)[:most]
 
     @overload
@@ -126,6 +129,11 @@ class Knowledge:
     def proves(self, test: Test) -> bool:
         return self.simplify(test) is True
 
+    def serves_for(self, size: Size, other: Size, where: Test) -> bool:
+        """Whether one branch of a conditional is right also where the other is taken."""
+        has_value = not self.ranges.may_divide_by_zero(size)
+        return has_value and self.proves(implies(where, size == other))
+
     def may_fail(self, test: Test) -> bool:
         """Whether sizes are found that meet all that is known, and at which the test is false."""
         return prover.has_example(self, negate(self.simplify(test)))
@@ -150,17 +158,25 @@ class Knowledge:
             test = self.simplify(test)
         if not isinstance(test, Cond):
             return bool(test)
-        consistent = True
+        before = self.values.copy(), self.domains.copy(), self.relations.copy()
         queue: deque[Test] = deque([test])
         while queue:
             item = self.simplify(queue.popleft())
-            if not isinstance(item, Cond):
-                consistent = consistent and bool(item)
-            elif len(parts := conjuncts(item)) > 1:
-                queue.extend(parts)
-            else:
-                queue.extend(self._absorb(item))
-        return consistent
+            if isinstance(item, Cond):
+                parts = conjuncts(item)
+                queue.extend(parts if len(parts) > 1 else self._absorb(item))
+            elif not item:
+                self.values, self.domains, self.relations = before
+                self._simplified, self._resolved = {}, {}
+                self._forget_domains()
+                return False
+        return True
+
+    def limit(self, new: Dim, at_most: Size | None) -> None:
+        """Bound a symbol that was just born. Nothing can decide that, so nothing is asked."""
+        for part in conjuncts(at_most is None or new <= self.simplify(at_most)):
+            for follow_up in self._absorb(part) if isinstance(part, Cond) else ():
+                self.learn(follow_up)
 
     def bind_if_free(self, variable: Size, value: Size) -> Symbol | None:
         """The quick way to learn `variable == value`, for a variable of which nothing is known."""
@@ -215,6 +231,8 @@ class Knowledge:
             return modulus * (atom.dim // modulus) + residue
         if isinstance(atom, Extremum):
             args = [self.simplify(arg) for arg in atom.args]
+            if len(args) > _MOST_COMPARED:
+                return extremum(atom.is_max, args)
             return self._shortest(extremum(atom.is_max, args, lambda a, b: self.proves(a >= b)))
         result: Size = map_parts(atom, self.simplify)
         if isinstance(atom, Quotient):
@@ -226,9 +244,9 @@ class Knowledge:
 
     def _choice(self, test: Cond, yes: Size, no: Size) -> Size:
         yes, no = self._given(test, yes), self._given(negate(test), no)
-        if self.proves(implies(test, yes == no)):
+        if self.serves_for(no, yes, test):
             return no
-        return yes if self.proves(any_of(test, yes == no)) else choose(test, yes, no)
+        return yes if self.serves_for(yes, no, negate(test)) else choose(test, yes, no)
 
     def _given(self, premise: Test, size: Size) -> Size:
         """The branch of an inner conditional that the premise selects."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from shapeinfer import limits
 from shapeinfer.dims import Cond, Symbol, Test, negate
 from shapeinfer.dims.expr import Compare, Junction
 
@@ -31,14 +32,15 @@ def decide(known: Knowledge, cond: Cond) -> bool | None:
             return verdict
     elif _is_plain(known, cond):
         return None
-    if known.smt.exhausted:
+    if known.smt.exhausted or cond.weight > limits.ELEMENT_SIZE:
         return None
     seen = known.samples.outcomes(cond, relations)
     for outcome in (False, True):
-        if outcome not in seen:
-            test = cond if outcome else negate(cond)
-            if known.smt.refutes([*premises(known, cond, relations), test], known.ranges):
-                return not outcome
+        test = cond if outcome else negate(cond)
+        if outcome in seen or known.samples.holds_at_an_edge(test, relations):
+            continue
+        if known.smt.refutes([*premises(known, cond, relations), test], known.ranges):
+            return not outcome
     return None
 
 

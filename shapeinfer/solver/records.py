@@ -67,6 +67,7 @@ class Shared:
     origins: list[Origin] = field(default_factory=list)  # symbols hold theirs only weakly
     nodes_left: int = limits.NODES
     passes_left: int = limits.SUBGRAPH_PASSES
+    lookahead_left: int = limits.LOOKAHEAD_TOTAL
 
     def intern(self, fact: Fact) -> Fact:
         value: Any = fact.value

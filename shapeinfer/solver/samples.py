@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shapeinfer.dims import Cond, Symbol, evaluate
-from shapeinfer.dims.expr import Term
+from shapeinfer.dims import Cond, Symbol, Test, evaluate, symbols_of
+from shapeinfer.dims.expr import Compare, Junction, Term
 from shapeinfer.dims.periodic import Domain
 
 # From a symbol's least size: edge cases, then small and large ones that share few factors.
 _DISTANCES = (0, 1, 2, 3, 5, 7, 11, 12, 15, 22, 31, 63, 96, 130, 255, 700, 1008, 5002)
+_SMALL = 4  # the table has every distance below this
 _ROWS = 256
 _COLUMNS = 61
 
@@ -60,6 +61,19 @@ class Samples:
         sizes = {s: int(self._columns[s][row]) for test in tests for s in test.symbols}
         return all(evaluate(test, sizes) for test in tests)
 
+    def holds_at_an_edge(self, test: Test, premises: Sequence[Cond]) -> bool:
+        """Try the test's own large constants, which the table does not reach: `rate == 16000`."""
+        parts = test.parts if isinstance(test, Junction) else [test]
+        edges = {abs(part.dim.const) for part in parts if isinstance(part, Compare)}
+        if (edge := max(edges, default=0)) < _SMALL:
+            return False
+        tests = [test, *premises]
+        domains = {s: self._domain_of(s) for each in tests for s in symbols_of(each)}
+        small = {s: _nearest(domain, 0) for s, domain in domains.items()}
+        large = {s: _nearest(domain, edge) for s, domain in domains.items()}
+        rows = [large, *(small | {s: large[s]} for s in symbols_of(test))]
+        return any(all(evaluate(each, row) for each in tests) for row in rows)
+
     def _column(self, cond: Cond) -> Any:
         if cond not in self._values:
             for symbol in cond.symbols:
@@ -76,5 +90,9 @@ def _members(domain: Domain) -> list[int]:
     low = int(domain.low)
     if domain.table is None:
         return [int(min(low + distance, domain.high)) for distance in _DISTANCES]
-    found = (domain.above(low + distance) for distance in _DISTANCES)
-    return [int(domain.high) if size is None else size for size in found]
+    return [_nearest(domain, low + distance) for distance in _DISTANCES]
+
+
+def _nearest(domain: Domain, size: int) -> int:
+    found = domain.above(size)
+    return int(domain.high) if found is None else found

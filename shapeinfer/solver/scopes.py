@@ -175,10 +175,16 @@ def copy_into(s: Solver, tensor: Tensor) -> Tensor:
 
 
 def rejection(
-    outer: Solver, premise: Test, graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+    outer: Solver,
+    premise: Test,
+    graph: Graph,
+    inputs: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    reach: int,
 ) -> Deduction | None:
-    """The conflict, if any, that taking this branch leads to in the nodes after it."""
-    if outer.is_trial:
+    """The conflict, if any, that taking this branch leads to in the `reach` nodes after it."""
+    is_long = reach > limits.GLANCE_NODES
+    if outer.is_trial or (is_long and outer.shared.lookahead_left <= 0):
         return None
     s = Solver(outer)
     s.is_trial = True
@@ -190,7 +196,7 @@ def rejection(
             copies[tensor] = copy_into(s, tensor)
         return copies[tensor]
 
-    for step in islice(outer.agenda.todo, limits.LOOKAHEAD_NODES):
+    for step in _concerned(list(islice(outer.agenda.todo, reach)), outputs):
         twin = Step(step.node, [t and copied(t) for t in step.inputs], [], step.parent)
         twin.outputs += map(copied, step.outputs)
         for tensor in twin.outputs:
@@ -199,7 +205,22 @@ def rejection(
     outer.shared.nodes_left -= len(s.agenda.todo)
     inline(s, graph, [copied(tensor) for tensor in inputs], [copied(t) for t in outputs])
     s.agenda.run(stop_at_conflict=True)
+    outer.shared.lookahead_left -= len(s.agenda.done)
     if not s.conflicts:
         return None
     outer.assumptions += s.assumptions
     return s.conflicts[0]
+
+
+def _concerned(steps: list[Step], tensors: Sequence[Tensor]) -> list[Step]:
+    """The steps that the tensors lead to, and those that compute their other inputs."""
+    reached: set[Tensor | None] = set(tensors)
+    for step in steps:
+        if not reached.isdisjoint(step.inputs):
+            reached.update(step.outputs)
+    found = []
+    for step in reversed(steps):
+        if not reached.isdisjoint(step.outputs):
+            reached.update(step.inputs)
+            found.append(step)
+    return found[::-1]

@@ -36,6 +36,8 @@ class Smt:
         if self.exhausted:
             return False
         text = str(_script(tests, ranges, linear=True))
+        self._overhead += len(text)  # writing it takes time even where the answer is known
+        self.spent += len(text)
         if text not in self._answers:
             self._answers[text] = self._check(text)[0]
         return self._answers[text] is False

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any, NoReturn
 
 from shapeinfer import limits
@@ -18,6 +19,7 @@ from shapeinfer.dims import (
     all_of,
     as_size,
     implies,
+    maximum,
     symbols_of,
 )
 from shapeinfer.dims.reals import InexactError, Precision
@@ -29,6 +31,8 @@ from shapeinfer.solver.knowledge import Knowledge
 from shapeinfer.solver.records import Assumption, Deduction, Origin, Rejected, Scope, Shared
 from shapeinfer.solver.tensor import OpenShape, Tensor
 from shapeinfer.solver.waiting import Wait
+
+_REAL_SIZE = 1 << 16
 
 
 class Solver:
@@ -44,6 +48,8 @@ class Solver:
         self.agenda = Agenda(self)
         self.step: Step | None = parent.step if parent else None
         self.is_trial: bool = parent.is_trial if parent else False
+        # Nested loops multiply their passes, so those below one subgraph are counted together.
+        self.passes: Iterator[int] = parent.passes if parent and parent.parent else count()
         self.deductions: list[Deduction] = []
         self.conflicts: list[Deduction] = []
         self.assumptions: list[Assumption] = []
@@ -153,8 +159,7 @@ class Solver:
             self.agenda.reusable = False
             return self._named[key]
         dim = self._symbol(Kind.DATA, Origin(self.step, at_most=at_most), at_least)
-        if at_most is not None:
-            self.knowledge.learn(dim <= at_most)
+        self.knowledge.limit(dim, at_most)
         if key is not None:
             self._named[key] = dim
         return dim
@@ -179,6 +184,18 @@ class Solver:
             raise InexactError
         note = "a float product is rounded, and runtimes may round it either way"
         return self.rounded_dim(whole - 1, whole + 1, note)
+
+    def stays_within(self, size: Size, most: int) -> bool:
+        """Whether signed arithmetic does not wrap. Where a real size could, a bound is listed."""
+        low, high = self.knowledge.ranges.of(size := self.simplify(size))
+        if not isinstance(size, Dim) or (-most - 1 <= low and high <= most):
+            return True
+        if abs(size.const) > most // 2:  # such as one more than "to the end"
+            return False
+        reach = sum(abs(c) * _REAL_SIZE ** len(m) for m, c in size.terms.items())
+        if reach > most and most < _REAL_SIZE**2 and not self.mentions([size], Kind.VALUE):
+            return self.assume(all_of(size <= most, size >= -most - 1), "32 bits do not overflow")
+        return True
 
     def rely_on(self, number: Real) -> None:
         for proviso in number.provisos:
@@ -221,10 +238,9 @@ class Solver:
             low, high = self.knowledge.ranges.of(size)
             origin = Origin(self.step, None, at_most, size)
             self._named[size] = name = self._symbol(kind, origin, max(low, 0), max(high, 0))
+            self.knowledge.limit(name, at_most)
             if kind is Kind.DATA:
                 self.require(name == size, "a size cannot be negative: {}", size)
-            if at_most is not None:
-                self.knowledge.learn(name <= at_most)
         named: Size = self.simplify(self._named[size])
         return named
 
@@ -232,9 +248,12 @@ class Solver:
         """A data symbol for a size whose formula means nothing in this scope."""
         if size not in self._named:
             low, high = self.knowledge.ranges.of(size)
+            least = int(max(low, 0))
+            # Where the subgraph does not run, its bound may be less than any size.
+            at_most = None if at_most is None else self.simplify(maximum(at_most, least))
             origin = Origin(self.step, None, at_most, size)
-            self._named[size] = name = self._symbol(Kind.DATA, origin, max(low, 0), max(high, 0))
-            self.knowledge.learn(at_most is None or name <= at_most)
+            self._named[size] = name = self._symbol(Kind.DATA, origin, least, max(high, 0))
+            self.knowledge.limit(name, at_most)
         named: Size = self.simplify(self._named[size])
         return named
 

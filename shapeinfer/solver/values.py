@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shapeinfer import limits
-from shapeinfer.dims import Kind, Symbol, symbols_of
+from shapeinfer.dims import Cond, Dim, Kind, Symbol, symbols_of
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Array, Op
 from shapeinfer.graph.facts import is_followed, pack
@@ -86,9 +86,17 @@ def _packed(s: Solver, result: Any, tensor: Tensor) -> Array:
     if array.shape != tensor.shape:
         raise ValueError("the node is in conflict")
     if array.dtype.hasobject:
-        elements = [s.run_time_element(tensor) if e is None else s.simplify(e) for e in array.flat]
-        return pack(elements, array.shape, tensor.known.dtype)
+        return pack([_element(s, e, tensor) for e in array.flat], array.shape, tensor.known.dtype)
     return array.astype(tensor.known.dtype, copy=False)
+
+
+def _element(s: Solver, element: Any, tensor: Tensor) -> Any:
+    """A formula that is used twice in each step doubles, so one that grows too large is cut off."""
+    element = s.simplify(element)
+    if isinstance(element, Dim | Cond) and element.weight > limits.ELEMENT_SIZE:
+        is_a_size = isinstance(element, Dim) and s.knowledge.ranges.of(element)[0] >= 0
+        element = s.as_dim(element) if is_a_size else None
+    return s.run_time_element(tensor) if element is None else element
 
 
 def _open_symbols(arrays: list[Array]) -> list[Symbol]:
