@@ -9,7 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Dim, Size, ceil_div, choose, maximum, same, symbols_of, total
+from shapeinfer.dims import (
+    Dim,
+    Kind,
+    Size,
+    all_of,
+    any_of,
+    ceil_div,
+    choose,
+    maximum,
+    same,
+    symbols_of,
+    total,
+)
+from shapeinfer.dims.logic import cases
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.axes import known_ints
 from shapeinfer.ops.shared.relations import (
@@ -67,9 +80,18 @@ class Slice(Op):
             counts_through(s, y, x, axis, begin, begin + (sliced[axis] - 1) * step)
 
     def end_index(self, end: Size, step: Size) -> Size:
-        if isinstance(end, int) and end in _END_MARKS and not self.like_python:
-            return choose(step < 0, _BEFORE_THE_START, _END_MARKS[1])
-        return end
+        if self.like_python:
+            return end
+        if isinstance(end, int):
+            return choose(step < 0, _BEFORE_THE_START, _END_MARKS[1]) if end in _END_MARKS else end
+        if (step < 0) is False:
+            return end
+        if split := cases(end):
+            return choose(split[0], *(self.end_index(case, step) for case in split[1:]))
+        if not any(symbol.kind is Kind.VALUE for symbol in end.symbols):
+            return end  # a formula of sizes, which stay below the marks
+        is_mark = any_of(*(end == mark for mark in _END_MARKS))
+        return choose(all_of(step < 0, is_mark), _BEFORE_THE_START, end)
 
     def eval(
         self,

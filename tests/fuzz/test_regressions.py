@@ -27,6 +27,40 @@ CASES = {
         }""",
         [{"a": 4, "b": 3}],
     ),
+    "the largest integer divided by a formula": (
+        """g (float[a, 2] x) => (y) <int64[1] start = {6}, int64[1] end = {9223372036854775807},
+            int64[1] axis = {1}, int64[1] two = {2}> {
+            size = Shape<end = 1>(x)
+            step = Sub(two, size)
+            y = Slice(x, start, end, axis, step)
+        }""",
+        [{"a": 1}, {"a": 3}],
+    ),
+    "a backward slice whose end is the largest integer at some sizes": (
+        """g (float[a] x) => (y) <int64[1] back = {-1}, int64[1] end = {9223372036854775807},
+            int64[1] two = {2}> {
+            size = Shape(x)
+            long = Greater(size, two)
+            stop = Where(long, end, two)
+            y = Slice(x, back, stop, "", back)
+        }""",
+        [{"a": 2}, {"a": 5}],
+    ),
+    "an unknown shape that comes from a sequence inside a branch": (
+        """g (float[a, 2] x) => (y) <int64 first = {0}, int64[1] two = {2}> {
+            size = Shape<end = 1>(x)
+            long = Greater(size, two)
+            y = If(long) <else_branch = e () => (float[] same) { same = Identity(x) },
+                then_branch = t () => (float[] item) {
+                    rows = SplitToSequence<keepdims = 0>(x)
+                    mixed = SequenceInsert(rows, x)
+                    some = SequenceAt(mixed, first)
+                    dims = Shape(some)
+                    item = ConstantOfShape(dims)
+                }>
+        }""",
+        [{"a": 2}, {"a": 5}],
+    ),
 }
 
 
