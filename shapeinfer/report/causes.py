@@ -90,7 +90,8 @@ class Causes:
     def _is_resolved(self, tensor: Tensor) -> bool:
         if tensor.solver.parent is None:
             return self.facts.of(tensor).resolved
-        return tensor.known.resolved and not tensor.solver.mentions(tensor.shape, Kind.UNKNOWN)  # type: ignore[arg-type]
+        dims = tensor.known.shape or ()  # a sequence has none
+        return tensor.known.resolved and not tensor.solver.mentions(dims, Kind.UNKNOWN)
 
     def _given(self, tensor: Tensor) -> Cause:
         name, graph = tensor.name, self.inference.graph

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import takewhile
 
-from shapeinfer.dims import Cond, negate, symbols_of
+from shapeinfer.dims import Cond, Symbol, negate, symbols_of
 from shapeinfer.report.entries import Conflict
 from shapeinfer.report.faults import Fault, faults, is_about_dtypes
 from shapeinfer.report.requirements import DeductionIndex
 from shapeinfer.report.tracing import Place
-from shapeinfer.report.why import Explainer, set_by_option
+from shapeinfer.report.why import Explainer
 from shapeinfer.report.wording import flag, is_named, label_hint, phrase, reason_of, sizes_in, some
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.public import PublicFacts
@@ -31,9 +31,10 @@ def _conflict(facts: PublicFacts, fault: Fault) -> Conflict:
     inference, step = facts.inference, fault.step
     explainer = Explainer(facts)
     core = _core(inference, fault)
-    chain = list(dict.fromkeys([*_traces(explainer, fault), *_rivals(inference, core)]))
-    told = {line.strip() for line in chain}
-    chain += [line for line in _options(inference, fault) if line not in told]
+    chain = [*_traces(explainer, fault), *_given_sizes(explainer, fault)]
+    chain = list(
+        dict.fromkeys([*chain, *_rivals(inference, core), *_assumptions(inference, fault)])
+    )
     if (hidden := len(chain) - _CHAIN_LINES) > 1:
         chain[_CHAIN_LINES // 2 : -_CHAIN_LINES // 2] = [f"... {hidden} more steps"]
     nearest = fault.relaxed.nearest(fault.broken) if fault.relaxed else []
@@ -41,7 +42,8 @@ def _conflict(facts: PublicFacts, fault: Fault) -> Conflict:
     if fault.broken and not fault.record.option:
         advice.append(f"the model requires {'; '.join(map(str, fault.broken))}")
     advice += [f"nearest sizes that work: {_choices(nearest)}"] * bool(nearest)
-    advice += [label_hint(inference, formula) for formula in explainer.labels_met[:1]]
+    labels = [formula for formula in inference.label_formulas if formula[:2] in explainer.dims_met]
+    advice += [label_hint(inference, formula) for formula in labels[:1]]
     echoes = list(dict.fromkeys(fault.echoes))
     advice += [f"the same holds of {some(echoes)}"] * bool(echoes)
     nodes = [step.label, *(d.step.label for d in (*explainer.causes_met, *core) if d.step), *echoes]
@@ -118,12 +120,25 @@ def _rivals(inference: Inference, core: list[Deduction]) -> Iterator[str]:
         yield f"{rival.step} {claim}: {reason_of(rival)}"
 
 
-def _options(inference: Inference, fault: Fault) -> Iterator[str]:
-    """Those that speak of the symbols in question."""
-    parts = (fault.record.test, *sizes_in(fault.record.involved))
-    names = {symbol.name for part in parts for symbol in symbols_of(part)}
-    for test, source, text, _, bound in inference.solver.assumptions:
-        if source == "option" and bound and bound[0].name in names:
-            yield set_by_option(bound[0], bound[2])
-        elif source == "option" and any(s.name in names for s in symbols_of(test)):
-            yield f"{phrase(test)}, given by {flag('assume', text)}"
+def _symbols(record: Deduction) -> list[Symbol]:
+    parts = (record.test, *sizes_in(record.involved))
+    return list(dict.fromkeys(symbol for part in parts for symbol in symbols_of(part)))
+
+
+def _given_sizes(explainer: Explainer, fault: Fault) -> Iterator[str]:
+    """The sizes at fault that no trace has reached: one through a tensor's elements breaks off."""
+    relaxed = fault.relaxed
+    for symbol in _symbols(fault.record) if relaxed else ():
+        dims = relaxed.dims_of(symbol) if relaxed and symbol in relaxed.sizes else []
+        if explainer.dims_met.isdisjoint(dims):
+            tensor = explainer.inference.tensor
+            yield from explainer.tree([Place(tensor(name), axis) for name, axis in dims[:1]])
+
+
+def _assumptions(inference: Inference, fault: Fault) -> list[str]:
+    names = {symbol.name for symbol in _symbols(fault.record)}
+    return [
+        f"{phrase(assumed.test)}, given by {flag('assume', assumed.reason)}"
+        for assumed in inference.solver.assumptions
+        if assumed.source == "option" and any(s.name in names for s in symbols_of(assumed.test))
+    ]

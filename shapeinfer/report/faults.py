@@ -23,7 +23,7 @@ class Fault:
 
     record: Deduction
     step: Step
-    after: set[Tensor]
+    after: set[Tensor] = field(default_factory=set)
     relaxed: Relaxed | None = None
     broken: list[Requirement] = field(default_factory=list)
     echoes: list[str] = field(default_factory=list)  # other nodes that fail in the same way
@@ -44,10 +44,6 @@ def _with_holders(step: Step) -> Iterator[Step]:
         yield (step := step.parent.step)
 
 
-def _is_among(step: Step, tensors: set[Tensor]) -> bool:
-    return any(not tensors.isdisjoint(holder.outputs) for holder in _with_holders(step))
-
-
 def faults(inference: Inference) -> list[Fault]:
     relaxed = Relaxed.of(inference)
     found = _of_given_sizes(inference, relaxed) if relaxed else []
@@ -57,7 +53,8 @@ def faults(inference: Inference) -> list[Fault]:
     for record in inference.solver.conflicts:
         step = record.step or inference.steps[0]
         words = first_words.setdefault(step.label, reason_of(record))
-        candidates = (f for f in found if not (f.relaxed and step.label in fail_anyway))
+        alike = sorted(found, key=lambda fault: first_words.get(fault.step.label) != words)
+        candidates = (f for f in alike if not (f.relaxed and step.label in fail_anyway))
         fault = next((f for f in candidates if _explains(f, record, step)), None)
         if fault is None and len(found) < _MOST_FAULTS:
             found.append(Fault(record, step, downstream(inference, [step])))
@@ -78,15 +75,15 @@ def _of_given_sizes(inference: Inference, relaxed: Relaxed) -> list[Fault]:
     pending = relaxed.broken_groups()
     for record in relaxed.clashes:
         step = steps.get(record.step.label) if record.step else None
-        if step is None or len(found) >= _MOST_FAULTS or not _is_among(step, in_conflict):
+        if step is None or all(in_conflict.isdisjoint(s.outputs) for s in _with_holders(step)):
             continue
         symbols = set(symbols_of(record.test))
         groups = [g for g in pending if symbols.intersection(symbols_in(g))]
         pending = [group for group in pending if group not in groups]
         is_new = not any(symbols.intersection(symbols_of(f.record.test)) for f in found)
         for group in groups or [[]] * is_new:
-            found.append(Fault(record, step, downstream(inference, [step]), relaxed, group))
-    return found
+            found.append(Fault(record, step, relaxed=relaxed, broken=group))
+    return found[:_MOST_FAULTS]
 
 
 def _explains(fault: Fault, record: Deduction, step: Step) -> bool:
@@ -95,7 +92,7 @@ def _explains(fault: Fault, record: Deduction, step: Step) -> bool:
     if step.label == fault.step.label:
         return True
     if fault.relaxed:
-        return _is_among(step, fault.after) or step.label in fault.relaxed.stopped
+        return True  # the node runs at the sizes which meet the requirements
     mine, theirs = sizes_in(record.involved), sizes_in(fault.record.involved)
     shared = sum(any(same(size, other) for other in theirs) for size in mine)
     if any(not fault.after.isdisjoint(holder.inputs) for holder in _with_holders(step)):

@@ -59,10 +59,6 @@ class Relaxed:
         return [d for d in self.inference.solver.deductions if not known.learn(d.test)]
 
     @cached_property
-    def stopped(self) -> set[str]:
-        return {deduction.step.label for deduction in self.clashes if deduction.step}
-
-    @cached_property
     def required(self) -> list[Requirement]:
         return requirements(self.inference)
 
@@ -81,6 +77,8 @@ class Relaxed:
 
     def nearest(self, group: list[Requirement]) -> list[dict[str, int]]:
         """The least changes that mend these requirements, and break no other."""
+        if self.inference.solver.conflicts:
+            return []  # no size works
         symbols = symbols_in(group)
         elsewhere = set(symbols_in(self.broken)).difference(symbols)  # another fault's to mend
         sizes = {s: size for s, size in self.sizes.items() if s not in elsewhere}
@@ -98,7 +96,21 @@ class Relaxed:
 
         wrong = {symbol: sizes[symbol] for symbol in symbols if symbol in sizes}
         found = [{s.name: n} for s in wrong for n in self._neighbours(s, wrong[s], kept([s]))]
-        return found or self._together(wrong, kept(list(wrong)))
+        tied = symbols_in(
+            [e for e in self.required if not wrong.keys().isdisjoint(symbols_of(e.test))]
+        )
+        wider = {symbol: sizes[symbol] for symbol in tied if symbol in sizes}
+        return (
+            found
+            or self._together(wrong, kept(list(wrong)))
+            or self._together(wider, kept(list(wider)))
+        )
+
+    def dims_of(self, symbol: Symbol) -> list[tuple[str, int]]:
+        """The inputs and axes that have this symbol."""
+        facts = self.inference.input_facts.items()
+        dims = ((name, *pair) for name, fact in facts for pair in enumerate(fact.shape or ()))
+        return [(name, axis) for name, axis, dim in dims if symbol in symbols_of(dim)]
 
     def _neighbours(self, symbol: Symbol, size: int, tests: list[Test]) -> list[int]:
         known = self.inference.assumed.fork()

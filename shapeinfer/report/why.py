@@ -10,7 +10,6 @@ from shapeinfer.report.causes import Causes
 from shapeinfer.report.requirements import DeductionIndex
 from shapeinfer.report.tracing import Derivation, Place, Tracer, argument
 from shapeinfer.report.wording import flag, is_named, phrase, reason_of
-from shapeinfer.solver.inference import LabelFormula
 from shapeinfer.solver.public import PublicFacts
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
@@ -20,16 +19,12 @@ _LONGEST_REPEATED = 16  # a node's name, where its output's name begins with it
 _LONGEST_FORMULA = 24  # operators and operands in a node's own formula
 
 
-def set_by_option(symbol: Symbol, size: Size) -> str:
-    return f"{symbol} = {size}, given by {flag('set', f'{symbol.label}={size}')}"
-
-
 class Explainer:
     def __init__(self, facts: PublicFacts) -> None:
         self.facts = facts
         self.inference = facts.inference
         self.tracer = Tracer()
-        self.labels_met: list[LabelFormula] = []
+        self.dims_met: set[tuple[str, int]] = set()  # of inputs and constants
         self.causes_met: list[Deduction] = []
         self._deductions = DeductionIndex(self.inference.solver.deductions)
 
@@ -126,8 +121,7 @@ class Explainer:
             if binder is not step or derivation.formula is None:
                 return f"{stated}, inferred backwards by {binder}" + f": {reason}" * bool(reason)
         if step is None:
-            dim = tensor.name, place.position
-            self.labels_met += [f for f in self.inference.label_formulas if f[:2] == dim]
+            self.dims_met.add((tensor.name, place.position))
             return f"{stated}, {self._declaration(tensor, 'value' if place.is_element else 'dim')}"
         symbol = bare_symbol(place.size)
         if symbol and symbol.kind in (Kind.DATA, Kind.VALUE):
@@ -172,11 +166,8 @@ class Explainer:
         if symbol in assumed.values:
             sizes = self.inference.options.sizes
             was_set = symbol.label in sizes or symbol.name in sizes
-            yield (
-                set_by_option(symbol, value)
-                if was_set
-                else f"{symbol} = {value}, given by --assume"
-            )
+            option = flag("set", f"{symbol.label}={value}") if was_set else "--assume"
+            yield f"{symbol} = {value}, given by {option}"
             return
         for cause in self._deductions.imposing(symbol.dim == value, assumed):
             self.causes_met.append(cause)

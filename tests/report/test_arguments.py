@@ -23,3 +23,24 @@ def test_dims_that_are_no_list(dims):
 def test_an_empty_path():
     with pytest.raises(shapeinfer.ShapeInferError, match="path is empty"):
         shapeinfer.infer_shapes("")
+
+
+ODD = model('g (float["batch size", "p2o.Dim.0"] x) => (y) { y = Neg (x) }')
+
+
+def test_a_condition_may_spell_a_label_as_the_file_does():
+    result = shapeinfer.infer_shapes(ODD, assume=["batch size == 2", "p2o.Dim.0 == 3"])
+    assert shape(result, "y") == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sizes": {"batch size": 2, "batch_size": 3}}, "two sizes"),
+        ({"sizes": {"batch size": 2}, "assume": "batch_size > 3"}, "contradicts batch_size == 2"),
+        ({"assume": "batch_size == 0"}, "allow_empty"),
+    ],
+)
+def test_options_that_contradict_each_other(options, message):
+    with pytest.raises(shapeinfer.ShapeInferError, match=message):
+        shapeinfer.infer_shapes(ODD, **options)

@@ -127,6 +127,24 @@ def test_a_chain_that_breaks_off_still_ends_at_the_option():
     assert "n = 2, given by --set n=2" in lines(text, sizes={"n": 2})
 
 
+def test_one_size_that_stops_two_nodes_is_one_fault():
+    text = """g (float[n] x) => (p, q) <int64 ninth = {8}, int64 fifth = {4}> {
+        a = Neg (x) b = Abs (x) p = Gather (a, ninth) q = Gather (b, fifth) }"""
+    assert lines(text, sizes={"n": 2})[-1] == "nearest sizes that work: n = 9"
+
+
+def test_a_size_that_is_tied_to_the_wrong_one_changes_with_it():
+    text = """g (float[n] x, float[m] z) => (p, q) <int64[2] s = {-1, 4}> {
+        t = Concat <axis = 0> (x, x) p = Reshape (x, s) q = MatMul (t, z) }"""
+    assert lines(text, sizes={"n": 5, "m": 10})[-1] == "nearest sizes that work: n = 4 and m = 8"
+
+
+def test_no_size_is_offered_for_a_model_that_runs_at_none():
+    text = """g (float[n] x, float[2] a, float[3] b) => (p, q) <int64[2] s = {-1, 4}> {
+        p = Reshape (x, s) q = Add (a, b) }"""
+    assert [conflict.nearest for conflict in infer(text, sizes={"n": 5}).conflicts] == [[], []]
+
+
 def test_a_size_that_the_given_output_rules_out():
     text = "g (float[n] x) => (y) { [twice] y = Concat <axis = 0> (x, x) }"
     found = lines(text, sizes={"n": 2}, outputs={"y": [6]})
