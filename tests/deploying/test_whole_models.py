@@ -59,7 +59,8 @@ def test_the_examples(name, sizes):
 @pytest.mark.parametrize("name", ["keras_rnn_loop", "gpt2-kv-legacy", "unet-legacy"])
 def test_a_real_model_with_every_symbol_set_is_static(name):
     path = CORPUS / "onnx" / f"{name}.onnx"
-    sizes = dict.fromkeys(shapeinfer.infer_shapes(path).symbols, 16)
+    symbols = shapeinfer.infer_shapes(path).symbols
+    sizes = {name: 16 for name, symbol in symbols.items() if symbol.kind == "input"}
     assert_static(shapeinfer.infer_shapes(path, sizes=sizes).specialize())
 
 

@@ -118,3 +118,11 @@ def test_malformed_function(callee, result, message):
     g.add("y", "PartitionedCall", g.input("x", [2]), f="f")
     with pytest.raises(ModelError, match=message):
         shapeinfer.infer_shapes(g.proto)
+
+
+def test_the_stored_shape_of_a_handle_is_not_stale():
+    """TensorFlow stores the shape of the scalar that refers to a list."""
+    g = Nodes()
+    inputs = g.input("x", [None]), g.const("element", [])
+    g.add("list", "TensorListFromTensor", *inputs, element_dtype=FLOAT, _output_shapes=[[]])
+    assert not shapeinfer.infer_shapes(g.proto).stale
