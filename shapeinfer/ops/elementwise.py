@@ -12,6 +12,7 @@ import numpy as np
 from shapeinfer.dims import Cond, Dim, Real, Size, same
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import INT32, INT64, Array, DType, Op
+from shapeinfer.ops.shared.bases import Labelled
 from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.relations import broadcast
 from shapeinfer.ops.shared.spans import is_small, ranges_between
@@ -96,16 +97,12 @@ class Variadic(Elementwise):
 
 
 @dataclass(frozen=True)
-class Map(Op):
+class Map(Labelled):
     """Any function of one tensor that keeps its shape and that no shape depends on."""
 
     label: str
     kernel: Callable[[Array], Any] | None = None
     dtype: DType | None = None  # None: the input's
-
-    @property
-    def name(self) -> str:
-        return self.label
 
     @property
     def has_kernel(self) -> bool:
@@ -123,16 +120,12 @@ class Map(Op):
 
 
 @dataclass(frozen=True)
-class Combine(Op):
+class Combine(Labelled):
     """Any function of several tensors of one dtype that broadcasts them, folded from the left."""
 
     label: str
     kernel: Callable[[Array, Array], Any] | None = None
     dtype: DType | None = None  # None: the inputs'
-
-    @property
-    def name(self) -> str:
-        return self.label
 
     @property
     def has_kernel(self) -> bool:
