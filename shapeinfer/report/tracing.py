@@ -7,6 +7,7 @@ for each size that goes in, and the formula that comes out shows which of them m
 from __future__ import annotations
 
 import math
+from collections import deque
 from typing import Any, NamedTuple
 
 from shapeinfer import limits
@@ -30,6 +31,7 @@ class _Kept(NamedTuple):
 
 # A rule may need its numbers (a squeezed 1, an axis): each try keeps more of them.
 _TRIES = (_Kept(-1, 0), _Kept(-1, 1), _Kept(1, 1), _Kept(math.inf, math.inf))
+_MOST_SYMBOLS_IN_BODY = 8
 
 
 class Place(NamedTuple):
@@ -136,6 +138,8 @@ class Tracer:
             return outside if is_same else None
         formula, sources = self.derivation(place)
         size = place.size
+        if formula is None and isinstance(size, Dim):
+            return _earlier_with(place.tensor, size)
         atom = formula.atom if isinstance(formula, Dim) else None
         broadcasts = isinstance(atom, Choice) or (isinstance(atom, Extremum) and atom.is_max)
         if isinstance(atom, Symbol) or broadcasts or isinstance(size, Dim):
@@ -145,12 +149,14 @@ class Tracer:
     def _probe(self, step: Step, kept: _Kept) -> _Probe:
         if (step, kept) not in self._probes:
             s = Solver()
-            s.shared.passes_left = limits.SUBGRAPH_PASSES // 100
             sources: dict[Symbol, Place] = {}
             inputs = [
                 t and s.agenda.given_tensor(t.name, _generic(s, t, sources, kept))
                 for t in step.inputs
             ]
+            # A loop's body takes long to solve in many symbols, and then shows nothing of use.
+            is_small = len(sources) <= _MOST_SYMBOLS_IN_BODY
+            s.shared.passes_left = limits.SUBGRAPH_PASSES // 100 if is_small else 0
             twin = Step(step.node, inputs, [Tensor(s, y.name) for y in step.outputs], None)
             for tensor in twin.outputs:
                 tensor.producer = twin
@@ -167,6 +173,21 @@ def argument(tensor: Tensor) -> Tensor | None:
         for name, given in zip(reversed(scope.graph.inputs), reversed(scope.step.inputs)):
             if scope.tensors.get(name) is tensor:
                 return given
+    return None
+
+
+def _earlier_with(tensor: Tensor, size: Dim) -> Place | None:
+    """The nearest dim with this formula among the tensors that this one is made of."""
+    queue, seen = deque([tensor]), {tensor}
+    while queue:
+        step = queue.popleft().producer
+        for parent in step.public.inputs if step else ():
+            if parent and parent not in seen:
+                for axis in range(parent.known.rank or 0):
+                    if same(Place(parent, axis).size, size):
+                        return Place(parent, axis)
+                seen.add(parent)
+                queue.append(parent)
     return None
 
 

@@ -275,6 +275,12 @@ def test_why_finds_the_tensors_of_a_branch():
     assert "t.shape[0] = 2 * n, by twice (Concat) as 2 * x.shape[0]" in result.why("p")
 
 
+def test_why_follows_a_size_through_a_sequence():
+    result = infer("""g (float[n] x) => (y) <int64 first = {0}> {
+        s = SequenceConstruct (x) y = SequenceAt (s, first) }""")
+    assert result.why("y").endswith("x.shape[0] = n, as the input is declared")
+
+
 def test_why_does_not_repeat_a_long_name():
     text = (
         'g (float[n] x) => (y) { ["/encoder/layer.0/Concat"] "%s" = Concat <axis = 0> (x, x) '
