@@ -57,7 +57,7 @@ class Session:
                 given = {name: self._feed(value, wrap=True) for name, value in feeds.items()}
                 results = self._session.run_with_ort_values(list(opaque), given, quiet)
                 for (name, dtype), result in zip(opaque.items(), results):
-                    values[name] = np.ma.masked_all(result.shape(), dtype)
+                    values[name] = np.ma.masked_all(result.shape(), dtype)  # type: ignore[no-untyped-call]
         except Exception as error:
             raise self._blamed(error) from None
         return values
