@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import shapeinfer
+from shapeinfer import limits
 from tests.oracle import check, feeds_at, model, run_all, shape
 
 SIZES = [{"N": 1, "T": 1}, {"N": 3, "T": 2}, {"N": 2, "T": 7}]
@@ -262,3 +263,21 @@ def test_the_bound_on_a_stacked_size_holds_only_if_the_loop_runs():
         }>
     }""")
     assert shape(check(proto, {"T": 1}, {"T": 6}), "y")[0] == "max(T - 3, 0)"
+
+
+def test_two_states_that_settle_alike():
+    proto = model("""g (float[N, T] x) => (h, c) <float[1, 1] seed = {0}> {
+        n = Size (x)
+        h, c = Loop (n, "", seed, seed) <body = b (int64 i, bool on, h0, c0) => (go, h1, c1) {
+            go = Identity (on) h1 = Add (h0, x) c1 = Mul (c0, x)
+        }>
+    }""")
+    result = check(proto, *SIZES)
+    assert shape(result, "h") == shape(result, "c") == ["N", "T"]
+
+
+def test_widening_ends_where_the_body_rules_out_its_first_iteration():
+    doubling = "r = Mod (one, i) next = Concat <axis = 0> (state, state)"
+    result = shapeinfer.infer_shapes(looping("steps, yes", doubling))
+    assert shape(result, "last") is not None
+    assert limits.SUBGRAPH_PASSES - result.inference.solver.shared.passes_left < 20

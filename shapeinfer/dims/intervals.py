@@ -95,7 +95,19 @@ class Ranges:
             if isinstance(atom, Choice):
                 yes, no = self.of(rest + factor * atom.yes), self.of(rest + factor * atom.no)
                 return min(yes[0], no[0]), max(yes[1], no[1])
-        return self._shifted(dim)
+        return self._by_remainder(dim) or self._shifted(dim)
+
+    def _by_remainder(self, dim: Dim) -> Interval | None:
+        """`a % b` lies from 0 to `b - 1` also where `b` is no number."""
+        for atom in dict.fromkeys(atom for m in dim.terms if len(m) > 1 for atom in m):
+            if not isinstance(atom, Quotient) or self.of(atom.bottom)[0] < 1:
+                continue
+            for sign in (1, -1):
+                rest = dim - sign * (atom.top - atom.bottom * atom.dim)
+                if not isinstance(rest, Dim) or len(rest.terms) < len(dim.terms) - 1:
+                    lows, highs = zip(self.of(rest), self.of(rest + sign * (atom.bottom - 1)))
+                    return min(lows), max(highs)
+        return None
 
     def _shifted(self, dim: Dim) -> Interval:
         """Write each atom as its minimum plus a natural number: `a*b - a >= 0` once `b >= 1`."""

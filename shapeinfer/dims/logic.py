@@ -144,10 +144,10 @@ def _not_negative(dim: Dim) -> Test:
         smaller = {m: c // shared for m, c in dim.terms.items()}
         return not_negative(dim.table.polynomial(smaller, dim.const // shared))
     if dim.const in (0, -1) and len(dim.terms) > 1 and all(len(m) > 1 for m in dim.terms):
-        for factor in factorize(dim - dim.const)[1]:  # a positive factor does not change the sign
-            if bounds(factor)[0] >= 1 and isinstance(
-                rest := divide_exactly(dim - dim.const, factor), Dim
-            ):
+        products = dim - dim.const
+        assert isinstance(products, Dim)
+        for factor in factorize(products)[1]:  # a positive factor does not change the sign
+            if bounds(factor)[0] >= 1 and isinstance(rest := divide_exactly(products, factor), Dim):
                 return not_negative(rest + dim.const)
     atom, sign = lone_atom(dim)
     if isinstance(atom, Quotient) and isinstance(atom.bottom, int):

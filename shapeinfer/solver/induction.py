@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 
 Feed = Callable[[list[Fact]], Sequence[Tensor | Fact | None]]
+_SETTLING_TRIES = 2
 _SETTLING_WEIGHT = 30  # sizes that settle one after the other nest ever deeper
 
 
@@ -45,14 +47,14 @@ class Induction:
         self.initial = list(initial)
         self.index = s.iteration()
         self.varying: set[Symbol] = set()  # sizes that follow no formula
-        self._tried: set[Size] = set()
+        self._tries: Counter[Size] = Counter()  # how many settling guesses led to each
         self.body: Body
 
     def solve(self, graph: Graph, premise: Test, feed: Feed, carried: slice) -> list[Fact]:
         """The body's results in any iteration. `feed` gives its inputs from the carried facts."""
         guesses = [Fact(f.dtype, f.shape, f.value, None, f.content) for f in self.initial]
         self.varying.clear()
-        self._tried.clear()
+        self._tries.clear()
         while True:
             if self.s.parent and next(self.s.passes) >= limits.NESTED_PASSES:
                 raise LimitError(f"more than {limits.NESTED_PASSES} passes over nested loops")
@@ -70,7 +72,7 @@ class Induction:
         """The proven guess says the same as the body's result, in fewer words."""
         if guess.shape is None or result.shape is None:
             return result
-        dims = (
+        dims: Iterable[Any] = (
             seen if dim is None or self.body.is_local(dim) else self.at(dim, self.index + 1)
             for dim, seen in zip(guess.shape, result.shape)
         )
@@ -105,7 +107,7 @@ class Induction:
             return None
         either = Either(self.s, True, self.body.is_local)
         # A body's own symbol stands for its size in the last iteration, as it does in `final`.
-        dims = [dim if self.body.is_local(dim) else self.at(dim, 0) for dim in result.shape]
+        dims: list[Any] = [d if self.body.is_local(d) else self.at(d, 0) for d in result.shape]
         return [either.outside(dim, [dim]) for dim in dims]
 
     def trip_limits(self, goes_on: Test, most: Size | None) -> tuple[list[Size], bool]:
@@ -168,19 +170,27 @@ class Induction:
             assert symbol is not None
             if inner.mentions([seen], Kind.UNKNOWN):
                 return None
-            return guess if inner.proves(seen >= int(symbol.low)) else self._vary(0)
+            return guess if not symbol.low or inner.proves(seen >= 1) else self._vary(0)
         line = self._line(guess, seen)
         if line is not None and (same(line, guess) or not _is_piecewise(line - guess)):
             return line
         if inner.mentions([guess, seen], Kind.UNKNOWN):
             return None
-        second = self.at(seen, 0 if self.varies(guess) else self.index - 1)
-        settling = choose(self.index == 0, self.at(guess, 0), second)
-        is_new = settling not in self._tried and self.varies(settling)
-        if is_new and not self.body.is_local(second) and _weight(second) <= _SETTLING_WEIGHT:
-            self._tried.add(settling)
+        if (settling := self._settling(guess, seen)) is not None:
             return settling
         return self._vary(int(self.s.proves(self.at(guess, 0) >= 1) and inner.proves(seen >= 1)))
+
+    def _settling(self, guess: Size, seen: Size) -> Size | None:
+        """A new guess for a size that differs only in the first iteration."""
+        second = self.at(seen, 0 if self.varies(guess) else self.index - 1)
+        is_large = isinstance(second, Dim) and second.weight > _SETTLING_WEIGHT
+        if is_large or self.body.is_local(second) or self._tries[guess] >= _SETTLING_TRIES:
+            return None
+        settling = choose(self.index == 0, self.at(guess, 0), second)
+        if same(settling, guess) or not self.varies(settling):
+            return None
+        self._tries[settling] = max(self._tries[settling], self._tries[guess] + 1)
+        return settling
 
     def _vary(self, least: int) -> Size:
         size = self.s.data_dim(at_least=least)
@@ -242,10 +252,6 @@ class Induction:
         return (
             old if alike and old.value is None and not old.span else Fact(old.dtype, joined.shape)
         )
-
-
-def _weight(size: Size) -> int:
-    return size.weight if isinstance(size, Dim) else 0
 
 
 def _is_inequality(test: Test) -> bool:

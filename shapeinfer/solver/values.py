@@ -94,8 +94,9 @@ def _element(s: Solver, element: Any, tensor: Tensor) -> Any:
     """A formula that is used twice in each step doubles, so one that grows too large is cut off."""
     element = s.simplify(element)
     if isinstance(element, Dim | Cond) and element.weight > limits.ELEMENT_SIZE:
-        is_a_size = isinstance(element, Dim) and s.knowledge.ranges.of(element)[0] >= 0
-        element = s.as_dim(element) if is_a_size else None
+        if isinstance(element, Dim) and s.knowledge.ranges.of(element)[0] >= 0:
+            return s.as_dim(element)
+        element = None
     return s.run_time_element(tensor) if element is None else element
 
 

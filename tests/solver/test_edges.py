@@ -94,3 +94,8 @@ def test_a_condition_that_fails_in_its_consequences_leaves_nothing_behind():
     assert not known.learn(a == 3)
     assert [str(test) for test in known.gained_over(before)] == ["a * a * b == 50"]
     assert known.simplify(a) is a
+
+
+def test_a_remainder_by_a_size_is_a_size():
+    proto = graph("n = Shape (u) r = Mod (t, n) pad = Sub (n, r) y = ConstantOfShape (pad)")
+    assert not check(proto, {"T": 7, "N": 3}, {"T": 2, "N": 1}).requires
