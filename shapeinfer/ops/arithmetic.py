@@ -82,8 +82,17 @@ class Mul(Binary):
         return a * b
 
 
+class _Division(Binary):
+    def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
+        yield from super().rules(s, a, b, y)
+        numbers = b.known.value
+        has_zero = numbers is not None and numbers.dtype.kind in "iu" and not numbers.all()
+        if has_zero and s.proves(y.size >= 1):
+            s.reject("the divisor {} cannot be 0", b)
+
+
 @dataclass(frozen=True)
-class Div(Binary):
+class Div(_Division):
     """True division of floats; integers round toward zero."""
 
     def eval(self, a: Array, b: Array) -> Any:
@@ -116,7 +125,7 @@ def _simplified(s: Solver, number: Real | float, divisor: bool = False) -> Real:
 
 
 @dataclass(frozen=True)
-class FloorDiv(Binary):
+class FloorDiv(_Division):
     def eval(self, a: Array, b: Array) -> Any:
         return np.floor_divide(a, _divisor(b))
 
@@ -128,7 +137,7 @@ class FloorDiv(Binary):
 
 
 @dataclass(frozen=True)
-class Mod(Binary):
+class Mod(_Division):
     """The remainder has the divisor's sign, or with `truncates` the dividend's."""
 
     truncates: bool = False

@@ -220,11 +220,15 @@ class Inference:
 
     def _output_dims(self, dims: Dims, free: dict[str, Size]) -> list[Size | None]:
         """A label that no input has stands for any size, the same wherever it recurs."""
+
+        def named(label: str) -> Size:
+            return free.setdefault(label, self.solver.unknown())
+
         sizes: list[Size | None] = []
         for dim in dims:
             size = self.formula(dim) if isinstance(dim, str) else dim
             if isinstance(dim, str) and size is None:
-                size = free.setdefault(dim, self.solver.unknown())
+                size = parse_size(dim, named) if self.symbols.is_formula(dim) else named(dim)
             sizes.append(size)
         return sizes
 

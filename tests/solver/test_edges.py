@@ -99,3 +99,16 @@ def test_a_condition_that_fails_in_its_consequences_leaves_nothing_behind():
 def test_a_remainder_by_a_size_is_a_size():
     proto = graph("n = Shape (u) r = Mod (t, n) pad = Sub (n, r) y = ConstantOfShape (pad)")
     assert not check(proto, {"T": 7, "N": 3}, {"T": 2, "N": 1}).requires
+
+
+@pytest.mark.parametrize("op", ["Div", "Mod"])
+def test_a_divisor_that_is_the_number_zero_is_a_conflict(op):
+    proto = graph(f"d = Sub (t, three) y = {op} (three, d)")
+    assert not shapeinfer.infer_shapes(proto, sizes={"T": 4}).conflicts
+    (conflict,) = shapeinfer.infer_shapes(proto, sizes={"T": 3}).conflicts
+    assert "cannot be 0" in conflict.message
+
+
+def test_an_output_dim_that_is_a_multiple_of_a_new_name():
+    result = shapeinfer.infer_shapes(graph("y = Neg (x)"), outputs={"y": ["2*k"]})
+    assert [entry.condition for entry in result.requires] == ["T % 2 == 0"]
