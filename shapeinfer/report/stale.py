@@ -64,8 +64,8 @@ def _difference(inference: Inference, tensor: Tensor, declared: Declared, fact: 
 
 
 def _kind(thing: Declared | Fact) -> str:
-    is_tensor = thing.dtype is not None or thing.shape is not None
-    return getattr(thing, "container", "") or "tensor" * is_tensor
+    """A shape without a dtype says nothing: TensorFlow stores one for a list's handle too."""
+    return getattr(thing, "container", "") or "tensor" * (thing.dtype is not None)
 
 
 def _spelled(declared: Declared) -> str:
