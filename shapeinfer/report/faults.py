@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from shapeinfer.dims import same, symbols_of
 from shapeinfer.report.entries import Requirement
 from shapeinfer.report.nearest import Relaxed, symbols_in
@@ -103,4 +105,4 @@ def _explains(fault: Fault, record: Deduction, step: Step) -> bool:
 
 
 def is_about_dtypes(record: Deduction) -> bool:
-    return "dtype" in record.reason
+    return "dtype" in record.reason or any(isinstance(part, np.dtype) for part in record.involved)

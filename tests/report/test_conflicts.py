@@ -158,3 +158,10 @@ def test_the_screen_holds_a_few_conflicts():
     text = str(infer(f"g ({inputs}) => (y0) {{ {nodes} }}"))
     assert text.count("cannot run") == 3
     assert "... 2 more (--all lists them)\n" in text
+
+
+def test_a_wrong_dtype_is_not_reported_again_where_it_arrives():
+    text = """g (float[n, 6] x, int32[1] rows) => (y) <int64[1] rest = {6}> {
+        [join] target = Concat <axis = 0> (rows, rest)
+        [regroup] y = Reshape (x, target) }"""
+    assert lines(text)[0].startswith("join (Concat) cannot run")
