@@ -109,3 +109,17 @@ def test_a_row_length_that_the_exporter_fixed_fixes_the_size():
         }""")
     result = check(proto, {"b": 3, "n": 16})
     assert [entry.condition for entry in result.requires] == ["n == 16"]
+
+
+def test_a_mask_that_must_not_stretch_its_tokens():
+    proto = model("""
+        g (float[n, t] x, float[m, u] mask) => (y) {
+            masked = Add(x, mask)
+            target = Shape(x)
+            y = Reshape(masked, target)
+        }""")
+    result = check(proto, {"n": 2, "t": 3, "m": 1, "u": 3}, {"n": 2, "t": 3, "m": 2, "u": 1})
+    assert [entry.condition for entry in result.requires] == [
+        "m == n or m == 1",
+        "t == u or u == 1",
+    ]

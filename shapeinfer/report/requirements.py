@@ -112,10 +112,17 @@ def without_implied(tests: Sequence[Cond], given: Knowledge) -> list[Cond]:
 
 
 def _follows(given: Knowledge, test: Cond, others: list[Cond]) -> bool:
-    """z3 sees no products, so a quotient is first simplified by the plainer conditions."""
-    plain = [other for other in others if not divides_by_a_size(other)]
-    simplifies = divides_by_a_size(test) and given.with_tests(plain).proves(test)
+    """z3 sees no products, so those and quotients are first simplified by plainer conditions."""
+    plain = [other for other in others if not _is_nonlinear(other)]
+    simplifies = _is_nonlinear(test) and given.with_tests(plain).proves(test)
     return simplifies or follows(given, test, others)
+
+
+def _is_nonlinear(test: Cond) -> bool:
+    if isinstance(test, Junction):
+        return any(map(_is_nonlinear, test.parts))
+    assert isinstance(test, Compare)
+    return divides_by_a_size(test) or any(len(monomial) > 1 for monomial in test.dim.terms)
 
 
 class DeductionIndex:

@@ -21,6 +21,10 @@ def _axis_by_axis(s: Solver, left: list[Size], right: list[Size]) -> Test | None
     Where no factor of one product can pass its partner in the other, each must equal it.
     """
     (left_scale, ours), (right_scale, theirs) = _factors(s, left), _factors(s, right)
+    if left_scale == right_scale >= 1 and len(ours) == len(theirs) > 1:
+        for lower, upper in ((ours, theirs), (theirs, ours)):
+            if (each := _factor_by_factor(s, lower, upper)) is not None:
+                return each
     groups = _related([*ours, *theirs])
     if len(groups) < 2 or min(left_scale, right_scale) < 1:
         return None
@@ -35,6 +39,18 @@ def _axis_by_axis(s: Solver, left: list[Size], right: list[Size]) -> Test | None
         if all(s.proves(all_of(low >= 0, low <= high, high >= 1)) for low, high in ordered):
             return all_of(*(a == b for a, b in pairs))
     return None
+
+
+def _factor_by_factor(s: Solver, lower: list[Dim], upper: list[Dim]) -> Test | None:
+    """For factors that share symbols, as `n * t` and `max(n, m) * max(t, u)` do."""
+    left, tests = list(upper), []
+    for low in lower:
+        akin = (i for i, high in enumerate(left) if set(low.symbols) <= set(high.symbols))
+        partner = next((i for i in akin if s.proves(all_of(low >= 1, low <= left[i]))), None)
+        if partner is None:
+            return None
+        tests.append(low == left.pop(partner))
+    return all_of(*tests)
 
 
 def _factors(s: Solver, dims: list[Size]) -> tuple[int, list[Dim]]:
