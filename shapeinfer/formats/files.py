@@ -82,8 +82,9 @@ def _tensorflow() -> _TensorFlowReader:
     except ModuleNotFoundError as error:
         if not str(error.name).startswith("tensorboard"):
             raise
-        extra = "pip install 'shapeinfer[tensorflow]'"
-        raise ModelError(f"TensorFlow graphs need the extra named tensorflow: {extra}") from None
+        raise ModelError(
+            "TensorFlow graphs need the extra shapeinfer[tensorflow]: pip install tensorboard"
+        ) from None
     return reader
 
 

@@ -249,7 +249,7 @@ def test_what_cannot_be_validated_is_said_plainly(monkeypatch):
     with pytest.raises(OptionError, match="ONNX models only"):
         shapeinfer.validate(graph_of(Identity()), backend="onnxruntime")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(OptionError, match="onnxruntime is not installed"):
+    with pytest.raises(OptionError, match="pip install onnxruntime"):
         shapeinfer.validate(PATCHES, backend="onnxruntime")
 
 

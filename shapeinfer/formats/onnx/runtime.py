@@ -81,7 +81,7 @@ def _import_onnxruntime() -> Any:
         import onnxruntime
     except ImportError:
         raise OptionError(
-            "onnxruntime is not installed: pip install 'shapeinfer[onnxruntime]'"
+            "this backend needs the extra shapeinfer[onnxruntime]: pip install onnxruntime"
         ) from None
     return onnxruntime
 
