@@ -75,7 +75,8 @@ class Cast(Op):
         if self.dtype.kind not in "iu":
             raise InexactError
         limits = np.iinfo(self.dtype)
-        fits = s.simplify(all_of(size >= int(limits.min), size <= int(limits.max)))
+        below_the_top = self.dtype.itemsize == 8 or size <= int(limits.max)
+        fits = s.simplify(all_of(size >= int(limits.min), below_the_top))
         plausible = self.dtype.itemsize >= 4 and (limits.min < 0 or s.proves(size >= 0))
         if fits is True:
             return size
