@@ -106,10 +106,10 @@ class Causes:
         if name not in graph.inputs:
             text = f"the value of the constant {name} is needed, but its bytes are not at hand"
             return Cause(text, name, "put the model's external data file beside it")
-        if tensor.known.shape is None:
-            hint = f"give its dims: {flag('input', f'{name}=DIMS')}"
-            return Cause(f"the input {name} has no shape", name, hint)
-        return Cause(f"the input {name} has no dtype", name, "declare its dtype in the model")
+        if tensor.known.shape is not None and tensor.known.dtype is None:
+            return Cause(f"the input {name} has no dtype", name, "declare its dtype in the model")
+        hint = f"give its dims: {flag('input', f'{name}=DIMS')}"
+        return Cause(f"the input {name} has no shape", name, hint)
 
     def _failure(self, step: Step, error: Exception) -> Cause:
         if isinstance(error, LimitError):

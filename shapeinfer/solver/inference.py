@@ -235,5 +235,6 @@ class Inference:
     def _name_inferred_input_dims(self) -> None:
         for name in self.inputs:
             for axis, dim in enumerate(self.tensors[name].fact.shape or ()):
-                if (symbol := bare_symbol(dim)) and symbol.kind is Kind.UNKNOWN:
+                symbol = bare_symbol(self.solver.knowledge.present(dim))
+                if symbol and symbol.kind is Kind.UNKNOWN:
                     self.symbols.adopt(symbol, name, f"dim{axis}")

@@ -112,3 +112,16 @@ def test_a_divisor_that_is_the_number_zero_is_a_conflict(op):
 def test_an_output_dim_that_is_a_multiple_of_a_new_name():
     result = shapeinfer.infer_shapes(graph("y = Neg (x)"), outputs={"y": ["2*k"]})
     assert [entry.condition for entry in result.requires] == ["T % 2 == 0"]
+
+
+def test_an_inferred_input_dim_with_two_possible_sizes_gets_a_name():
+    proto = model("""g (float[] x, float[4, 6] w) => (y) {
+        y = Einsum <equation = "ij,jk->ik"> (x, w) }""")
+    result = shapeinfer.infer_shapes(proto, outputs={"y": [5, 6]})
+    assert shape(result, "x") == [5, "x_dim1"]
+    assert [entry.condition for entry in result.requires] == ["x_dim1 == 1 or x_dim1 == 4"]
+
+
+def test_every_size_fits_in_uint64():
+    result = shapeinfer.infer_shapes(graph("y = Cast <to = 13> (t)"))
+    assert {entry.source for entry in result.assumptions} == {"default"}
