@@ -146,9 +146,13 @@ def _axis_has_elements(attributes, x):
     return x.ndim > 0 and x.shape[attributes.get("axis", 0) % x.ndim] > 0
 
 
-def _crops_fit(_, x, pads, value=None, axes=None):
+def _names_an_axis_twice(x, axes):
+    return len({axis + x.ndim if axis < 0 else axis for axis in axes}) < len(axes)
+
+
+def _pads_fit(_, x, pads, value=None, axes=None):
     sizes = x.shape if axes is None else [x.shape[a] for a in axes if -x.ndim <= a < x.ndim]
-    if len(pads) != 2 * len(sizes):
+    if len(pads) != 2 * len(sizes) or (axes is not None and _names_an_axis_twice(x, axes)):
         return False
     return bool(np.all(-np.minimum(pads, 0).reshape(2, -1).sum(0) <= sizes))
 
@@ -187,7 +191,7 @@ _VALID = {
     "LpPool": _window_fits,
     "MaxPool": _window_fits,
     "Mod": _divisor_is_not_zero,
-    "Pad": _crops_fit,
+    "Pad": _pads_fit,
     **dict.fromkeys(("ReduceL1", "ReduceMax", "ReduceMin", "ReduceSum"), _axes_exist),
     "ReduceMean": lambda *given: _axes_exist(*given) and _has_elements(*given),
     "Reshape": _remainder_is_defined,

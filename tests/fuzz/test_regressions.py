@@ -1,9 +1,12 @@
 """Faults that the long mode found, reduced."""
 
+import numpy as np
 import pytest
+from onnx import helper
 
 from tests.fuzz.cases import Case
 from tests.fuzz.judge import judge
+from tests.fuzz.stepwise import Invalid, run_node
 from tests.oracle import model
 
 CASES = {
@@ -69,3 +72,11 @@ def test_it_stays_fixed(name):
     text, runs = CASES[name]
     verdict = judge(Case(model(text), runs))
     assert (verdict.fault, verdict.runs) == (None, len(runs))
+
+
+def test_a_pad_that_names_an_axis_twice_is_no_successful_run():
+    node = helper.make_node("Pad", ["x", "pads", "", "axes"], ["y"])
+    values = {"pads": np.zeros(4, np.int64), "axes": np.array([0, -1])}
+    assert run_node(node, values | {"x": np.ones((2, 3), np.float32)}, 18)[0].shape == (2, 3)
+    with pytest.raises(Invalid):
+        run_node(node, values | {"x": np.ones(3, np.float32)}, 18)
