@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from shapeinfer.dims import choose, same, total
 from shapeinfer.graph import Array, Op
@@ -16,25 +17,32 @@ from shapeinfer.solver import Rules, Solver, Tensor
 
 @dataclass(frozen=True)
 class RemoveAxes(Op):
+    """An axis that is named twice goes once."""
+
     axes: tuple[int, ...]
     follows_values = True
 
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
-        s.require(x.rank >= len(self.axes), "rank {} has no {} axes", x.rank, len(self.axes))
-        s.equals(x.rank, y.rank + len(self.axes))
+        named = dict.fromkeys(self.axes)
+        # At these ranks, an axis counted from the front is one counted from the back.
+        meetings = [front - back for front in named for back in named if back < 0 <= front]
+        count = len(named) - total(choose(x.rank == rank, 1, 0) for rank in meetings)
+        s.require(x.rank >= count, "rank {} has no {} axes", x.rank, count)
+        s.equals(x.rank, y.rank + count)
         rank = yield s.given(x.rank)
-        dims, gone = s.shape(x, rank), s.axes(self.axes, rank)
+        dims, gone = s.shape(x, rank), [s.axis(axis, rank) for axis in named]
         for axis in gone:
             s.equals(dims[axis], 1, "a squeezed axis has size 1")
         s.equals(y.shape, [dim for axis, dim in enumerate(dims) if axis not in gone])
         keep_span(s, y, x)
 
     def eval(self, x: Array) -> Array:
-        return np.squeeze(x, self.axes)
+        return np.squeeze(x, tuple({normalize_axis_index(axis, x.ndim) for axis in self.axes}))
 
     def lower(self, s: Solver, x: Tensor, y: Tensor) -> list[Op]:
-        return [RemoveAxes((axis,)) for axis in sorted(_from_front(self.axes, x), reverse=True)]
+        gone = set(_from_front(self.axes, x))
+        return [RemoveAxes((axis,)) for axis in sorted(gone, reverse=True)]
 
 
 @dataclass(frozen=True)
@@ -47,8 +55,8 @@ class Squeeze(Op):
         s.equals(y.dtype, x.dtype)
         if axes is not None and axes.known.value is None:
             s.equals(y.size, x.size)
-            if s.proves(axes.size >= 1):
-                s.equals(x.rank, y.rank + axes.size)
+            if s.proves(axes.size == 1):  # several could name the same axis
+                s.equals(x.rank, y.rank + 1)
         gone = yield s.given(axes and axes.ints)
         if not gone:
             s.equals(y.size, x.size)
@@ -59,14 +67,15 @@ class Squeeze(Op):
         yield from RemoveAxes(tuple(gone)).rules(s, x, y)
 
     def eval(self, x: Array, axes: Array | None = None) -> Array:
-        return np.squeeze(x, _axes(axes) if axes is not None and axes.size else None)
+        return np.squeeze(x) if axes is None or not axes.size else RemoveAxes(_axes(axes)).eval(x)
 
     def lower(self, s: Solver, x: Tensor, axes: Tensor | None, y: Tensor) -> list[Op] | None:
         gone = () if axes is None else known_ints(axes)
         if gone is None:
             return None
         gone = gone or tuple(axis for axis, dim in enumerate(x.shape) if s.proves(dim == 1))
-        return RemoveAxes(gone).lower(s, x, y) if same(x.rank - len(gone), y.rank) else None
+        removals = RemoveAxes(gone).lower(s, x, y)
+        return removals if same(x.rank - len(removals), y.rank) else None
 
 
 @dataclass(frozen=True)

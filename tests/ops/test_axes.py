@@ -4,7 +4,7 @@ import pytest
 import shapeinfer
 from tests.ops.models import one_node
 from tests.ops.side_by_side import agree_lowered, refuses_alike
-from tests.oracle import shape
+from tests.oracle import check, model, run_all, shape
 
 SIZES = ({"N": 2, "M": 5}, {"N": 1, "M": 1})
 
@@ -77,3 +77,27 @@ def test_transpose(opset, perm):
 def test_transpose_needs_a_permutation(perm):
     proto = one_node(f"Transpose<perm={perm}>(x)", "float[N, M] x", 13)
     assert shapeinfer.infer_shapes(proto).conflicts
+
+
+@pytest.mark.parametrize("opset", [11, 21])
+@pytest.mark.parametrize("axes", [[1, 1], [1, -2], [-2, -2, 1]])
+def test_squeeze_removes_an_axis_named_twice_once(opset, axes):
+    proto = with_axes("Squeeze", "float[N, 1, M] x", opset, axes)
+    result = check(proto, *SIZES)
+    feeds = {"x": np.ones((2, 1, 5), np.float32)}
+    assert shapeinfer.run(proto, feeds)["y"].shape == (2, 5)
+    assert result.lower().run(feeds)["y"].shape == (2, 5)
+
+
+@pytest.mark.parametrize(("output", "expected"), [([5, 6], [1, 5, 6, 1]), ([], None)])
+def test_squeeze_gives_the_input_rank_only_where_its_axes_cannot_meet(output, expected):
+    proto = model("g (float[] x) => (y) <int64[2] axes = {0, -1}> { y = Squeeze(x, axes) }")
+    assert shape(shapeinfer.infer_shapes(proto, outputs={"y": output}), "x") == expected
+
+
+def test_several_axes_that_only_a_run_tells_leave_the_squeezed_rank_open():
+    proto = model("g (float[1, 1, N] x, int64[2] axes) => (y) { y = Squeeze(x, axes) }")
+    x = np.ones((1, 1, 3), np.float32)
+    ranks = {run_all(proto, {"x": x, "axes": np.array(a)})["y"].ndim for a in ([0, 1], [0, 0])}
+    assert ranks == {1, 2}
+    assert shape(shapeinfer.infer_shapes(proto), "y") is None

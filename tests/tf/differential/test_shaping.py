@@ -25,6 +25,7 @@ def picked(x):
             "n m 6",
             {"data": (0, 1, 2)},
         ),
+        "squeeze an axis named twice": (lambda x: tf.squeeze(x, [2, -1]), "n m 1"),
         "squeeze": (lambda x: [tf.squeeze(x, [-1]), tf.squeeze(x[:1, :1])], "n m 1"),
         "expand": (lambda x: [tf.expand_dims(x, -1), tf.expand_dims(x, tf.rank(x) - 1)], "n m"),
         "transpose": (lambda x: tf.transpose(x, [2, 0, 1], conjugate=True), "complex64: n m 2"),
