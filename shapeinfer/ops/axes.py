@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from shapeinfer import limits
 from shapeinfer.dims import choose, same, total
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.shared.relations import constant_in
@@ -25,8 +26,9 @@ class RemoveAxes(Op):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
         named = dict.fromkeys(self.axes)
+        possible = [axis for axis in named if abs(axis) <= limits.RANK]
         # At these ranks, an axis counted from the front is one counted from the back.
-        meetings = [front - back for front in named for back in named if back < 0 <= front]
+        meetings = [front - back for front in possible for back in possible if back < 0 <= front]
         count = len(named) - total(choose(x.rank == rank, 1, 0) for rank in meetings)
         s.require(x.rank >= count, "rank {} has no {} axes", x.rank, count)
         s.equals(x.rank, y.rank + count)
