@@ -3,15 +3,17 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from shapeinfer import aliases
+
 if TYPE_CHECKING:
     from shapeinfer.api import infer_shapes
+    from shapeinfer.api.result import Result
     from shapeinfer.backend.running import run
     from shapeinfer.backend.validation import validate
     from shapeinfer.dims import Cond, Dim
     from shapeinfer.errors import ShapeInferError
     from shapeinfer.formats.custom import custom_op
     from shapeinfer.graph import Fact, Graph, Op
-    from shapeinfer.report.result import Result
     from shapeinfer.solver import Rules, Solver, Tensor
 
 __all__ = [
@@ -40,9 +42,11 @@ _HOMES = {
     "errors": ("ShapeInferError",),
     "formats.custom": ("custom_op",),
     "graph": ("Fact", "Graph", "Op"),
-    "report.result": ("Result",),
+    "api.result": ("Result",),
     "solver": ("Rules", "Solver", "Tensor"),
 }
+
+aliases.install()
 
 
 def __getattr__(name: str) -> Any:

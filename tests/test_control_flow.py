@@ -280,4 +280,4 @@ def test_widening_ends_where_the_body_rules_out_its_first_iteration():
     doubling = "r = Mod (one, i) next = Concat <axis = 0> (state, state)"
     result = shapeinfer.infer_shapes(looping("steps, yes", doubling))
     assert shape(result, "last") is not None
-    assert limits.SUBGRAPH_PASSES - result.inference.solver.shared.passes_left < 20
+    assert limits.SUBGRAPH_PASSES - result.solution._inference.solver.shared.passes_left < 20

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from shapeinfer.api.result import Result
 from shapeinfer.dims import Dim, Kind, Symbol, evaluate, substitute, symbols_of
 from shapeinfer.dims.expr import lone_atom
 from shapeinfer.graph import Array, Fact, MapOf, Node, OptionalOf, SequenceOf, dtype_name
-from shapeinfer.report.result import Result
 
 _FLOAT_TOLERANCE = 1e-2  # runtimes differ in the last bits of a float16
 

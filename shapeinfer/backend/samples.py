@@ -4,15 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Iterator, Mapping
-from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shapeinfer import limits
+from shapeinfer.api.result import Result
 from shapeinfer.dims import Size, Symbol, evaluate, symbols_of
 from shapeinfer.errors import OptionError
-from shapeinfer.graph import STRING, Array, Constant, DType, Fact, MapOf, OptionalOf, SequenceOf
+from shapeinfer.graph import (
+    STRING,
+    Array,
+    Constant,
+    DType,
+    Fact,
+    MapOf,
+    Node,
+    OptionalOf,
+    SequenceOf,
+)
 from shapeinfer.graph.feeds import needed_inputs
 from shapeinfer.ops.axes import AddAxes, RemoveAxes, Squeeze, Transpose, Unsqueeze
 from shapeinfer.ops.casts import Cast
@@ -21,13 +31,11 @@ from shapeinfer.ops.logical import Comparison
 from shapeinfer.ops.reshaping import Expand, Flatten, Reshape, Tile
 from shapeinfer.ops.slicing import Slice
 from shapeinfer.ops.sources import Identity
-from shapeinfer.report.result import Result
-from shapeinfer.solver import Tensor
-from shapeinfer.solver.scopes import Handover
+from shapeinfer.solution import Scope
 
 # Each element of their output is one of their first input's.
 _MOVERS = (
-    *(AddAxes, Cast, Expand, Flatten, Handover, Identity, RemoveAxes),
+    *(AddAxes, Cast, Expand, Flatten, Identity, RemoveAxes),
     *(Reshape, Slice, Squeeze, Tile, Transpose, Unsqueeze),
 )
 _WORDS = ("the", "a red fox", "one two", "no")
@@ -66,7 +74,7 @@ class Sampler:
     ) -> dict[str, Any]:
         """A value for each input but those `given` and those whose default has the right shape."""
         feeds = dict(given)
-        for seed, name in enumerate(self._result.inference.inputs):
+        for seed, name in enumerate(self._result.solution.inputs):
             fact, default = self._result.tensors[name], self._result.graph.defaults.get(name)
             if name in feeds or (default and _shape(fact, sizes) in (None, default.shape)):
                 continue
@@ -153,20 +161,35 @@ def _shape(fact: Fact, sizes: Mapping[Symbol, int]) -> tuple[int, ...] | None:
     return tuple(_FREE_SIZE if dim is None else evaluate(dim, sizes) for dim in fact.shape)
 
 
-def _source(tensor: Tensor | None) -> str | None:
-    """The input or constant whose elements this tensor holds."""
-    while tensor and tensor.producer and isinstance(tensor.producer.node.op, _MOVERS):
-        tensor = tensor.producer.inputs[0]
-    return tensor.name if tensor and not tensor.producer else None
+class _Sources:
+    """The input or constant whose elements each operand holds, through inlined subgraphs too."""
+
+    def __init__(self, result: Result) -> None:
+        self.nodes: list[tuple[Scope, Node, list[str | None]]] = []
+        graph = result.graph
+        self._visit(
+            result.solution.main, {name: name for name in (*graph.inputs, *graph.constants)}
+        )
+
+    def _visit(self, scope: Scope, sources: dict[str, str | None]) -> list[str | None]:
+        for node in scope.nodes:
+            inputs = [sources.get(name) for name in node.inputs]
+            self.nodes.append((scope, node, inputs))
+            if inner := scope.taken(node):
+                given = {own: sources.get(outer) for own, outer in inner.arguments.items()}
+                sources |= zip(node.outputs, self._visit(inner, given))
+            elif isinstance(node.op, _MOVERS) and inputs:
+                sources |= zip(node.outputs, inputs[:1])
+        return [sources.get(name) for name in scope.graph.outputs]
 
 
 def _tables_reached(result: Result) -> dict[str, list[Size]]:
     """For each input whose elements are used as indices, the sizes of the axes that they index."""
     tables: dict[str, list[Size]] = {}
-    for step in result.inference.solver.agenda.done:
-        op = step.node.op
-        if isinstance(op, Gather | GatherElements) and (name := _source(step.inputs[1])):
-            dims = step.inputs[0] and result.facts.of(step.inputs[0]).shape
+    for scope, node, sources in _Sources(result).nodes:
+        op = node.op
+        if isinstance(op, Gather | GatherElements) and (name := sources[1]):
+            dims = scope[node.inputs[0]].shape
             if dims and -len(dims) <= op.axis < len(dims):
                 rows = dims[op.axis]
                 tables.setdefault(name, []).append(1 if rows is None else rows)
@@ -176,11 +199,10 @@ def _tables_reached(result: Result) -> dict[str, list[Size]]:
 def _indices_sought(result: Result, inputs: Container[str]) -> list[int]:
     """The numbers that the graph looks for in these inputs, such as a token that ends a text."""
     sought: set[Any] = set()
-    for step in result.inference.solver.agenda.done:
-        op = step.node.op
-        if isinstance(op, Comparison) and op.relation == "==":
-            for searched, wanted in permutations(step.inputs):
-                value = wanted.known.value if wanted else None
-                if value is not None and value.size == 1 and _source(searched) in inputs:
+    for scope, node, sources in _Sources(result).nodes:
+        if isinstance(node.op, Comparison) and node.op.relation == "==":
+            for searched, wanted in zip(sources, reversed(node.inputs)):
+                value = scope[wanted].value
+                if value is not None and value.size == 1 and searched in inputs:
                     sought.add(value.item())
     return sorted(number for number in sought if isinstance(number, int) and number > 0)

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from random import Random
 
 from shapeinfer.dims import Cond, Symbol, Test, evaluate, substitute
-from shapeinfer.dims.intervals import Ranges
-from shapeinfer.solver.smt import Smt
+from shapeinfer.solution.sizes import Examples
 
 _FARTHEST = 1 << 32
 _GUESSES = 64
@@ -16,13 +15,13 @@ _GUESSES = 64
 class Search:
     """z3 keeps each choice such that the symbols that are still open can meet the conditions."""
 
-    def __init__(self, tests: Iterable[Test], smt: Smt) -> None:
+    def __init__(self, tests: Iterable[Test], examples: Examples) -> None:
         self.tests = [test for test in tests if test is not True]
         self.values: dict[Symbol, int] = {}
-        self._smt = smt
+        self._examples = examples
 
     def fork(self) -> Search:
-        copy = Search(self.tests, self._smt)
+        copy = Search(self.tests, self._examples)
         copy.values = dict(self.values)
         return copy
 
@@ -38,8 +37,6 @@ class Search:
         target = int(min(max(target, symbol.low), symbol.high))
         if not (tests := self._linked(symbol)):
             return target
-        if self._smt.exhausted:  # the windows bound the work for one symbol
-            self._smt = Smt()
         above = self._towards(1, symbol, target, tests)
         return self._towards(-1, symbol, target, tests) if above is None else above
 
@@ -48,8 +45,8 @@ class Search:
 
         def within(low: int, high: int) -> int | None:
             ends = sorted((target + sign * low, target + sign * high))
-            found = self._guess(tests, symbol, *ends) or self._smt.example(
-                [*tests, distance >= low, distance <= high], [symbol], Ranges()
+            found = self._guess(tests, symbol, *ends) or self._examples.meeting(
+                [*tests, distance >= low, distance <= high], [symbol]
             )
             return None if found is None else sign * (found[symbol] - target)
 

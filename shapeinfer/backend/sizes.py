@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from shapeinfer.api.result import Result
 from shapeinfer.backend.compare import bind
 from shapeinfer.backend.search import Search
 from shapeinfer.dims import Dim, Kind, Symbol, Test, evaluate, substitute, symbols_of
 from shapeinfer.dims.expr import Compare, Quotient, lone_atom
 from shapeinfer.errors import OptionError
 from shapeinfer.graph import Array, Fact, OptionalOf, SequenceOf
-from shapeinfer.report.result import Result
-from shapeinfer.solver.smt import Smt
+from shapeinfer.solution.sizes import Examples
 
 RUNS = 4
 _GAPS = (1, 2, 4, 6)  # from 1, these lead to 2, 3, 5 and 7
@@ -26,11 +26,11 @@ class Picker:
 
     def __init__(self, result: Result, feeds: Mapping[str, Any]) -> None:
         self._result = result
-        inference = result.inference
-        shaped = (s for name in inference.inputs for s in _symbols(result.tensors[name]))
-        self.symbols = list(dict.fromkeys([*shaped, *inference.symbols.by_name.values()]))
+        solution = result.solution
+        shaped = (s for name in solution.inputs for s in _symbols(result.tensors[name]))
+        self.symbols = list(dict.fromkeys([*shaped, *solution.input_symbols.values()]))
         # Small integer and bool inputs have a formula for each element, where some rule asked.
-        values = {name: inference.tensors[name].known.value for name in inference.inputs}
+        values = {name: solution.main.as_given(name) for name in solution.inputs}
         elements = {name: value for name, value in values.items() if value is not None}
         unknowns = [s for value in elements.values() for s in _element_symbols(value)]
         self._tests = self._conditions([*self.symbols, *unknowns])
@@ -48,7 +48,7 @@ class Picker:
 
     def runs(self) -> Iterator[Search]:
         """The smallest sizes, and then larger ones that differ from each other."""
-        options = self._result.inference.options
+        options = self._result.solution.options
         previous: dict[Symbol, int] = {}
         seen: list[dict[Symbol, int]] = []
         for run in range(RUNS):
@@ -87,18 +87,19 @@ class Picker:
         return arrays
 
     def _start(self) -> Search:
-        search = Search(self._tests, Smt())
+        search = Search(self._tests, Examples())
         for symbol, value in self._fed.items():
             search.fix(symbol, value)
         return search
 
     def _conditions(self, chosen: list[Symbol]) -> list[Test]:
-        solver = self._result.inference.solver
-        known = solver.knowledge
-        tests = [t for s, domain in known.domains.items() for t in domain.conditions(s.dim)]
-        tests += [relation for relations in known.relations.values() for relation in relations]
-        tests += [s.dim == known.simplify(s.dim) for s in chosen if s in known.values]
-        tests += [known.simplify(assumption.test) for assumption in solver.assumptions]
+        solution = self._result.solution
+        known, solved = solution.main.sizes, solution.main.sizes.solved
+        tests: list[Test] = [
+            *known.conditions,
+            *(s.dim == solved[s] for s in chosen if s in solved),
+        ]
+        tests += map(known.simplify, solution.relied_on)
         # Conditions are interned, and `==` on them is no comparison.
         return list({id(test): test for test in tests}.values())
 
@@ -106,8 +107,9 @@ class Picker:
         """The numbers that the graph compares each scalar input with, such as a sample rate."""
         scalars = {s for value in inputs if value.size == 1 for s in _element_symbols(value)}
         found: dict[Symbol, dict[int, None]] = {}
-        for tensor in self._result.inference.tensors.values() if scalars else ():
-            value = tensor.known.value
+        main = self._result.solution.main
+        for name in main.graph.computed() if scalars else ():
+            value = main.as_given(name)
             test = value.item() if value is not None and value.size == 1 else None
             if isinstance(test, Compare):
                 atom, factor = lone_atom(test.dim)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.api import infer_shapes
+from shapeinfer.api.result import Result
 from shapeinfer.backend.compare import Comparison, Mismatch
 from shapeinfer.backend.samples import Sampler, stand_in
 from shapeinfer.backend.search import Search
@@ -20,7 +21,6 @@ from shapeinfer.formats.onnx.runtime import Session
 from shapeinfer.graph import Array, Constant, Label, Node
 from shapeinfer.graph.execute import NodeError, Observer, filling
 from shapeinfer.graph.feeds import checked_feeds, needed_inputs, run_graph
-from shapeinfer.report.result import Result
 
 BACKENDS = ("numpy", "onnxruntime")
 _MOST_ELEMENTS = 1 << 31  # in one tensor, at the smallest sizes
@@ -92,7 +92,7 @@ def validate_result(
     """`progress` hears how many nodes have run, and of how many."""
     if backend not in BACKENDS:
         raise OptionError(f"the backend must be {' or '.join(BACKENDS)}, and is {backend!r}")
-    given = checked_feeds(result.inference.inputs, {} if feeds is None else feeds)
+    given = checked_feeds(result.solution.inputs, {} if feeds is None else feeds)
     report = Validation(backend, len(result.tensors))
     if result.conflicts:
         report.conflicts = [str(conflict) for conflict in result.conflicts]
@@ -110,7 +110,7 @@ class _Validator:
         self.nodes = result.graph.sorted_nodes()
         self.session: Session | None = None
         if report.backend == "onnxruntime":
-            self.session = Session(result.graph, result.inference.options.inputs, self.fill)
+            self.session = Session(result.graph, result.solution.options.inputs, self.fill)
         self.picker, self.sampler = Picker(result, feeds), Sampler(result)
         self.plan = self.affordable(list(self.picker.runs()))
 

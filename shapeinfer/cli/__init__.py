@@ -39,11 +39,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str]) -> int:
     # These take a second, in which Ctrl-C must end the command quietly too.
     from shapeinfer.cli import arguments
-    from shapeinfer.report.text import plain
+    from shapeinfer.words import plain
 
     try:
         subcommand, args = arguments.parse(argv)
-        status: int = subcommand.run(arguments.infer(args), args)
+        status: int = subcommand.run(args)
         return status
     except ShapeInferError as error:
         print(f"shapeinfer: {plain(str(error))}", file=sys.stderr)

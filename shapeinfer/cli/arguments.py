@@ -11,9 +11,9 @@ from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
 from shapeinfer import api
+from shapeinfer.api.result import Result
 from shapeinfer.errors import OptionError
-from shapeinfer.report.result import Result
-from shapeinfer.solver.options import Options, parse_dims
+from shapeinfer.options import Options, parse_dims
 
 _Value = TypeVar("_Value")
 _SUMMARY = "Print the formula of every tensor, the input sizes that work, and what is unresolved."
@@ -27,6 +27,7 @@ _REPEATED = (
     ("--input", "NAME=DIMS", "replace an input's dims: x=batch,3,?,224 or x=1x3x224x224"),
     ("--output", "NAME=DIMS", "state the dims of a computed tensor; they flow backwards"),
     ("--set", "SYMBOL=INT", "fix a symbol"),
+    ("--value", "INPUT=VALUE", "fix an input's value: use_cache=true, rate=16000 or size=[1,2]"),
     ("--assume", "CONDITION", "a condition on the input symbols, such as 'h %% 32 == 0'"),
     ("--allow-empty", "SYMBOL", "let a symbol be 0; all others are at least 1"),
     ("--plugin", "FILE", "run a Python file that declares custom ops"),
@@ -57,7 +58,8 @@ def parse(argv: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument("model", metavar="MODEL", help="an ONNX file, a GraphDef or a SavedModel")
+    kinds = "an ONNX file, a GraphDef or a SavedModel"
+    parser.add_argument("model", metavar="MODEL", nargs=None if name else "+", help=kinds)
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     group = parser.add_argument_group("inference (options with a value repeat)")
     for option, metavar, text in _REPEATED:
@@ -67,23 +69,30 @@ def parse(argv: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
         action="store_true",
         help="treat initializers that are also inputs as constants",
     )
+    group.add_argument("--signature", metavar="NAME", help="the signature of a SavedModel to read")
     command = importlib.import_module(f"shapeinfer.cli.{name or 'summary'}")
     command.add_arguments(parser)
-    return command, parser.parse_args(argv[bool(name) :])
+    return command, parser.parse_intermixed_args(argv[bool(name) :])
 
 
 def infer(args: argparse.Namespace) -> Result:
+    return api.infer(args.model, options(args))
+
+
+def options(args: argparse.Namespace) -> Options:
+    """The options of the inference, once the plugins have run."""
     for path in args.plugin:
         _run_plugin(path)
-    options = Options.checked(
+    return Options.checked(
         inputs=_pairs("--input NAME=DIMS", args.input, parse_dims),
         outputs=_pairs("--output NAME=DIMS", args.output, parse_dims),
         sizes=_pairs("--set SYMBOL=INT", args.set, int),
         assume=args.assume,
         allow_empty=args.allow_empty,
         freeze=args.freeze_initializers,
+        values=_pairs("--value INPUT=VALUE", args.value, str),
+        signature=args.signature,
     )
-    return api.infer(args.model, options)
 
 
 def _pairs(form: str, texts: list[str], convert: Callable[[str], _Value]) -> dict[str, _Value]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 
+from shapeinfer.api.result import Result
+from shapeinfer.cli.arguments import infer
 from shapeinfer.errors import LoweringError
-from shapeinfer.report.result import Result
-from shapeinfer.report.text import conflict_lines, plain
+from shapeinfer.report.text import conflict_lines
+from shapeinfer.words import plain
 
 _SHOWN = 20
 
@@ -16,9 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """It takes the options of the inference, and no others."""
 
 
-def run(result: Result, args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> int:
+    result = infer(args)
     if result.conflicts:
-        print(*conflict_lines(result), "not lowered: the model cannot run", sep="\n")
+        print(*conflict_lines(result.solution), "not lowered: the model cannot run", sep="\n")
         return 1
     try:
         typed = result.lower()

@@ -5,12 +5,12 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from shapeinfer.cli.arguments import infer
 from shapeinfer.dims import symbols_of
 from shapeinfer.formats.onnx.saving import absent_files, save
 from shapeinfer.formats.onnx.writer import source_of
-from shapeinfer.report.result import Result
-from shapeinfer.report.text import conflict_lines, plain
-from shapeinfer.report.wording import counted, some
+from shapeinfer.report.text import conflict_lines
+from shapeinfer.words import counted, plain, some
 
 _SHOWN = 8
 
@@ -19,18 +19,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", dest="out", metavar="OUT", required=True, help="the model to write")
 
 
-def run(result: Result, args: argparse.Namespace) -> int:
-    source = source_of(result.facts)
+def run(args: argparse.Namespace) -> int:
+    result = infer(args)
+    source = source_of(result.solution)
     if result.conflicts:
         refusal = f"{plain(args.out)} is not written: the model cannot run"
-        print(*conflict_lines(result), refusal, sep="\n")
+        print(*conflict_lines(result.solution), refusal, sep="\n")
         return 1
     model = result.specialize()
     absent = absent_files(model, source.folder)
     save(model, source.folder, Path(args.out))
     nodes = counted(len(model.graph.node), "node")
     lines = [f"wrote {args.out}: {nodes}, from {len(source.graph.node):,}"]
-    ports = (result[name] for name in (*result.inference.inputs, *result.graph.outputs))
+    ports = (result[name] for name in (*result.solution.inputs, *result.graph.outputs))
     dims = (dim for fact in ports for dim in fact.shape or ())
     if symbols := dict.fromkeys(s.label or s.name for dim in dims for s in symbols_of(dim)):
         lines.append(f"still dynamic: {some(list(symbols), _SHOWN)}")

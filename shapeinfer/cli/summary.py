@@ -6,30 +6,60 @@ import argparse
 import json
 import sys
 
-from shapeinfer.formats.files import absent_weights
-from shapeinfer.report.result import Result
-from shapeinfer.report.text import Line, plain, report_lines
-from shapeinfer.report.wording import some
+from shapeinfer.api import Result, infer
+from shapeinfer.cli import arguments
+from shapeinfer.errors import OptionError, ShapeInferError
+from shapeinfer.formats.writing import absent_weights
+from shapeinfer.options import Options
+from shapeinfer.report.text import Line, report_lines
+from shapeinfer.words import plain, some
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="list every tensor and every entry")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument(
-        "--strict", action="store_true", help="also exit 1 if anything is unresolved or stale"
+        "--strict",
+        action="store_true",
+        help="also exit 1 on anything unresolved, stale or unloadable",
     )
     parser.add_argument("-o", dest="out", metavar="OUT", help="write the model with the formulas")
 
 
-def run(result: Result, args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> int:
+    options = arguments.options(args)
+    if len(args.model) == 1:
+        return _report(infer(args.model[0], options), args)
+    if args.out is not None:
+        raise OptionError("-o takes one model, and there are several")
+    return max([_one_of_several(path, options, args) for path in args.model])
+
+
+def _one_of_several(path: str, options: Options, args: argparse.Namespace) -> int:
+    """A model that cannot be read does not keep the others from being checked."""
+    try:
+        result = infer(path, options)
+        if not args.json:
+            _show([Line(f"== {plain(path)}", "bold")])
+        return _report(result, args, path)
+    except ShapeInferError as error:
+        text = str(error) if path in str(error) else f"{path}: {error}"
+        print(f"shapeinfer: {plain(text)}", file=sys.stderr)
+        return 2
+
+
+def _report(result: Result, args: argparse.Namespace, path: str | None = None) -> int:
+    """With a `path`, the JSON takes one line, and names its model."""
     news = _write(result, args.out) if args.out is not None else []
     if args.json:
-        print(json.dumps(result.to_dict(), indent=1))
+        data = result.to_dict()
+        print(json.dumps({"model": path, **data}) if path else json.dumps(data, indent=1))
     else:
-        _show(report_lines(result, args.all))
+        _show(report_lines(result.solution, args.all))
     for line in news:
         print(plain(line), file=sys.stderr if args.json else sys.stdout)
-    return int(bool(result.conflicts or (args.strict and (result.unresolved or result.stale))))
+    flaws = result.unresolved or result.stale or result.graph.defects
+    return int(bool(result.conflicts or (args.strict and flaws)))
 
 
 def _write(result: Result, path: str) -> list[str]:

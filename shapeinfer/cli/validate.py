@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.backend.validation import BACKENDS, Progress, Validation, validate_result
+from shapeinfer.cli.arguments import infer
 from shapeinfer.errors import OptionError
-from shapeinfer.report.result import Result
-from shapeinfer.report.text import conflict_lines, plain
+from shapeinfer.report.text import conflict_lines
+from shapeinfer.words import plain
 
 _SHOWN = 5  # mismatches of one run; the JSON has them all
 
@@ -35,14 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
 
 
-def run(result: Result, args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> int:
+    result = infer(args)
     feeds = {name: array for path in args.feed for name, array in _read_feeds(path).items()}
     with _progress_bar() as progress:
         report = validate_result(result, args.backend, feeds, progress)
     if args.json:
         print(json.dumps(report.to_dict(), indent=2))
     elif report.conflicts:
-        print(*conflict_lines(result), "failed: the model cannot run", sep="\n")
+        print(*conflict_lines(result.solution), "failed: the model cannot run", sep="\n")
     else:
         print(*map(plain, _lines(report)), sep="\n")
     return 0 if report.ok else 1

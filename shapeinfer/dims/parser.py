@@ -80,7 +80,8 @@ def _syntax(text: str) -> ast.expr:
     if re.search(r"""["'#\\]""", text):
         raise FormulaError("quotes, '#' and '\\' have no place in a formula")
     try:
-        with warnings.catch_warnings(action="ignore"):  # Python warns of `1if`
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Python warns of `1if`
             return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, MemoryError):
         hint = "; equality is '=='" if re.search(r"(?<![=<>!])=(?!=)", text) else ""

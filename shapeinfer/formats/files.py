@@ -14,9 +14,8 @@ from google.protobuf.message import DecodeError
 
 from shapeinfer.errors import ModelError, OptionError
 from shapeinfer.formats import foreign
-from shapeinfer.formats.onnx.reader import OnnxSource, read_model
+from shapeinfer.formats.onnx.reader import read_model
 from shapeinfer.graph import Graph
-from shapeinfer.solver.public import PublicFacts
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".pbtxt", ".textproto", ".prototxt", ".txt")
@@ -36,7 +35,7 @@ class _TensorFlowReader(Protocol):
     def read_saved_model(self, folder: Path) -> Graph: ...
 
 
-def load(model: Any) -> Graph:
+def load(model: Any, signature: str | None = None) -> Graph:
     if isinstance(model, Graph):
         return model
     if isinstance(model, onnx.ModelProto):
@@ -54,26 +53,6 @@ def load(model: Any) -> Graph:
         raise ModelError(f"cannot read {model}: {error.strerror or error}") from None
     except ModelError as error:
         raise ModelError(f"{model}: {error}") from None
-
-
-def save(facts: PublicFacts, path: Path) -> None:
-    graph = facts.inference.graph
-    if graph.source is None or isinstance(graph.source, OnnxSource):
-        from shapeinfer.formats.onnx.writer import write
-
-        write(facts, path)
-    else:
-        from shapeinfer.formats.tensorflow import writer
-
-        writer.write(graph, facts.tensors, path)
-
-
-def absent_weights(graph: Graph) -> list[str]:
-    """The external data files that a written model refers to, and that were not at hand."""
-    from shapeinfer.formats.onnx.saving import absent_files
-
-    source = graph.source
-    return absent_files(source.model, source.folder) if isinstance(source, OnnxSource) else []
 
 
 def _tensorflow() -> _TensorFlowReader:

@@ -56,6 +56,27 @@ def checked_feeds(inputs: Mapping[str, Declared], feeds: Any) -> dict[str, Any]:
     return checked
 
 
+def fitted(name: str, declared: Declared, value: Array) -> Array:
+    """A value that a user typed, in its input's type. One number fills a tensor of one element."""
+    what = f"the value of input {name!r}"
+    if declared.container or declared.dtype == STRING:
+        raise OptionError(f"{what} cannot be given: only tensors of numbers and bools take one")
+    dtype = value.dtype if declared.dtype is None else declared.dtype
+    with np.errstate(all="ignore"):
+        typed = value.astype(dtype)
+    if "float" not in dtype.name and not np.array_equal(typed, value):
+        raise OptionError(f"{what} does not fit its dtype {dtype_name(dtype)}")
+    if typed.size == 1 and declared.shape is not None:
+        typed = typed.reshape([1] * len(declared.shape))
+    dims = typed.shape if declared.shape is None else declared.shape
+    if len(dims) != typed.ndim or any(
+        isinstance(dim, int) and 0 <= dim != size for dim, size in zip(dims, typed.shape)
+    ):
+        shown = ", ".join("?" if dim is None else str(dim) for dim in dims)
+        raise OptionError(f"{what} must have the shape [{shown}], and has {list(value.shape)}")
+    return typed
+
+
 def _conformed(what: str, declared: Declared, value: Any) -> Any:
     element = declared.element or Declared()
     if declared.container == "optional":

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, overload
+from itertools import chain
+from typing import Any, Protocol, overload
 
 import numpy as np
 
-from shapeinfer.errors import ModelError
+from shapeinfer.errors import ModelError, UnknownNameError
 from shapeinfer.graph.dtypes import STRING, Array, DType, as_dtype
 from shapeinfer.graph.facts import Fact, is_followed
 from shapeinfer.graph.op import Op, Signature
@@ -58,6 +59,14 @@ class Constant:
         return self._fact
 
 
+class NodeOrigin(Protocol):
+    """The format's handle on what a node was read from."""
+
+    @property
+    def source_line(self) -> str:
+        """The line of the program that made the node, if the file tells it."""
+
+
 @dataclass(slots=True, eq=False)
 class Node:
     op: Op
@@ -66,6 +75,7 @@ class Node:
     name: str = ""
     kind: str = ""  # the format's own word for the op
     signature: Signature | None = None
+    origin: NodeOrigin | None = None  # None for a node that a rewrite made
 
     @property
     def label(self) -> str:
@@ -93,6 +103,8 @@ class Graph:
     stored: dict[str, Declared] = field(default_factory=dict)  # what the file says of tensors
     notes: list[str] = field(default_factory=list)
     source: Any = None  # the format's handle on what was read, for writing it back
+    defects: list[str] = field(default_factory=list)  # why runtimes would not load the file
+    nicknames: dict[str, str] = field(default_factory=dict)  # of tensors: shown, and accepted
     _unnamed: dict[Constant, str] = field(default_factory=dict, init=False)
 
     def input(self, name: str, dtype: Any = None, shape: Sequence[Label] | None = None) -> str:
@@ -138,6 +150,16 @@ class Graph:
         results = [outputs or stem] if isinstance(outputs, str) else list(outputs)
         self.nodes.append(Node(op, names, results, name))
         return results[0] if isinstance(outputs, str) else results
+
+    def meant(self, given: str, names: Container[str]) -> str:
+        """Which of the names a user means: also by its nickname, or without TensorFlow's `:0`."""
+        nicknamed = (name for name, nickname in self.nicknames.items() if nickname == given)
+        return next((n for n in chain([given], nicknamed, [f"{given}:0"]) if n in names), given)
+
+    def input_named(self, given: str) -> str:
+        if (name := self.meant(given, self.inputs)) not in self.inputs:
+            raise UnknownNameError("input", given, [self.nicknames.get(n, n) for n in self.inputs])
+        return name
 
     def computed(self) -> Iterator[str]:
         return (name for node in self.nodes for name in node.outputs if name)

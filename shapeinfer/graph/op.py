@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -11,13 +12,16 @@ from typing import Any, ClassVar, NamedTuple
 from shapeinfer.errors import KernelError
 from shapeinfer.graph.dtypes import DType
 
+_SEVERAL = re.compile(r"(<class .)?([\w.]+\.)?([lL]ist|[tT]uple|Sequence|Iterable|Collection)\b")
+
 
 class Op:
     """An operation: relations between its tensors' facts, and a numpy kernel.
 
     `rules(self, s, inputs..., outputs...)` takes one parameter a tensor; the last `outputs` of
     them are the outputs. An input annotated `Tensor | None` is optional. A parameter annotated
-    `list[Tensor]` takes all remaining inputs, or outputs. See docs/writing-an-op.md.
+    `list[Tensor]` or `Sequence[Tensor]` takes all remaining inputs, or outputs. See
+    docs/writing-an-op.md.
     """
 
     outputs: ClassVar[int] = 1
@@ -44,6 +48,14 @@ class Op:
         the result is one that only a run can tell.
         """
         return self.eval(*args[1:])
+
+    def element_at(self, *args: Any, **kwargs: Any) -> Any:
+        """`element_at(self, probe, index, inputs..., outputs...)`: one element of `probe.output`.
+
+        It is a formula of `index` and of what `probe.at` gives for the inputs. The solver asks
+        where a node needs the range of a tensor of any size. With None, only a run can tell.
+        """
+        return None
 
     def lower(self, *args: Any, **kwargs: Any) -> Any:
         """Takes what `rules` takes, after inference, and gives the primitives that do the same.
@@ -115,8 +127,8 @@ def _arity(op: type[Op]) -> Arity:
     parameters = list(inspect.signature(op.rules).parameters.values())[2:]
     notes = [str(p.annotation) for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
     inputs, outputs = notes[: len(notes) - op.outputs], notes[len(notes) - op.outputs :]
-    single = [note for note in inputs if not note.startswith("list")]
-    more_outputs = any(note.startswith("list") for note in outputs)
+    single = [note for note in inputs if not _SEVERAL.match(note)]
+    more_outputs = any(_SEVERAL.match(note) for note in outputs)
     return Arity(
         tuple("None" not in note and "Optional" not in note for note in single),
         len(single) < len(inputs),

@@ -1,5 +1,4 @@
-"""The ops, one family a module. Each op's rules, kernel and lowering stand together.
+"""The ops, one family a module. Each op's rules, kernel, lowering and cost stand together.
 
-A subpackage holds a family of several modules, but for `extended`, which has the rarer ops of the
-families here, and `shared`, which has what rules and kernels are made of.
+A subpackage holds a family of several modules. `shared` has what rules and kernels are made of.
 """

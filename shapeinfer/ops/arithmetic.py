@@ -11,10 +11,10 @@ import numpy as np
 from shapeinfer.dims import Real, Size, choose, maximum, minimum, product, same, total, trunc_div
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.dims.roots import square_root
-from shapeinfer.graph import Array
+from shapeinfer.graph import Array, Op
 from shapeinfer.ops.elementwise import Binary, Elementwise, Span, Unary, Variadic
-from shapeinfer.ops.shared.numerics import widened
-from shapeinfer.ops.shared.relations import broadcast
+from shapeinfer.ops.shared.numerics import along_axis, widened
+from shapeinfer.ops.shared.relations import broadcast, has_axis
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _MOST_POWER = 8
@@ -323,3 +323,19 @@ class Sqrt(Unary):
 
     def on_formulas(self, s: Solver, x: Any) -> Any:
         return _root(s, Real.of(x))
+
+
+@dataclass(frozen=True)
+class BiasAdd(Op):
+    """Add a vector along one axis, with no broadcasting."""
+
+    axis: int = -1
+
+    def rules(self, s: Solver, x: Tensor, bias: Tensor, y: Tensor) -> None:
+        s.like(y, x)
+        s.same_dtype(x, bias)
+        has_axis(s, x, self.axis)
+        s.equals(s.shape(bias, 1)[0], x.shape[self.axis], "each channel has one bias")
+
+    def eval(self, x: Array, bias: Array) -> Any:
+        return x + along_axis(bias.reshape(x.shape[self.axis]), self.axis, x.ndim)

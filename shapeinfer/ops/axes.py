@@ -1,17 +1,17 @@
-"""Ops that add, remove or reorder axes."""
+"""Ops that add, remove or reorder axes, or move elements along one."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from shapeinfer import limits
 from shapeinfer.dims import choose, same, total
 from shapeinfer.graph import Array, Op
-from shapeinfer.ops.shared.relations import constant_in
+from shapeinfer.ops.shared.relations import constant_in, has_axis, window_count, with_dim
 from shapeinfer.ops.shared.spans import keep_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -40,7 +40,7 @@ class RemoveAxes(Op):
         keep_span(s, y, x)
 
     def eval(self, x: Array) -> Array:
-        return np.squeeze(x, tuple({normalize_axis_index(axis, x.ndim) for axis in self.axes}))
+        return np.squeeze(x, tuple({range(x.ndim)[axis] for axis in self.axes}))
 
     def lower(self, s: Solver, x: Tensor, y: Tensor) -> list[Op]:
         gone = set(_from_front(self.axes, x))
@@ -161,3 +161,73 @@ class Transpose(Op):
         in_order = list(range(len(tuple(x.shape))))
         perm = in_order[::-1] if self.perm is None else _from_front(self.perm, x)
         return [] if perm == in_order else [Transpose(tuple(perm))]
+
+
+@dataclass(frozen=True)
+class Reverse(Op):
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, axes: Tensor, y: Tensor) -> None:
+        _permutes(s, x, axes, y)
+
+    def eval(self, x: Array, axes: Array) -> Any:
+        return np.flip(x, tuple(map(int, axes.flat)))
+
+
+@dataclass(frozen=True)
+class Roll(Op):
+    follows_values = True
+
+    def rules(self, s: Solver, x: Tensor, shifts: Tensor, axes: Tensor, y: Tensor) -> None:
+        s.equals(shifts.shape, axes.shape, "each axis has one shift")
+        _permutes(s, x, axes, y)
+
+    def eval(self, x: Array, shifts: Array, axes: Array) -> Array:
+        return np.roll(x, tuple(map(int, shifts.flat)), tuple(map(int, axes.flat)))
+
+
+def _permutes(s: Solver, x: Tensor, axes: Tensor, y: Tensor) -> None:
+    s.like(y, x)
+    keep_span(s, y, x)
+    for axis in axes.span or ():
+        if isinstance(axis, int):
+            has_axis(s, x, axis)
+
+
+@dataclass(frozen=True)
+class MoveAxis(Op):
+    source: int
+    target: int
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.same_dtype(x, y)
+        s.equals(y.rank, x.rank)
+        dims = list((yield s.given(x.shape)))
+        source, target = s.axis(self.source, len(dims)), s.axis(self.target, len(dims))
+        dims.insert(target, dims.pop(source))
+        s.equals(y.shape, dims)
+
+    def eval(self, x: Array) -> Array:
+        return np.moveaxis(x, self.source, self.target)
+
+
+@dataclass(frozen=True)
+class Unfold(Op):
+    """The windows along an axis, each in a new last axis."""
+
+    axis: int
+    size: int
+    step: int = 1
+
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
+        s.same_dtype(x, y)
+        s.equals(y.rank, x.rank + 1)
+        dims = yield s.given(x.shape)
+        axis = s.axis(self.axis, len(dims))
+        places = window_count(s, dims[axis], self.size, self.step)
+        s.equals(y.shape, [*with_dim(dims, axis, places), self.size])
+
+    def eval(self, x: Array) -> Array:
+        axis = self.axis % x.ndim
+        windows = np.lib.stride_tricks.sliding_window_view(x, self.size, axis)
+        return windows.take(range(0, windows.shape[axis], self.step), axis)

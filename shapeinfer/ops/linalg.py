@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.dims import Size, choose, maximum, minimum
-from shapeinfer.graph import Array, DType, Op
+from shapeinfer.graph import FLOAT64, Array, DType, Op
 from shapeinfer.ops.shared.numerics import widened, zero_of
+from shapeinfer.ops.shared.operands import shaped
 from shapeinfer.ops.shared.relations import broadcast_shapes, broadcasts_to
+from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _INNER = "the inner sizes of a matrix product must agree"
@@ -116,3 +118,49 @@ class EyeLike(Op):
     def eval(self, x: Array) -> Any:
         rows, columns = x.shape
         return np.eye(rows, columns, self.k, x.dtype if self.dtype is None else self.dtype)
+
+
+@dataclass(frozen=True)
+class GroupedMatMul(Op):
+    """Each row times the matrices that its row of `groups` selects."""
+
+    transpose_b: bool = False
+
+    def rules(
+        self, s: Solver, x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None, y: Tensor
+    ) -> None:
+        s.same_dtype(x, weights, bias, y)
+        count, *matrix = s.shape(weights, 3)
+        rows, columns = matmul_shape(s, s.shape(x, 2), matrix[:: -1 if self.transpose_b else 1])
+        s.equals(s.shape(groups, 2)[0], rows, "each row has its own groups")
+        indices_in_range(s, groups, count, negative=False)
+        if bias is not None:
+            s.equals(bias.shape, [count, columns], "each group has one row of bias")
+        s.equals(y.shape, [rows, groups.shape[1], columns])
+
+    def eval(self, x: Array, weights: Array, groups: Array, bias: Array | None = None) -> Any:
+        matrices = weights.swapaxes(1, 2) if self.transpose_b else weights
+        y = np.zeros((*groups.shape, matrices.shape[2]), x.dtype)
+        for group in np.unique(groups):
+            rows, slots = np.nonzero(groups == group)
+            products = widened(x[rows]) @ widened(matrices[group])
+            y[rows, slots] = products if bias is None else products + widened(bias[group])
+        return y
+
+
+@dataclass(frozen=True)
+class Distances(Op):
+    """Between each row of one matrix and each of another."""
+
+    squared: bool = True
+
+    def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> None:
+        s.same_dtype(a, b, y)
+        rows, width = s.shape(a, 2)
+        shaped(s, [None, width], "the rows have one length", b)
+        s.equals(y.shape, [rows, b.shape[0]])
+
+    def eval(self, a: Array, b: Array) -> Array:
+        left, right = a.astype(FLOAT64), b.astype(FLOAT64)
+        squares = (left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T
+        return np.asarray(np.maximum(squares, 0) ** (1 if self.squared else 0.5), a.dtype)

@@ -176,3 +176,17 @@ class MaxUnpool(Op):
         y = np.zeros([*x.shape[:2], *sizes] if shape is None else shape.tolist(), x.dtype)
         y.put(indices, x)
         return y
+
+
+@dataclass(frozen=True)
+class MaxPoolInterleaved(MaxPool):
+    """Its positions count as if the channels came last, and unless `across_batch`, per sample."""
+
+    with_indices: bool = True
+    across_batch: bool = False
+
+    def eval(self, x: Array) -> tuple[Array, Array]:
+        y, positions = super().eval(x)
+        sample, channel, *place = np.unravel_index(positions, x.shape)
+        index = sample * self.across_batch, *place, channel
+        return y, np.ravel_multi_index(index, (len(x), *x.shape[2:], x.shape[1]))

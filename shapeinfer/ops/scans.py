@@ -137,6 +137,7 @@ class SequenceMap(Op):
                 dims = [body.solver.data_dim() if d is None else d for d in element.shape or ()]
                 inputs[position] = Fact(element.dtype, element.shape and tuple(dims))
         results = body.solve(self.body, inputs, len(outputs))
+        body.solved.trips = length
         body.export(length >= 1)
         for y, result in zip(outputs, results):
             element = Fact(result.dtype, result.shape)

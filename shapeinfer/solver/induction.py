@@ -86,6 +86,7 @@ class Induction:
 
     def export(self, trips: Size) -> None:
         """What the body requires, it requires of the first iteration and of the last."""
+        self.body.solved.trips, self.body.solved.counter = trips, self.index.symbols[0]
         self.body.export(trips >= 1, lambda test: [self.at(test, 0), self.at(test, trips - 1)])
 
     def final(self, position: int, result: Fact, trips: Size) -> Fact:

@@ -10,11 +10,22 @@ from typing import NamedTuple
 from shapeinfer import limits
 from shapeinfer.dims import Dim, Kind, Size, Test, bare_symbol, parse_size, symbols_of
 from shapeinfer.errors import FormulaError, LimitError, ModelError, OptionError, UnknownNameError
-from shapeinfer.graph import Declared, Fact, Graph, Label, MapOf, OptionalOf, SequenceOf
+from shapeinfer.graph import (
+    Array,
+    Constant,
+    Declared,
+    Fact,
+    Graph,
+    Label,
+    MapOf,
+    OptionalOf,
+    SequenceOf,
+)
+from shapeinfer.graph.feeds import fitted
+from shapeinfer.options import Dims, Options, clean_label
 from shapeinfer.solver import stored
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.labels import InputSymbols
-from shapeinfer.solver.options import Dims, Options, clean_label
 from shapeinfer.solver.records import Assumption, Rejected
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
@@ -48,6 +59,7 @@ class Inference:
         self.options = options
         self.solver = Solver()
         self.tensors: dict[str, Tensor] = {}
+        self.values: dict[str, Array] = {}  # of the inputs that the options fix
         self.inputs: dict[str, Declared] = self._declared_inputs()
         self._formulas: dict[str, Size | None] = {}
         self.label_formulas: list[LabelFormula] = []
@@ -56,6 +68,8 @@ class Inference:
             (d for t in self.inputs.values() for d in t.shape or () if isinstance(d, str)),
             {*options.allow_empty, *(name for name, size in options.sizes.items() if not size)},
         )
+        self.fixed = {n: c for n, c in graph.defaults.items() if n not in self.inputs}
+        self.fixed |= {name: Constant.of(value) for name, value in self.values.items()}
         self.input_facts = {name: self._fact(name, t) for name, t in self.inputs.items()}
         self._apply_assumptions()
         self.assumed = self.solver.knowledge.fork()
@@ -84,10 +98,10 @@ class Inference:
 
     def is_given(self, name: str) -> bool:
         """Whether the user replaced this input's dims."""
-        return name in self.options.inputs or name.removesuffix(":0") in self.options.inputs
+        return any(self.graph.input_named(given) == name for given in self.options.inputs)
 
     def tensor(self, name: str) -> Tensor:
-        found = self.tensors.get(name) or self.tensors.get(f"{name}:0")
+        found = self.tensors.get(name) or self.tensors.get(self.graph.meant(name, self.tensors))
         if found is None:
             raise UnknownNameError("tensor", name, [*self.inputs, *self.graph.computed()])
         return found
@@ -106,20 +120,21 @@ class Inference:
         graph, options = self.graph, self.options
         inputs = dict(graph.inputs)
         for given, dims in options.inputs.items():
-            name = given if given in inputs else f"{given}:0"
-            if name not in inputs:
-                raise UnknownNameError("input", given, inputs)
+            name = graph.input_named(given)
             if inputs[name].container:
                 raise OptionError(f"input {name!r} is a {inputs[name].container}, and has no dims")
             inputs[name] = replace(inputs[name], shape=dims)
         for name, declared in inputs.items():
             if len(declared.shape or ()) > limits.RANK:
                 raise ModelError(f"input {name!r} has more than {limits.RANK} dims")
-        frozen = set(graph.defaults) - set(options.inputs) if options.freeze_initializers else ()
+        frozen = {n for n in graph.defaults if options.freeze_initializers and not self.is_given(n)}
+        for given, value in options.values.items():
+            name = graph.input_named(given)
+            self.values[name] = fitted(name, inputs[name], value)
         return {
             name: replace(t, shape=t.shape and tuple(map(clean_label, t.shape)))
             for name, t in inputs.items()
-            if name not in frozen
+            if name not in frozen and name not in self.values
         }
 
     def _fact(self, name: str, declared: Declared, shared: bool = True) -> Fact:
@@ -187,7 +202,7 @@ class Inference:
         s = self.solver
         for name in self.graph.inputs:
             self.tensors[name] = tensor = Tensor(s, name)
-            tensor.known = self.input_facts.get(name) or self.graph.defaults[name].fact
+            tensor.known = self.input_facts.get(name) or self.fixed[name].fact
             s.agenda.settle(tensor)
         try:
             return s.agenda.load(self.graph, self.tensors, None)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from shapeinfer import limits
 from shapeinfer.dims import Size, Symbol, SymbolTable, Test
 from shapeinfer.graph import Fact, Graph
-from shapeinfer.solver.smt import Smt
+from shapeinfer.knowledge.smt import Smt
 
 if TYPE_CHECKING:
     from shapeinfer.solver.agenda import Step
+    from shapeinfer.solver.solver import Solver
     from shapeinfer.solver.tensor import Tensor
 
 
@@ -45,12 +46,20 @@ class Origin:
     note: str = ""
 
 
-class Scope(NamedTuple):
-    """The tensors of a subgraph, and the solver whose knowledge holds of them."""
+@dataclass(eq=False, slots=True)
+class Solved:
+    """One pass over a subgraph."""
 
     step: Step
     graph: Graph
     tensors: dict[str, Tensor]
+    steps: list[Step]
+    solver: Solver  # whose knowledge holds of the tensors
+    inlined: bool = False  # it is sure to run, once
+    hidden: bool = False  # an op's own expansion, of which users know nothing
+    runs: Test = True
+    trips: Size = 1  # how often, where it runs
+    counter: Symbol | None = None
 
 
 class Rejected(Exception):

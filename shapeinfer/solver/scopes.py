@@ -11,7 +11,7 @@ from shapeinfer.dims import Cond, Symbol, Test, all_of, implies, symbols_of
 from shapeinfer.errors import LimitError
 from shapeinfer.graph import Fact, Graph, Node, Op
 from shapeinfer.solver.agenda import Frame, Rules, Step
-from shapeinfer.solver.records import Deduction, Scope
+from shapeinfer.solver.records import Deduction, Solved
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 from shapeinfer.solver.waiting import AnyChange
@@ -41,6 +41,7 @@ def inline(
     _check_ports(s, graph, len(inputs), len(outputs))
     tensors = {name: tensor for name, tensor in zip(graph.inputs, inputs) if tensor is not None}
     steps = s.agenda.load(graph, tensors, Frame(step, hidden, qualifies))
+    s.scopes.append(Solved(step, graph, tensors, list(steps), s, inlined=True, hidden=hidden))
     for name, outer in zip(graph.outputs, outputs):
         if name in tensors:
             node = Node(_HANDOVER, [name], [outer.name])
@@ -48,8 +49,6 @@ def inline(
             steps.append(outer.producer)
     s.agenda.todo.extendleft(reversed(steps))
     s.agenda.reusable = False
-    if not hidden:
-        s.scopes.append(Scope(step, graph, tensors))
 
 
 def _check_ports(s: Solver, graph: Graph, inputs: int, outputs: int) -> None:
@@ -71,6 +70,7 @@ class Body:
         self.solver = Solver(outer)
         self.reachable = self.solver.knowledge.learn(premise)
         self.tensors: dict[str, Tensor] = {}
+        self.solved: Solved
         outer.agenda.reusable = False
 
     def solve(
@@ -87,9 +87,10 @@ class Body:
                 tensors[name] = Tensor(s, name)
                 s.equals(tensors[name], given)
                 s.agenda.settle(tensors[name])
-        s.agenda.todo.extend(s.agenda.load(graph, tensors, Frame(step)))
+        s.agenda.todo.extend(steps := s.agenda.load(graph, tensors, Frame(step)))
         s.agenda.run()
-        s.scopes.append(Scope(step, graph, tensors))
+        self.solved = Solved(step, graph, tensors, steps, s)
+        s.scopes.append(self.solved)
         return [current_fact(tensors[name]) for name in graph.outputs]
 
     @property
@@ -112,6 +113,7 @@ class Body:
         the subgraph that runs otherwise: what both require holds in any case.
         """
         outer, step = self.outer, self.outer.step
+        self.solved.runs = runs if self.can_run else False
         inner: list[Deduction] = self.solver.conflicts[:1] or self.solver.deductions
         for test, cause, reason, involved, *_ in inner:
             needed = [] if self.solver.conflicts else instances(test)

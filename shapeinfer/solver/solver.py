@@ -25,10 +25,10 @@ from shapeinfer.dims import (
 from shapeinfer.dims.reals import InexactError, Precision
 from shapeinfer.graph import Array, Shape
 from shapeinfer.graph.facts import is_followed, pack
+from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.solver import unify
 from shapeinfer.solver.agenda import Agenda, Step
-from shapeinfer.solver.knowledge import Knowledge
-from shapeinfer.solver.records import Assumption, Deduction, Origin, Rejected, Scope, Shared
+from shapeinfer.solver.records import Assumption, Deduction, Origin, Rejected, Shared, Solved
 from shapeinfer.solver.tensor import OpenShape, Tensor
 from shapeinfer.solver.waiting import Wait
 
@@ -53,7 +53,7 @@ class Solver:
         self.deductions: list[Deduction] = []
         self.conflicts: list[Deduction] = []
         self.assumptions: list[Assumption] = []
-        self.scopes: list[Scope] = []
+        self.scopes: list[Solved] = []
         self.born: set[Symbol] = set()
         self.stuck: list[Step] = []  # in the scopes below this one
         self.bound_by: dict[Symbol, tuple[Step | None, str]] = {}

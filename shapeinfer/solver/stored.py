@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from shapeinfer import limits
 from shapeinfer.dims import Kind, Size
 from shapeinfer.graph import Declared, Fact
+from shapeinfer.options import clean_label
 from shapeinfer.solver.agenda import Step
-from shapeinfer.solver.options import clean_label
 from shapeinfer.solver.records import Rejected
 from shapeinfer.solver.tensor import Tensor
 

@@ -2,152 +2,106 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-from shapeinfer.dims import Cond, Kind, Test, symbols_of
+from shapeinfer.dims import Cond, Kind, symbols_of
 from shapeinfer.errors import LoweringError
-from shapeinfer.graph import Constant, Declared, Fact, Graph, Node, Op
+from shapeinfer.graph import Constant, Declared, Fact, Node, Op
 from shapeinfer.ops.sources import Const, Formula
-from shapeinfer.solver import Solver, Tensor
-from shapeinfer.solver.agenda import Step
-from shapeinfer.solver.public import PublicFacts
-from shapeinfer.solver.scopes import Handover
-from shapeinfer.solver.solved import SolvedScopes, in_words, is_inlined, solver_of
+from shapeinfer.solution import Agreement, Scope, Solution
 from shapeinfer.typed.building import Builder
-from shapeinfer.typed.checking import Agreement, Checker
 from shapeinfer.typed.graph import TypedGraph
 from shapeinfer.typed.sizes import bodies_of, symbols_in, with_bodies
 
 
-def lower(facts: PublicFacts) -> TypedGraph:
+def lower(solution: Solution) -> TypedGraph:
     """Raises `LoweringError` on a conflict, or where an output depends on an unresolved fact."""
-    inference = facts.inference
-    solver, graph = inference.solver, inference.graph
-    if solver.conflicts:
-        raise LoweringError(list(map(in_words, solver.conflicts)))
-    values = solver.knowledge.values
-    fixed = {
-        s: n for s in values if s.kind is Kind.INPUT and isinstance(n := facts.size(s.dim), int)
-    }
-    out = Builder(graph.name, inference.tensors, fixed, is_subgraph=False)
-    for name, declared in inference.inputs.items():
-        out.input(name, declared, facts.tensors[name], graph.defaults.get(name))
-    out.reveal(inference.inputs)
-    frozen = {name: c for name, c in graph.defaults.items() if name not in inference.inputs}
-    lowering = _Lowering(facts, SolvedScopes(solver), solver, inference.tensors, out)
-    lowering.add(inference.steps, graph.constants | frozen)
-    typed = lowering.finish(graph)
+    if solution.conflicts:
+        raise LoweringError([conflict.summary for conflict in solution.conflicts])
+    graph, main = solution.graph, solution.main
+    solved = {s: size for s, size in main.sizes.solved.items() if s.kind is Kind.INPUT}
+    fixed = {symbol: size for symbol, size in solved.items() if isinstance(size, int)}
+    out = Builder(graph.name, _names(main), fixed, is_subgraph=False)
+    for name, declared in solution.inputs.items():
+        out.input(name, declared, solution.tensors[name], graph.defaults.get(name))
+    out.reveal(solution.inputs)
+    edges = {name: name for name in solution.inputs}
+    edges |= {name: out.constant(name, constant) for name, constant in solution.fixed.items()}
+    typed = _Lowering(main, out, edges).finish()
     if out.obstacles:
         raise LoweringError(out.obstacles)
-    return replace(typed, fixed=fixed, conditions=_on_inputs(_conditions(solver)))
+    equations = [s.dim == size for s, size in solved.items() if symbols_of(size)]
+    tests = dict.fromkeys([*equations, *main.sizes.conditions, *solution.relied_on])
+    conditions = [
+        t for t in tests if isinstance(t, Cond) and all(s.kind is Kind.INPUT for s in t.symbols)
+    ]
+    return replace(typed, fixed=fixed, conditions=conditions)
 
 
-def _conditions(solver: Solver) -> Iterator[Test]:
-    """All that simplification may have relied on."""
-    known = solver.knowledge
-    for symbol in known.values:
-        if symbol.kind is Kind.INPUT and symbols_of(value := known.present(symbol.dim)):
-            yield symbol.dim == value
-    for symbol, domain in known.domains.items():
-        if symbol.kind is Kind.INPUT:
-            yield from domain.conditions(symbol.dim)
-    for relations in known.relations.values():
-        yield from relations
-    yield from (assumption.test for assumption in solver.assumptions)
-
-
-def _on_inputs(tests: Iterator[Test]) -> list[Cond]:
-    conditions = {id(test): test for test in tests if isinstance(test, Cond)}.values()
-    return [test for test in conditions if all(s.kind is Kind.INPUT for s in test.symbols)]
+def _names(scope: Scope) -> list[str]:
+    return [*scope.graph.inputs, *scope.graph.constants, *scope.graph.computed()]
 
 
 class _Lowering:
-    """Lowers one scope: the main graph, or a subgraph that stays one."""
+    """Lowers one scope. `names` are those that its tensors keep, where it is inlined."""
 
     def __init__(
         self,
-        facts: PublicFacts,
-        scopes: SolvedScopes,
-        solver: Solver,
-        tensors: Mapping[str, Tensor],
+        scope: Scope,
         out: Builder,
+        edges: dict[str, str],
+        names: Mapping[str, str] | None = None,
     ) -> None:
-        self.facts = facts
-        self.scopes = scopes
-        self.tensors = tensors
+        self.scope = scope
         self.out = out
-        self.checker = Checker(solver)
-        self.edges = {tensors[name]: name for name in out.graph.inputs if name in tensors}
-        self.names = {tensor: name for name, tensor in tensors.items()}
-        self.inner: dict[Step, list[Step]] = {}
-        for step in solver.agenda.done:
-            if step.parent:
-                self.inner.setdefault(step.parent.step, []).append(step)
+        self.edges = edges
+        self.names = {name: name for name in _names(scope)} if names is None else dict(names)
 
-    def add(self, steps: list[Step], constants: Mapping[str, Constant]) -> None:
-        for step in steps:
-            for name, tensor in zip(step.node.inputs, step.inputs):
-                if tensor and name in constants:
-                    self._constant(tensor, constants[name])
-            self._step(step)
+    def finish(self) -> TypedGraph:
+        return self.out.finish(list(zip(self.scope.graph.outputs, self.results())))
 
-    def finish(self, graph: Graph) -> TypedGraph:
-        for name in graph.outputs:
-            if constant := graph.constants.get(name) or graph.defaults.get(name):
-                self._constant(self.tensors[name], constant)
-        return self.out.finish([(name, self.edges[self.tensors[name]]) for name in graph.outputs])
+    def results(self) -> list[str]:
+        for node in self.scope.nodes:
+            self._node(node)
+        return [self._edge(name) for name in self.scope.graph.outputs]
 
-    def _step(self, step: Step) -> None:
-        op = step.node.op
-        if isinstance(op, Handover):
-            assert step.inputs[0] is not None
-            self.edges[step.outputs[0]] = self.edges[step.inputs[0]]
-        elif is_inlined(step) and (constants := self._inner_constants(step)) is not None:
-            self._inline(step, constants)
-        elif isinstance(op, Const):
-            self._constant(step.outputs[0], op.constant)
-        elif left := [y for y in step.outputs if y.name and not self._by_value(step, y)]:
-            if (chains := self._chains(step)) is None:
-                self._primitive(step, left)
+    def _edge(self, name: str) -> str:
+        if name not in self.edges and (constant := self.scope.graph.constants.get(name)):
+            self._constant(name, constant)
+        return self.edges.get(name, "")
+
+    def _node(self, node: Node) -> None:
+        inputs = list(map(self._edge, node.inputs))
+        if inner := self.scope.taken(node):
+            pairs = [(a, b) for a, b in zip(inner.graph.outputs, node.outputs) if b]
+            names = {own: self._name(outer) for own, outer in reversed(pairs)}
+            edges = {own: self._edge(outer) for own, outer in inner.arguments.items()}
+            results = _Lowering(inner, self.out, edges, names).results()
+            self.edges |= {name: edge for name, edge in zip(node.outputs, results) if name}
+        elif isinstance(node.op, Const):
+            self._constant(node.outputs[0], node.op.constant)
+        elif left := [y for y in node.outputs if y and not self._by_value(node, y)]:
+            chains = self.scope.primitives(node)
+            symbols = [s for chain in chains or () for link in chain for s in symbols_in(link)]
+            if chains is None or not self.out.knows(symbols):
+                self._primitive(node, inputs, left)
             else:
-                for y, chain in zip(step.outputs, chains):
+                for y, chain in zip(node.outputs, chains):
                     if y in left:
-                        self._chain(step, chain, y)
+                        self._chain(node, chain, y)
 
-    def _inner_constants(self, step: Step) -> Mapping[str, Constant] | None:
-        """Of a subgraph that the rules make up, only the values that inference follows are left."""
-        for body in self.scopes.behind(step.outputs[0]) or bodies_of(step.node.op).values():
-            return body.constants
-        values = {
-            name: x.known.value
-            for inner in self.inner[step]
-            for name, x in zip(inner.node.inputs, inner.inputs)
-            if x and x.producer is None and x not in step.inputs
-        }
-        if any(value is None for value in values.values()):
-            return None
-        return {name: Constant.of(value) for name, value in values.items()}
+    def _name(self, name: str) -> str:
+        if name not in self.names:
+            self.names[name] = self.out.fresh(name)
+        return self.names[name]
 
-    def _inline(self, step: Step, constants: Mapping[str, Constant]) -> None:
-        for inner in self.inner[step]:
-            if isinstance(inner.node.op, Handover) and inner.outputs[0].name and inner.inputs[0]:
-                self.names.setdefault(inner.inputs[0], self._name(inner.outputs[0]))
-        self.add(self.inner[step], constants)
+    def _constant(self, name: str, constant: Constant) -> None:
+        self.edges[name] = self.out.constant(self._name(name), constant)
 
-    def _name(self, tensor: Tensor) -> str:
-        if tensor not in self.names:
-            self.names[tensor] = self.out.fresh(tensor.name)
-        return self.names[tensor]
-
-    def _constant(self, tensor: Tensor, constant: Constant) -> None:
-        if tensor not in self.edges:
-            self.edges[tensor] = self.out.constant(self._name(tensor), constant)
-
-    def _by_value(self, step: Step, y: Tensor) -> bool:
+    def _by_value(self, node: Node, y: str) -> bool:
         """Replace a tensor by its value, if that is made of numbers and of sizes known by now."""
-        fact = self.facts.of(y)
+        fact = self.scope[y]
         if fact.value is None:
             return False
         if not fact.value.dtype.hasobject:
@@ -157,84 +111,56 @@ class _Lowering:
         if not self.out.knows(symbols_in(formula)):
             return False
         self.edges[y] = self._name(y)
-        self.out.add(Node(formula, [], [self.edges[y]], step.label), [fact])
+        self.out.add(Node(formula, [], [self.edges[y]], self.scope.label(node)), [fact])
         return True
 
-    def _chains(self, step: Step) -> list[list[Op]] | None:
-        """The op's own lowering, if it has one whose formulas a run can evaluate."""
-        op, s = step.node.op, self.checker.solver
-        if type(op).lower is Op.lower or step.is_stuck:
-            return None
-        tensors = [t for t in (*step.inputs, *step.outputs) if t]
-        if not all(t.known.resolved for t in tensors):
-            return None
-        lowered = op.lower(s, *op.arity.grouped(step.inputs, step.outputs))
-        if lowered is None:
-            return None
-        chains = [
-            [link.map_sizes(s.knowledge.present) for link in chain]
-            for chain in (lowered if isinstance(lowered, tuple) else (lowered,))
-        ]
-        symbols = [symbol for chain in chains for link in chain for symbol in symbols_in(link)]
-        return chains if self.out.knows(symbols) else None
-
-    def _chain(self, step: Step, chain: list[Op], y: Tensor) -> None:
-        x = step.inputs[0]
-        assert x is not None
-        edge, fact = self.edges[x], x.fact
+    def _chain(self, source: Node, chain: list[Op], y: str) -> None:
+        scope, label = self.scope, self.scope.label(source)
+        edge, fact = self.edges[source.inputs[0]], scope.exact(source.inputs[0])
         for op in chain[:-1]:
-            node = Node(op, [edge], [self.out.fresh(self._name(y))], step.label)
+            node = Node(op, [edge], [self.out.fresh(self._name(y))], label)
             (edge,) = node.outputs
-            (fact,) = self.checker.forward(node, [fact]) or [Fact()]
-            self.out.add(node, [fact.map_sizes(self._public)])
+            (fact,) = scope.checker.forward(node, [fact]) or [Fact()]
+            self.out.add(node, [fact.map_sizes(scope.named)])
         if chain:
-            self._add_checked(Node(chain[-1], [edge], [self._name(y)], step.label), [fact], [y])
+            node = Node(chain[-1], [edge], [self._name(y)], label)
+            self.out.add(node, [scope[y]], self._problems(node, [fact], [y]))
         self.edges[y] = self._name(y) if chain else edge
 
-    def _public(self, formula: Any) -> Any:
-        return self.facts.size(formula, self.checker.solver.knowledge)
-
-    def _primitive(self, step: Step, wanted: list[Tensor]) -> None:
+    def _primitive(self, source: Node, inputs: list[str], wanted: list[str]) -> None:
+        scope = self.scope
         self.edges |= {y: self._name(y) for y in wanted}
-        node = replace(
-            step.node,
-            inputs=[self.edges[x] if x else "" for x in step.inputs],
-            outputs=[self.edges[y] if y in wanted else "" for y in step.outputs],
-            name=step.label,
-        )
-        self._add_checked(node, [x.fact if x else None for x in step.inputs], step.outputs, step)
+        outputs = [self.edges[y] if y in wanted else "" for y in source.outputs]
+        node = replace(source, inputs=inputs, outputs=outputs, name=scope.label(source))
+        facts = [scope.exact(x) if x in scope else None for x in source.inputs]
+        problems = self._problems(node, facts, list(source.outputs))
+        if bodies_of(node.op):
+            node = replace(node, op=self._with_typed_bodies(source, problems))
+        self.out.add(node, [scope[y] if y else Fact() for y in source.outputs], problems)
 
-    def _add_checked(
-        self, node: Node, inputs: list[Fact | None], outputs: list[Tensor], step: Step | None = None
-    ) -> None:
-        own = self.checker.forward(node, inputs)
+    def _problems(self, node: Node, inputs: list[Fact | None], outputs: list[str]) -> list[str]:
+        checker = self.scope.checker
+        own = checker.forward(node, inputs)
         problems = [] if own is not None else [f"node {node}: its rules reject its inputs"]
         for name, fact, y in zip(node.outputs, own or (), outputs):
-            agreement = self.checker.compare(fact, y.fact) if name else Agreement.PROVEN
+            agreement = checker.compare(fact, self.scope.exact(y)) if name else Agreement.PROVEN
             if agreement is Agreement.OPEN:
                 self.out.unconfirmed.append(name)
             elif agreement is Agreement.REFUTED:
-                problems.append(f"node {node}: it gives {fact}, and inference has {name}: {y.fact}")
-        if step and bodies_of(node.op):
-            node = replace(node, op=self._with_typed_bodies(step, problems))
-        self.out.add(node, [self.facts.of(y) for y in outputs], problems)
+                solved = self.scope.exact(y)
+                problems.append(f"node {node}: it gives {fact}, and inference has {name}: {solved}")
+        return problems
 
-    def _with_typed_bodies(self, step: Step, problems: list[str]) -> Op:
-        solved, bodies = self.scopes.behind(step.outputs[0]), {}
-        for role, body in bodies_of(step.node.op).items():
-            if (scope := solved.get(body)) and (solver := solver_of(scope)):
-                tensors = scope.tensors
-                out = Builder(body.name, tensors, self.out.symbols, is_subgraph=True)
+    def _with_typed_bodies(self, node: Node, problems: list[str]) -> Op:
+        solved, bodies = {inner.graph: inner for inner in self.scope.inner(node)}, {}
+        for role, body in bodies_of(node.op).items():
+            if inner := solved.get(body):
+                out = Builder(body.name, _names(inner), self.out.symbols, is_subgraph=True)
                 for name in body.inputs:
-                    fact = self.facts.of(tensors[name]) if name in tensors else Fact()
-                    out.input(name, Declared(), fact)
-                lowering = _Lowering(self.facts, self.scopes, solver, tensors, out)
-                nodes = set(body.nodes)
-                steps = [inner for inner in lowering.inner.get(step, ()) if inner.node in nodes]
-                lowering.add(steps, body.constants)
-                typed = lowering.finish(body)
+                    out.input(name, Declared(), inner[name] if name in inner else Fact())
+                typed = _Lowering(inner, out, {n: n for n in body.inputs if n in inner}).finish()
                 stored = {typed.outputs[n]: t for n, t in body.stored.items() if n in typed.outputs}
                 typed.graph.stored = stored  # a loop that never runs takes its dims from there
                 bodies[role], self.out.bodies[typed.graph] = typed.graph, typed
                 problems += out.obstacles
-        return with_bodies(step.node.op, bodies)
+        return with_bodies(node.op, bodies)

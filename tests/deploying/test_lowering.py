@@ -8,7 +8,7 @@ import shapeinfer
 from shapeinfer.cli import main
 from shapeinfer.errors import LoweringError, OptionError
 from shapeinfer.ops.axes import RemoveAxes
-from shapeinfer.ops.extended.calls import Deferred
+from shapeinfer.ops.calls import Deferred
 from shapeinfer.ops.slicing import Concat, SliceAxis
 from shapeinfer.ops.sources import Formula
 from tests.deploying.running import assert_same_outputs, floats, outputs_of
@@ -156,8 +156,8 @@ def test_calls_are_inlined_under_names_of_their_own():
     assert names(typed) == ["Neg", "Concat"] * 2
 
 
-@pytest.mark.parametrize(("count", "ops"), [(2, ["Concat"]), (40, ["Pad"])])
-def test_a_graph_that_the_rules_make_up_is_inlined_if_its_constants_are_known(count, ops):
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_graph_that_the_rules_make_up_is_inlined(count):
     def spell(settings):
         body = shapeinfer.Graph()
         zeros = np.zeros(settings[0], np.float32)
@@ -167,7 +167,7 @@ def test_a_graph_that_the_rules_make_up_is_inlined_if_its_constants_are_known(co
     graph = shapeinfer.Graph(outputs=["y"])
     graph.add(Deferred("Pad", 1, spell), [np.array(count), graph.input("x", "float32", ["N"])], "y")
     typed = shapeinfer.infer_shapes(graph).lower()
-    assert names(typed) == ops
+    assert names(typed) == ["Concat"]
     np.testing.assert_array_equal(typed.run({"x": floats(3)})["y"], np.pad(floats(3), (0, count)))
 
 

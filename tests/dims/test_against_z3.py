@@ -7,8 +7,8 @@ import z3
 from hypothesis import given, settings
 
 from shapeinfer.dims import SymbolTable, bounds, parse
-from shapeinfer.solver.knowledge import Knowledge
-from shapeinfer.solver.smt import Smt
+from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.knowledge.smt import Smt
 from tests.dims.formulas import ANY, CONDITIONS, LINEAR, NAMES, counterexample, in_z3
 
 quickly = settings(max_examples=int(os.environ.get("SHAPEINFER_ROUNDS", "120")))

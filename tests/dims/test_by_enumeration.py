@@ -10,8 +10,8 @@ import pytest
 
 from shapeinfer.dims import Dim, Kind, SymbolTable, parse
 from shapeinfer.errors import FormulaError
-from shapeinfer.solver.knowledge import Knowledge
-from shapeinfer.solver.smt import Smt
+from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.knowledge.smt import Smt
 
 NAMES = "abc"
 NUMBERS = [*range(-3, 9), 2**31 - 1, 2**63 - 1]

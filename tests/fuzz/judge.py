@@ -77,9 +77,10 @@ def _infer(case):
 
 
 def _wrong_facts(result, values):
-    for step in result.inference.solver.agenda.done:
-        if step.failure:
-            yield "exception", f"{step}: {step.failure!r}"
+    for scope in result.solution.main.walk():
+        for node in scope.nodes:
+            if failure := scope.failure(node):
+                yield "exception", f"{node}: {failure!r}"
     for conflict in result.conflicts:
         yield "conflict", str(conflict)
     comparison = Comparison(result, {})

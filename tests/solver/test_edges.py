@@ -5,8 +5,8 @@ import pytest
 import shapeinfer
 from shapeinfer import limits
 from shapeinfer.dims import SymbolTable
-from shapeinfer.solver.knowledge import Knowledge
-from shapeinfer.solver.smt import Smt
+from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.knowledge.smt import Smt
 from tests.oracle import check, model, shape
 
 CONSTANTS = """<int64[1] zero = {0}, int64[1] one = {1}, int64[1] three = {3}, int64[1] rest = {-1},
@@ -70,7 +70,7 @@ def test_loops_nested_too_deep_are_left_open():
         nodes = f"""r{k} = Loop (n, yes, v{k}) <body = b (int64 i{k}, bool c{k}, v{k + 1})
             => (d{k}, r{k + 1}) {{ d{k} = Identity (c{k}) {nodes} }}>"""
     result = shapeinfer.infer_shapes(graph(f"n = Size (x) v0 = Neg (x) {nodes} y = Neg (r0)"))
-    passes = limits.SUBGRAPH_PASSES - result.inference.solver.shared.passes_left
+    passes = limits.SUBGRAPH_PASSES - result.solution._inference.solver.shared.passes_left
     assert passes < 10 * limits.NESTED_PASSES
     assert (shape(result, "y"), result.conflicts) == (None, [])
 

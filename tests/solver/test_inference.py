@@ -12,11 +12,9 @@ import pytest
 import shapeinfer
 from benchmarks import graphs
 from shapeinfer.dims import symbols_of
-from shapeinfer.formats.files import load
 from shapeinfer.ops.axes import RemoveAxes
 from shapeinfer.ops.linalg import MatMul
 from shapeinfer.solver.inference import Inference
-from shapeinfer.solver.options import Options
 from tests.fuzz.cases import generate
 from tests.oracle import check, model, shape
 from tests.places import EXAMPLES
@@ -99,11 +97,10 @@ def meaning(result, sizes):
 
 
 @pytest.mark.parametrize("build", [graphs.unet, graphs.convolutions, graphs.slices])
-def test_even_nodes_that_run_before_their_inputs_change_no_result(build):
-    graph = load(build(3))
-
+def test_even_nodes_that_run_before_their_inputs_change_no_result(build, monkeypatch):
     def outcome(reorder):
-        result = shapeinfer.Result(Inference(graph, Options(), reorder=reorder))
+        monkeypatch.setattr(Inference, "of", lambda *given: Inference(*given, reorder=reorder))
+        result = shapeinfer.infer_shapes(build(3))
         return result.to_dict()["tensors"], sorted(map(str, result.requires))
 
     expected = outcome(None)
@@ -130,7 +127,7 @@ def test_the_argument_is_left_unchanged():
 
 
 def test_a_dropped_result_is_freed():
-    solver = weakref.ref(shapeinfer.infer_shapes(graphs.decoder(1)).inference.solver)
+    solver = weakref.ref(shapeinfer.infer_shapes(graphs.decoder(1)).solution._inference.solver)
     gc.collect()
     assert solver() is None
 

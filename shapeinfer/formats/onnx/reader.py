@@ -42,6 +42,17 @@ class _Translation(NamedTuple):
     captures: list[str]
 
 
+class OnnxOrigin(NamedTuple):
+    """`Node.origin` of a node that was read from ONNX."""
+
+    proto: NodeProto
+    translation: _Translation
+
+    @property
+    def source_line(self) -> str:
+        return ""
+
+
 def read_model(model: ModelProto, folder: Path | None = None) -> Graph:
     """`folder` is where external data lies."""
     if not model.HasField("graph"):
@@ -178,6 +189,7 @@ class Reader:
                     proto.name,
                     kind,
                     signature,
+                    OnnxOrigin(proto, found),
                 )
             )
 

@@ -14,19 +14,17 @@ from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.reader import read_model
 from shapeinfer.formats.onnx.writer import Annotated, Annotator, source_of
-from shapeinfer.solver.inference import Inference
-from shapeinfer.solver.public import PublicFacts
-from shapeinfer.solver.solved import in_words
+from shapeinfer.solution import Solution
 
 _FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is listed as an input
 
 
-def specialized(facts: PublicFacts) -> ModelProto:
+def specialized(solution: Solution) -> ModelProto:
     """A copy of the model, with the same inputs and outputs. No weight is read."""
-    source_of(facts)
-    if conflicts := facts.inference.solver.conflicts:
-        raise ModelError(f"the model cannot run at these sizes: {in_words(conflicts[0])}")
-    annotator = Annotator(_without_functions(facts))
+    source_of(solution)
+    if conflicts := solution.conflicts:
+        raise ModelError(f"the model cannot run at these sizes: {conflicts[0].summary}")
+    annotator = Annotator(_without_functions(solution))
     model = annotator.model
     if model.ir_version < _FIRST_IR_WITH_CONSTANTS:
         _upgrade(model)
@@ -42,16 +40,16 @@ def specialized(facts: PublicFacts) -> ModelProto:
     return model
 
 
-def _without_functions(facts: PublicFacts) -> PublicFacts:
+def _without_functions(solution: Solution) -> Solution:
     """The calls of one function differ in their sizes, so each needs a body of its own."""
-    source, inference = source_of(facts), facts.inference
+    source = source_of(solution)
     if not source.model.functions:
-        return facts
+        return solution
     try:
         model = onnx.inliner.inline_local_functions(source.model)
     except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
         raise ModelError(f"cannot inline the model's functions: {error}") from error
-    return PublicFacts(Inference.of(read_model(model, source.folder), inference.options))
+    return Solution(read_model(model, source.folder), solution.options)
 
 
 def _upgrade(model: ModelProto) -> None:

@@ -6,7 +6,6 @@ where they are one size, and no dim of the file's own survives unchecked.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,32 +14,30 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorShapeProto, TypeProto,
 from shapeinfer.dims import Dim, Size, bare_symbol, substitute
 from shapeinfer.errors import OptionError
 from shapeinfer.formats.onnx import protos
-from shapeinfer.formats.onnx.reader import OnnxSource
+from shapeinfer.formats.onnx.reader import OnnxOrigin, OnnxSource
 from shapeinfer.formats.onnx.saving import save
 from shapeinfer.formats.onnx.tensors import code_of
-from shapeinfer.graph import BLANK, Fact, MapOf, OptionalOf, SequenceOf
-from shapeinfer.solver.public import PublicFacts
-from shapeinfer.solver.solved import SolvedScopes, is_inlined
-from shapeinfer.solver.tensor import Tensor
+from shapeinfer.graph import BLANK, Fact, MapOf, Node, OptionalOf, SequenceOf
+from shapeinfer.solution import Scope, Solution
 
 _LARGEST_DIM = 2**63 - 1
 _STANDARD = ("", "ai.onnx")
 
 
-def annotated(facts: PublicFacts) -> ModelProto:
+def annotated(solution: Solution) -> ModelProto:
     """A copy of the model. External weights keep their locations."""
-    model = Annotator(facts).model
+    model = Annotator(solution).model
     for body in protos.bodies(model):
         protos.sort_nodes(body)
     return model
 
 
-def write(facts: PublicFacts, path: Path) -> None:
-    save(annotated(facts), source_of(facts).folder, path)
+def write(solution: Solution, path: Path) -> None:
+    save(annotated(solution), source_of(solution).folder, path)
 
 
-def source_of(facts: PublicFacts) -> OnnxSource:
-    source = facts.inference.graph.source
+def source_of(solution: Solution) -> OnnxSource:
+    source = solution.graph.source
     if not isinstance(source, OnnxSource):
         raise OptionError("only a model that was read from ONNX can be written as ONNX")
     return source
@@ -56,24 +53,26 @@ class Annotated:
 
 
 class Annotator:
-    def __init__(self, facts: PublicFacts) -> None:
-        source, inference = source_of(facts), facts.inference
+    def __init__(self, solution: Solution) -> None:
+        source = source_of(solution)
         self.model = ModelProto()
         self.model.CopyFrom(source.model)
         self.graphs: list[Annotated] = []  # each one after its subgraphs
-        self._facts = facts
-        self._scopes = SolvedScopes(inference.solver)
+        self._solution = solution
+        self._labels = {symbol.label for symbol in solution.input_symbols.values()}
         self._texts: dict[Dim, str] = {}
-        self._graph(source.graph, self.model.graph, inference.tensors)
+        self._graph(source.graph, self.model.graph, solution.main)
         self._inputs(self.model.graph)
         for function in self.model.functions:  # each call has facts of its own
             _forget_sizes([*function.value_info], function.node[:])
 
-    def _graph(self, original: GraphProto, copy: GraphProto, tensors: Mapping[str, Tensor]) -> None:
-        done = Annotated(copy, {name: self._facts.of(tensor) for name, tensor in tensors.items()})
+    def _graph(self, original: GraphProto, copy: GraphProto, scope: Scope) -> None:
+        done = Annotated(copy, {n: scope[n] for n in protos.defined_names(copy) if n in scope})
+        done.facts |= {port.name: scope[port.name] for port in copy.output}
+        nodes = {id(n.origin.proto): n for n in scope.nodes if isinstance(n.origin, OnnxOrigin)}
         for old, new in zip(original.node, copy.node):
             if any(protos.subgraphs(old)):
-                self._subgraphs(old, new, tensors, done)
+                self._subgraphs(old, new, scope, nodes[id(old)], done)
         if copy is not self.model.graph:
             for port in copy.input:
                 fact = done.facts.get(port.name, BLANK)
@@ -99,33 +98,33 @@ class Annotator:
         self.graphs.append(done)
 
     def _subgraphs(
-        self, old: NodeProto, new: NodeProto, tensors: Mapping[str, Tensor], done: Annotated
+        self, old: NodeProto, new: NodeProto, scope: Scope, node: Node, done: Annotated
     ) -> None:
-        output = next(filter(None, old.output), "")
-        scopes = self._scopes.behind(tensors[output]).values() if output else ()
         for original, copy in zip(protos.subgraphs(old), protos.subgraphs(new)):
-            solved = (s for s in scopes if s.graph.source and s.graph.source.graph is original)
-            if scope := next(solved, None):
-                self._graph(original, copy, scope.tensors)
-                if is_inlined(scope.step):
-                    done.taken[output] = copy
+            solved = (
+                s for s in scope.inner(node) if s.graph.source and s.graph.source.graph is original
+            )
+            if inner := next(solved, None):
+                self._graph(original, copy, inner)
+                if inner is scope.taken(node):
+                    done.taken[next(filter(None, old.output), "")] = copy
             elif new.domain in _STANDARD:
                 _forget_graph(copy, new)
 
     def _inputs(self, graph: GraphProto) -> None:
-        inference = self._facts.inference
+        solution = self._solution
         for position, port in reversed(list(enumerate(graph.input))):
-            if port.name in inference.inputs:
+            if port.name in solution.inputs:
                 # The labels inside a sequence or map are no symbols, and stay as they are.
-                if inference.inputs[port.name].container in ("", "optional"):
-                    fact = self._facts.tensors[port.name]
+                if solution.inputs[port.name].container in ("", "optional"):
+                    fact = solution.tensors[port.name]
                     self._fill(port.type, fact.map_sizes(self._with_numbers))
-            elif port.name in inference.graph.defaults:
+            elif port.name in solution.graph.defaults:
                 del graph.input[position]  # frozen: the facts hold of its stored value alone
 
     def _with_numbers(self, dim: Dim) -> Size:
         """An input's own formula, without the symbols that the other inputs no longer name."""
-        sizes = {symbol: self._facts.size(symbol.dim) for symbol in dim.symbols}
+        sizes = {symbol: self._solution.main.named(symbol.dim) for symbol in dim.symbols}
         return substitute(dim, {s: size for s, size in sizes.items() if isinstance(size, int)})
 
     def _fill(self, proto: TypeProto, fact: Fact) -> None:
@@ -166,7 +165,7 @@ class Annotator:
                 text = symbol.label if symbol.label and symbol.label.isprintable() else symbol.name
             else:
                 text = str(size)
-                while text in self._facts.inference.symbols.by_label:  # a name that looks like it
+                while text in self._labels:  # a name that looks like it
                     text = f"({text})"
             self._texts[size] = text
         return self._texts[size]

@@ -17,8 +17,7 @@ from shapeinfer.formats.tensorflow.spelling import MOST_PORTS, Spelling
 from shapeinfer.formats.tensorflow.table import ADAPTERS, Entry
 from shapeinfer.formats.tensorflow.tensors import constant_of, dtype_of, labels_of
 from shapeinfer.graph import Array, Constant, Declared, DType, Graph, Node, Op, Signature, TypeGroup
-from shapeinfer.ops.calls import Call
-from shapeinfer.ops.extended.calls import Deferred
+from shapeinfer.ops.calls import Call, Deferred
 from shapeinfer.ops.sources import Const, Unknown
 
 # Gives the stored value of a variable, from the name of its node, its dtype and its shape.

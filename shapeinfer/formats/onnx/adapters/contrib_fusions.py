@@ -13,9 +13,9 @@ from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.graph import Op
 from shapeinfer.ops import activations
 from shapeinfer.ops.activations import Softmax
+from shapeinfer.ops.axes import MoveAxis
 from shapeinfer.ops.convolution import Conv
 from shapeinfer.ops.elementwise import Map
-from shapeinfer.ops.extended.axes import MoveAxis
 from shapeinfer.ops.fused.biased import Biased
 from shapeinfer.ops.fused.products import OperandLayout, ScaledMatMul
 from shapeinfer.ops.images.channel_blocks import BlockChannels, UnblockChannels, UpsampleBlocked

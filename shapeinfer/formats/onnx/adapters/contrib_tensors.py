@@ -8,14 +8,13 @@ from shapeinfer.formats.onnx.contrib import Spelling, contrib, count, without_ru
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired
 from shapeinfer.graph import Op
-from shapeinfer.ops.axes import Unsqueeze
+from shapeinfer.ops.axes import Unfold, Unsqueeze
 from shapeinfer.ops.casts import CastLike
-from shapeinfer.ops.extended.axes import Unfold
-from shapeinfer.ops.extended.linalg import Distances, OfSquare
 from shapeinfer.ops.gathering import Gather, GatherND
 from shapeinfer.ops.images.grids import GridSample
 from shapeinfer.ops.images.regions import CropAndResize
-from shapeinfer.ops.linalg import Trilu
+from shapeinfer.ops.linalg import Distances, Trilu
+from shapeinfer.ops.matrices import OfSquare
 from shapeinfer.ops.padding import Pad
 from shapeinfer.ops.selecting import Unique
 from shapeinfer.ops.sources import Range

@@ -6,9 +6,10 @@ from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import adapts, adapts_plainly
 from shapeinfer.graph import Op
 from shapeinfer.ops.einsum import Einsum
-from shapeinfer.ops.linalg import EyeLike, Gemm, MatMul, Trilu
+from shapeinfer.ops.linalg import EyeLike, Gemm, GroupedMatMul, MatMul, Trilu
+from shapeinfer.ops.matrices import Det
 
-adapts_plainly({"MatMul": MatMul()})
+adapts_plainly({"MatMul": MatMul(), "Det": Det()})
 
 
 @adapts("Gemm")
@@ -30,3 +31,8 @@ def _eye_like(node: OnnxNode) -> Op:
 @adapts("Einsum")
 def _einsum(node: OnnxNode) -> Op:
     return Einsum(node.attr("equation"))
+
+
+@adapts("GroupedMatMul")
+def _grouped_matmul(node: OnnxNode) -> Op:
+    return GroupedMatMul(node.flag("transB"))

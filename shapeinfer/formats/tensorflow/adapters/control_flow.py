@@ -15,8 +15,7 @@ from shapeinfer.graph import INT32, Declared, Graph, Node
 from shapeinfer.ops.assertions import EnsureShape
 from shapeinfer.ops.branches import If
 from shapeinfer.ops.calls import Call
-from shapeinfer.ops.extended.logical import Truth
-from shapeinfer.ops.logical import Comparison, Where
+from shapeinfer.ops.logical import Comparison, Truth, Where
 from shapeinfer.ops.loops import Loop
 from shapeinfer.ops.sources import Identity
 

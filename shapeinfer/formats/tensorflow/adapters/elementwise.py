@@ -14,11 +14,10 @@ from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import BOOL, FLOAT32, INT32, STRING, UINT8, Array
 from shapeinfer.ops import activations, arithmetic, logical
 from shapeinfer.ops.activations import Softmax
-from shapeinfer.ops.casts import Cast
+from shapeinfer.ops.arithmetic import BiasAdd
+from shapeinfer.ops.casts import Cast, Reinterpret
 from shapeinfer.ops.elementwise import Combine, Map
-from shapeinfer.ops.extended.arithmetic import BiasAdd
-from shapeinfer.ops.extended.casts import Reinterpret
-from shapeinfer.ops.extended.logical import LenientComparison, SelectRows
+from shapeinfer.ops.logical import LenientComparison, SelectRows
 
 _COMPLEX64 = np.dtype(np.complex64)
 

@@ -10,13 +10,19 @@ from shapeinfer.graph import INT32, INT64
 from shapeinfer.ops.arithmetic import Neg
 from shapeinfer.ops.axes import AddAxes, Transpose
 from shapeinfer.ops.casts import Cast
-from shapeinfer.ops.extended.selecting import Difference, SearchSorted
 from shapeinfer.ops.gathering import Gather, GatherElements, GatherND, OneHot
 from shapeinfer.ops.logical import Comparison
 from shapeinfer.ops.reductions import Reduce
 from shapeinfer.ops.scattering import ScatterND
 from shapeinfer.ops.segments import Bincount, Partition, Segment, Stitch
-from shapeinfer.ops.selecting import NonZero, ReverseSequence, TopK, Unique
+from shapeinfer.ops.selecting import (
+    Difference,
+    NonZero,
+    ReverseSequence,
+    SearchSorted,
+    TopK,
+    Unique,
+)
 from shapeinfer.ops.shared.numerics import zero_of
 from shapeinfer.ops.slicing import Concat
 from shapeinfer.ops.sources import Fill

@@ -11,7 +11,8 @@ from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.einsum import Einsum
 from shapeinfer.ops.elementwise import Combine
-from shapeinfer.ops.extended.linalg import (
+from shapeinfer.ops.linalg import Gemm, MatMul
+from shapeinfer.ops.matrices import (
     Adjoint,
     Band,
     Det,
@@ -22,7 +23,6 @@ from shapeinfer.ops.extended.linalg import (
     SetDiagonal,
     Svd,
 )
-from shapeinfer.ops.linalg import Gemm, MatMul
 from shapeinfer.ops.reshaping import Reshape
 from shapeinfer.ops.slicing import Concat
 from shapeinfer.ops.sources import ShapeOf

@@ -9,7 +9,7 @@ from shapeinfer.formats.tensorflow.table import adapts
 from shapeinfer.graph import INT64, Array
 from shapeinfer.ops.axes import AddAxes, RemoveAxes
 from shapeinfer.ops.decoding import GreedyCtc
-from shapeinfer.ops.extended.recurrent import BlockGru, BlockLstm
+from shapeinfer.ops.recurrent import BlockGru, BlockLstm
 
 _LSTM_PORTS = "i cs f o ci co h"
 

@@ -9,23 +9,29 @@ from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import INT32, INT64
 from shapeinfer.ops.arithmetic import Add, Sub
 from shapeinfer.ops.assertions import EnsureShape
-from shapeinfer.ops.axes import AddAxes, RemoveAxes, Squeeze, Transpose, Unsqueeze
+from shapeinfer.ops.axes import AddAxes, RemoveAxes, Reverse, Roll, Squeeze, Transpose, Unsqueeze
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.containers.variables import Variable
 from shapeinfer.ops.elementwise import Map
-from shapeinfer.ops.extended.axes import Reverse, Roll
-from shapeinfer.ops.extended.reshaping import ExpandOneWay, ReshapeEmpty
-from shapeinfer.ops.extended.slicing import SliceBySize, StridedSlice, StridedUpdate, Subscript
-from shapeinfer.ops.extended.sources import CommonShape, DirectedRange, LinSpace, RankOf
 from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.images.blocks import BatchToSpace, SpaceToBatch
 from shapeinfer.ops.logical import Comparison, Where
 from shapeinfer.ops.padding import Pad
 from shapeinfer.ops.reductions import Reduce
-from shapeinfer.ops.reshaping import Reshape, Tile
+from shapeinfer.ops.reshaping import ExpandOneWay, Reshape, ReshapeEmpty, Tile
 from shapeinfer.ops.shared.numerics import zero_of
 from shapeinfer.ops.slicing import Concat, Split
-from shapeinfer.ops.sources import Fill, Identity, ShapeOf, SizeOf
+from shapeinfer.ops.sources import (
+    CommonShape,
+    DirectedRange,
+    Fill,
+    Identity,
+    LinSpace,
+    RankOf,
+    ShapeOf,
+    SizeOf,
+)
+from shapeinfer.ops.subscripts import SliceBySize, StridedSlice, StridedUpdate, Subscript
 
 _IDENTITY = Identity()
 _COPIES = ("CheckNumerics", "CheckNumericsV2", "Copy", "DeepCopy", "GuaranteeConst", "Identity")

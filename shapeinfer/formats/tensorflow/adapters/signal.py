@@ -7,7 +7,7 @@ import numpy as np
 from shapeinfer.formats.tensorflow.spelling import Spelling
 from shapeinfer.formats.tensorflow.table import adapts, adapts_plainly
 from shapeinfer.graph import FLOAT32
-from shapeinfer.ops.extended.signal import Cepstrum, Fourier, RealFourier, Spectrogram
+from shapeinfer.ops.signal import Cepstrum, Fourier, RealFourier, Spectrogram
 
 _AXES = {"": 1, "2D": 2, "3D": 3}
 

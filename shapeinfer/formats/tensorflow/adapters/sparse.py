@@ -15,10 +15,9 @@ from shapeinfer.ops.containers.sparse import (
     RaggedToDense,
     SparseReshape,
 )
-from shapeinfer.ops.extended.linalg import Adjoint
-from shapeinfer.ops.extended.reshaping import ExpandOneWay
 from shapeinfer.ops.gathering import Gather
-from shapeinfer.ops.reshaping import Flatten
+from shapeinfer.ops.matrices import Adjoint
+from shapeinfer.ops.reshaping import ExpandOneWay, Flatten
 from shapeinfer.ops.scattering import ScatterND
 from shapeinfer.ops.segments import Segment
 from shapeinfer.ops.sources import Fill, ShapeOf

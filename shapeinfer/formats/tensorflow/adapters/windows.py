@@ -12,11 +12,10 @@ from shapeinfer.graph import INT64, Array, Op
 from shapeinfer.ops.arithmetic import Add, Div, Max, Mul, Sub
 from shapeinfer.ops.axes import Transpose
 from shapeinfer.ops.casts import Cast, CastLike
-from shapeinfer.ops.extended.convolution import ConvGradient, Dilate, GroupedConv, Patches
-from shapeinfer.ops.extended.pooling import MaxPoolInterleaved
+from shapeinfer.ops.convolution import ConvGradient, Dilate, GroupedConv, Patches
 from shapeinfer.ops.images.blocks import DepthToSpace, SpaceToDepth
 from shapeinfer.ops.normalization import BatchNorm, LocalResponseNorm
-from shapeinfer.ops.pooling import AveragePool, MaxPool
+from shapeinfer.ops.pooling import AveragePool, MaxPool, MaxPoolInterleaved
 from shapeinfer.ops.shared.windows import AutoPad, Window
 from shapeinfer.ops.sources import Fill, ShapeOf, SizeOf, Unknown
 

@@ -1,0 +1,86 @@
+"""What `infer_shapes` returns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shapeinfer.graph import Fact
+from shapeinfer.report import text
+from shapeinfer.report.data import report_data
+from shapeinfer.solution import Solution
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from shapeinfer.typed import TypedGraph
+
+
+class Result:
+    """The facts of one inference and its diagnostics. docs/api.md describes each attribute."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution = solution
+        self.graph = solution.graph
+        self.tensors = solution.tensors
+        self.symbols = solution.symbols
+        self.assumptions = solution.assumptions
+        self.requires = solution.requires
+        self.unresolved = solution.unresolved
+        self.conflicts = solution.conflicts
+        self.stale = solution.stale
+        self.notes = solution.notes
+        self.risks = solution.risks
+
+    @property
+    def status(self) -> str:
+        return self.solution.status
+
+    def __getitem__(self, name: str) -> Fact:
+        return self.solution[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.solution
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tensors)
+
+    def __str__(self) -> str:
+        return "\n".join(line.text for line in text.report_lines(self.solution))
+
+    def __repr__(self) -> str:
+        return f"<Result: {text.report_lines(self.solution)[-1].text}>"
+
+    def why(self, name: str) -> str:
+        """The derivation of each of a tensor's dims."""
+        return "\n".join(text.explanation_lines(self.solution.explain(name)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report."""
+        return report_data(self.solution)
+
+    def to_onnx(self) -> ModelProto:
+        """A copy of the model with the formulas in `value_info`."""
+        from shapeinfer.formats.onnx.writer import annotated
+
+        return annotated(self.solution)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the annotated model, in the format that it was read from."""
+        from shapeinfer.formats.writing import save
+
+        save(self.solution, Path(path))
+
+    def lower(self) -> TypedGraph:
+        """The graph in primitives, with a full fact on every edge."""
+        from shapeinfer.typed import lower
+
+        return lower(self.solution)
+
+    def specialize(self) -> ModelProto:
+        """The model with known values folded, decided branches inlined and dead nodes gone."""
+        from shapeinfer.formats.onnx.specialize import specialized
+
+        return specialized(self.solution)

@@ -1,0 +1,29 @@
+"""Write a solved model back, in the format that it was read from."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from shapeinfer.formats.onnx.reader import OnnxSource
+from shapeinfer.graph import Graph
+from shapeinfer.solution import Solution
+
+
+def save(solution: Solution, path: Path) -> None:
+    graph = solution.graph
+    if graph.source is None or isinstance(graph.source, OnnxSource):
+        from shapeinfer.formats.onnx.writer import write
+
+        write(solution, path)
+    else:
+        from shapeinfer.formats.tensorflow import writer
+
+        writer.write(graph, solution.tensors, path)
+
+
+def absent_weights(graph: Graph) -> list[str]:
+    """The external data files that a written model refers to, and that were not at hand."""
+    from shapeinfer.formats.onnx.saving import absent_files
+
+    source = graph.source
+    return absent_files(source.model, source.folder) if isinstance(source, OnnxSource) else []

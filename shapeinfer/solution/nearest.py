@@ -1,0 +1,159 @@
+"""The model solved without the sizes that the user gave, to say which sizes would work."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from shapeinfer.dims import Symbol, Test, all_of, bare_symbol, symbols_of
+from shapeinfer.errors import ShapeInferError
+from shapeinfer.graph import Label
+from shapeinfer.options import Dims, clean_label
+from shapeinfer.solution.entries import Requirement
+from shapeinfer.solution.requirements import requirements
+from shapeinfer.solver.inference import Inference
+from shapeinfer.solver.records import Deduction
+
+_FARTHEST = 1 << 20
+
+
+class Relaxed:
+    """`--set` and `--assume` are left out, and each number given by `--input` is a symbol."""
+
+    def __init__(self, strict: Inference) -> None:
+        options = strict.options
+        # A label of which another option speaks is no name for a different number.
+        words = re.findall(r"\w+", " ".join(options.assume))
+        numbers: dict[str, int | None] = {**dict.fromkeys(words), **options.sizes}
+        inputs = {
+            name: _symbolic(strict.graph.inputs[name].shape, declared.shape or (), numbers)
+            for name, declared in strict.inputs.items()
+            if strict.is_given(name)
+        }
+        empty = [*options.allow_empty, *(n for n, size in options.sizes.items() if not size)]
+        loose = replace(options, inputs=inputs, sizes={}, assume=(), allow_empty=tuple(empty))
+        self.inference = Inference(strict.graph, loose, strict.distrusted)
+        find = self.inference.symbols.find
+        self.sizes = {find(name): size for name, size in options.sizes.items()}
+        for name in inputs:
+            dims = self.inference.input_facts[name].shape or ()
+            for dim, given in zip(dims, strict.inputs[name].shape or ()):
+                if isinstance(given, int) and (symbol := bare_symbol(dim)):
+                    self.sizes[symbol] = given
+        self.conditions = list(map(self.inference.symbols.condition, options.assume))
+        self.given = self.inference.assumed.with_tests([*_fixing(self.sizes), *self.conditions])
+
+    @staticmethod
+    def of(strict: Inference) -> Relaxed | None:
+        options = strict.options
+        try:
+            return Relaxed(strict) if options.sizes or options.assume or options.inputs else None
+        except ShapeInferError:
+            return None
+
+    @cached_property
+    def clashes(self) -> list[Deduction]:
+        """The nodes' conditions that the given sizes break."""
+        known = self.given.fork()
+        return [d for d in self.inference.solver.deductions if not known.learn(d.test)]
+
+    @cached_property
+    def required(self) -> list[Requirement]:
+        return requirements(self.inference)
+
+    @cached_property
+    def broken(self) -> list[Requirement]:
+        return [entry for entry in self.required if not self.given.fork().learn(entry.test)]
+
+    def broken_groups(self) -> list[list[Requirement]]:
+        """No two groups share a symbol, so each can be mended by itself."""
+        groups: list[list[Requirement]] = []
+        for entry in self.broken:
+            linked = [g for g in groups if not set(symbols_in(g)).isdisjoint(symbols_in([entry]))]
+            groups = [group for group in groups if group not in linked]
+            groups.append([*(other for group in linked for other in group), entry])
+        return groups
+
+    def nearest(self, group: list[Requirement]) -> list[dict[str, int]]:
+        """The least changes that mend these requirements, and break no other."""
+        if self.inference.solver.conflicts:
+            return []  # no size works
+        symbols = symbols_in(group)
+        elsewhere = set(symbols_in(self.broken)).difference(symbols)  # another fault's to mend
+        sizes = {s: size for s, size in self.sizes.items() if s not in elsewhere}
+        conditions = [test for test in self.conditions if elsewhere.isdisjoint(symbols_of(test))]
+        for symbol in symbols:  # a condition on it alone stands for the least size that it allows
+            if any(symbols_of(test) == (symbol,) for test in conditions):
+                sizes.setdefault(symbol, int(self.given.bounds(symbol.dim)[0]))
+
+        def kept(free: list[Symbol]) -> list[Test]:
+            return [
+                *_fixing({s: size for s, size in sizes.items() if s not in free}),
+                *(test for test in conditions if not set(free).issuperset(symbols_of(test))),
+                *(entry.test for entry in self.required),
+            ]
+
+        wrong = {symbol: sizes[symbol] for symbol in symbols if symbol in sizes}
+        found = [{s.name: n} for s in wrong for n in self._neighbours(s, wrong[s], kept([s]))]
+        tied = symbols_in(
+            [e for e in self.required if not wrong.keys().isdisjoint(symbols_of(e.test))]
+        )
+        wider = {symbol: sizes[symbol] for symbol in tied if symbol in sizes}
+        return (
+            found
+            or self._together(wrong, kept(list(wrong)))
+            or self._together(wider, kept(list(wider)))
+        )
+
+    def dims_of(self, symbol: Symbol) -> list[tuple[str, int]]:
+        """The inputs and axes that have this symbol."""
+        facts = self.inference.input_facts.items()
+        dims = ((name, *pair) for name, fact in facts for pair in enumerate(fact.shape or ()))
+        return [(name, axis) for name, axis, dim in dims if symbol in symbols_of(dim)]
+
+    def _neighbours(self, symbol: Symbol, size: int, tests: list[Test]) -> list[int]:
+        known = self.inference.assumed.fork()
+        if not known.learn(all_of(*tests)):
+            return []
+        if isinstance(only := known.simplify(symbol.dim), int):
+            return [only] if only != size else []
+        domain = known.domain(symbol)
+        candidates = (domain.below(size - 1), domain.above(size + 1))
+        return [n for n in candidates if n is not None and known.fork().learn(symbol.dim == n)]
+
+    def _together(self, wrong: dict[Symbol, int], tests: list[Test]) -> list[dict[str, int]]:
+        """One set of sizes from z3, in the smallest box around the given ones that holds any."""
+        known = self.inference.assumed
+
+        def within(reach: int) -> dict[Symbol, int] | None:
+            box = [all_of(s.dim >= n - reach, s.dim <= n + reach) for s, n in wrong.items()]
+            return known.smt.example([*tests, *box], list(wrong), known.ranges)
+
+        low, high, best = 0, _FARTHEST, within(_FARTHEST) if wrong else None
+        while best and high - low > 1:
+            middle = (low + high) // 2
+            closer = within(middle)
+            low, high, best = (low, middle, closer) if closer else (middle, high, best)
+        return [{s.name: n for s, n in best.items() if n != wrong[s]}] if best else []
+
+
+def symbols_in(entries: list[Requirement]) -> list[Symbol]:
+    return list(dict.fromkeys(s for entry in entries for s in symbols_of(entry.test)))
+
+
+def _fixing(sizes: dict[Symbol, int]) -> list[Test]:
+    return [symbol.dim == size for symbol, size in sizes.items()]
+
+
+def _symbolic(declared: Dims | None, given: Dims, numbers: dict[str, int | None]) -> Dims:
+    """The file's own name for each number, where that name stands for one number only."""
+    labels = declared if declared is not None and len(declared) == len(given) else None
+
+    def loosen(label: Label, dim: Label) -> Label:
+        if not isinstance(dim, int) or dim == 0 or label == dim:
+            return dim
+        named = isinstance(label, str) and label.isidentifier() and label not in given
+        return label if named and numbers.setdefault(str(label), dim) == dim else None
+
+    return tuple(map(loosen, map(clean_label, labels or [None] * len(given)), given))

@@ -1,0 +1,68 @@
+"""Turn the solver's records into words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.dims import Cond, Dim, Kind, symbols_of
+from shapeinfer.graph import Fact, MapOf, OptionalOf, SequenceOf, dtype_name
+from shapeinfer.solver.inference import Inference, LabelFormula
+from shapeinfer.solver.records import Deduction
+from shapeinfer.solver.tensor import Tensor
+from shapeinfer.words import flag
+
+Valuation = Callable[[Any], Any]
+_CONTAINERS: dict[type, str] = {SequenceOf: "sequence", OptionalOf: "optional", MapOf: "map"}
+
+
+def reason_of(deduction: Deduction, valued: Valuation | None = None) -> str:
+    """`valued` gives a formula's value, which is then shown beside it."""
+    first, *rest = deduction.reason.split("{}", len(deduction.involved))
+    return first + "".join(
+        phrase(thing, valued) + text for thing, text in zip(deduction.involved, rest)
+    )
+
+
+def phrase(thing: Any, valued: Valuation | None = None) -> str:
+    if isinstance(thing, Tensor):
+        return thing.name
+    if isinstance(thing, np.dtype):
+        return dtype_name(thing)
+    if isinstance(thing, tuple | list):
+        return f"[{', '.join(phrase(part, valued) for part in thing)}]"
+    if isinstance(thing, Fact):
+        return str(thing.map_sizes(lambda size: size if is_named(size) else None))
+    if isinstance(thing, Dim | Cond):
+        value = valued(thing) if valued else thing
+        if not is_named(thing):
+            return str(value) if is_named(value) else "?"
+        return f"{thing} = {value}" if isinstance(value, int) else str(thing)
+    return "?" if thing is None else str(thing)
+
+
+def container_of(fact: Fact) -> str:
+    """Empty for a tensor."""
+    return _CONTAINERS.get(type(fact.content), "")
+
+
+def is_named(formula: Any) -> bool:
+    return all(s.kind is Kind.INPUT or not s.name.startswith("_") for s in symbols_of(formula))
+
+
+def sizes_in(things: Sequence[Any]) -> list[Any]:
+    """The sizes that a deduction involves, those inside shapes included."""
+    flat = (part for t in things for part in (t if isinstance(t, tuple | list) else [t]))
+    return [part for part in flat if isinstance(part, int | Dim)]
+
+
+def label_hint(inference: Inference, formula: LabelFormula) -> str:
+    dims = list(inference.inputs[formula.tensor].shape or ())
+    dims[formula.axis] = None
+    typed = ",".join("?" if dim is None else str(dim) for dim in dims)
+    return (
+        f"the label {formula.label!r} of input {formula.tensor} is read as a formula; if it is "
+        f"wrong, pass {flag('input', f'{formula.tensor}={typed}')}"
+    )
