@@ -50,6 +50,17 @@ class LoweringError(ShapeInferError):
         return f"cannot lower {'; '.join(self.obstacles[:3])}{more}"
 
 
+class BakedSizeError(ShapeInferError):
+    """A size cannot be freed. `blame` names the constants and nodes that hold it."""
+
+    def __init__(self, message: str, blame: Iterable[str] = ()) -> None:
+        self.blame = list(blame)
+        super().__init__(message, self.blame)
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class UnknownNameError(OptionError, KeyError):
     """No tensor, input or symbol has this name."""
 

@@ -15,6 +15,8 @@ from shapeinfer.solution import Solution
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+    from shapeinfer.analysis.cost import Cost
+    from shapeinfer.solution.accepting import Acceptance
     from shapeinfer.typed import TypedGraph
 
 
@@ -52,6 +54,23 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result: {text.report_lines(self.solution)[-1].text}>"
+
+    def _repr_html_(self) -> str:
+        from shapeinfer.report.page import notebook_html
+
+        return notebook_html(self.solution)
+
+    def accepts(self, condition: str) -> Acceptance:
+        """Whether every size that meets the condition meets the requirements too."""
+        from shapeinfer.solution.accepting import accepts
+
+        return accepts(self.solution, condition)
+
+    def cost(self) -> Cost:
+        """Multiply-accumulates and memory, as formulas of the sizes."""
+        from shapeinfer.analysis.cost import Cost
+
+        return Cost(self.solution)
 
     def why(self, name: str) -> str:
         """The derivation of each of a tensor's dims."""

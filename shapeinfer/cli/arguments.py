@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
+import shapeinfer
 from shapeinfer import api
 from shapeinfer.api.result import Result
 from shapeinfer.errors import OptionError
@@ -22,6 +23,9 @@ _SUBCOMMANDS = {
     "validate": "Run the model at several sizes, and compare every tensor with the facts.",
     "lower": "Print the graph in primitives, with a full fact on every edge.",
     "specialize": "Write an ONNX model with all that the sizes decide folded in.",
+    "dynamic": "Write an ONNX model in which the sizes that an export baked in are free.",
+    "cost": "Print compute and memory as formulas, and the largest size that fits.",
+    "view": "Write one HTML page that shows the model with its formulas.",
 }
 _REPEATED = (
     ("--input", "NAME=DIMS", "replace an input's dims: x=batch,3,?,224 or x=1x3x224x224"),
@@ -41,9 +45,7 @@ class _Parser(argparse.ArgumentParser):
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
-        from importlib.metadata import version
-
-        print(f"shapeinfer {version('shapeinfer')}")
+        print(f"shapeinfer {shapeinfer.__version__}")
         parser.exit()
 
 

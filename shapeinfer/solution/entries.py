@@ -113,6 +113,7 @@ class SymbolEntry:
     reason: str | None = None
     tensor: str | None = None
     axis: int | None = None
+    formula: str | None = None  # of a rounded symbol: exact under the listed assumptions
 
     def to_dict(self) -> dict[str, Any]:
         shown = {"max"} if self.kind == "data" else set()

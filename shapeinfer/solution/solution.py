@@ -10,10 +10,11 @@ from shapeinfer.options import Options
 from shapeinfer.solution.causes import Causes
 from shapeinfer.solution.conflicts import conflicts
 from shapeinfer.solution.derivations import Explainer
-from shapeinfer.solution.entries import Explanation, Risk
+from shapeinfer.solution.entries import Explanation
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.faults import downstream
 from shapeinfer.solution.requirements import requirements
+from shapeinfer.solution.risks import risks
 from shapeinfer.solution.scopes import Scope
 from shapeinfer.solution.sizes import Sizes
 from shapeinfer.solution.stale import stale_entries
@@ -42,7 +43,7 @@ class Solution:
         declared = DeclaredSymbols(inference)
         self.assumptions = assumptions(facts, declared)
         self.symbols = symbol_entries(facts) | declared.entries
-        self.risks: list[Risk] = []
+        self.risks = risks(self.main, facts, self.requires)
         self.notes = _notes(inference)
         inference.solver.shared.smt.release()
 
