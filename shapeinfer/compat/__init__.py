@@ -1,0 +1,1 @@
+"""Stand-ins for the shape inference of onnx, onnx_ir and onnxruntime."""
