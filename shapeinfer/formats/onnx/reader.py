@@ -16,6 +16,7 @@ from shapeinfer.errors import ModelError, ShapeInferError
 from shapeinfer.formats.onnx import schemas
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.reference import WithReferenceKernel
+from shapeinfer.formats.onnx.stack_traces import source_line
 from shapeinfer.formats.onnx.table import Wired, find_adapter
 from shapeinfer.formats.onnx.tensors import constant_of, declared_type, sparse_constant_of
 from shapeinfer.graph import Constant, Declared, Graph, Node, Op, Signature
@@ -50,7 +51,7 @@ class OnnxOrigin(NamedTuple):
 
     @property
     def source_line(self) -> str:
-        return ""
+        return source_line(self.proto)
 
 
 def read_model(model: ModelProto, folder: Path | None = None) -> Graph:
