@@ -12,14 +12,19 @@ from shapeinfer.solution.entries import plain_data
 from shapeinfer.solution.wording import container_of
 
 FORMAT = 1
-_LISTS = ("assumptions", "requires", "unresolved", "conflicts", "stale")
+_LISTS = ("assumptions", "requires", "risks", "unresolved", "conflicts", "stale")
 
 
 def report_data(solution: Solution) -> dict[str, Any]:
+    outputs = list(dict.fromkeys(solution.graph.outputs))
+    constant = {name: solution[name] for name in outputs if name not in solution.tensors}
     return {
         "format": FORMAT,
         "status": solution.status,
-        "tensors": _tensors(solution.tensors),
+        "inputs": list(solution.inputs),
+        "outputs": outputs,
+        "tensors": _tensors(solution.tensors) | _tensors(constant),
+        "inner_tensors": _tensors(solution.inner_tensors),
         "symbols": {name: entry.to_dict() for name, entry in solution.symbols.items()},
         **{key: [entry.to_dict() for entry in getattr(solution, key)] for key in _LISTS},
         "notes": list(solution.notes),

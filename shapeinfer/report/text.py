@@ -8,7 +8,14 @@ from typing import NamedTuple
 from shapeinfer.dims import symbols_of
 from shapeinfer.graph.feeds import needed_inputs
 from shapeinfer.solution import Solution
-from shapeinfer.solution.entries import Explanation, SymbolEntry, outline
+from shapeinfer.solution.entries import (
+    Assumed,
+    Explanation,
+    Requirement,
+    Risk,
+    SymbolEntry,
+    outline,
+)
 from shapeinfer.words import counted, plain, some
 
 _MOST_ROWS = 8  # of one section, unless every tensor is asked for
@@ -28,18 +35,24 @@ class Line(NamedTuple):
 
 
 def conflict_lines(solution: Solution) -> list[str]:
-    return [plain(line) for conflict in solution.conflicts for line in conflict.lines]
+    return shown(solution, (line for conflict in solution.conflicts for line in conflict.lines))
+
+
+def shown(solution: Solution, lines: Iterable[str]) -> list[str]:
+    """Lines for a terminal, with tensors and symbols under their nicknames."""
+    return list(map(plain, map(solution.nicknamed, lines)))
 
 
 def explanation_lines(explanation: Explanation) -> list[str]:
     maker = f", from {explanation.maker}" if explanation.maker else ""
     lines = [f"{explanation.tensor}: {explanation.fact}{maker}"]
+    lines += [f"  at {explanation.source_line}"] * bool(explanation.source_line)
     for title, derivation in explanation.parts.items():
         lines.append(f"  {title}")
         lines += [f"    {line}" for line in outline([derivation] if derivation else [])]
     if entry := explanation.unresolved:
         lines += [f"  unresolved: {entry.cause}", f"    {entry.hint}"]
-    return list(map(plain, lines))
+    return list(map(plain, map(explanation.nicknamed, lines)))
 
 
 def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
@@ -49,8 +62,10 @@ def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
     inputs = sorted(filter(needed.__contains__, solution.inputs), key=graph.defaults.__contains__)
     unread = [name for name in solution.inputs if name not in needed]
     outputs = list(dict.fromkeys(solution.graph.outputs))
-    shown = {*inputs, *outputs}
-    computed = [name for name in solution.tensors if name not in shown] if everything else []
+    ends = {*inputs, *outputs}
+    computed = [name for name in solution.tensors if name not in ends] if everything else []
+    inner = list(solution.inner_tensors) if everything else []
+    symbols = _symbols(solution, outputs, everything)
     conflicts = [entry.lines for entry in solution.conflicts]
     sections = [
         (
@@ -59,14 +74,16 @@ def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
             _table(solution, inputs, most) + [f"no node reads {some(unread)}"] * bool(unread),
         ),
         ("Tensors", "bold", _table(solution, computed, None)),
+        ("Tensors of branches, loops and functions", "bold", _table(solution, inner, None)),
         ("Outputs", "bold", _table(solution, outputs, most)),
-        ("Sizes that the inputs do not decide", "bold", _first(_symbols(solution, outputs), most)),
+        ("Sizes that the inputs do not decide", "bold", _first(symbols, most)),
         ("Assumes", "bold", _first(list(_assumptions(solution, most)), most)),
         (
             "Requires",
             "bold cyan",
             _first(list(_requirements(solution, everything)), most and 2 * most),
         ),
+        ("Risks", "bold magenta", _first(list(_risks(solution, everything)), most)),
         ("Unresolved", "bold yellow", _first(list(_unresolved(solution)), most)),
         ("Stale", "bold yellow", _first([[entry.message] for entry in solution.stale], most)),
         ("Conflicts", "bold red", _first(conflicts, most and _MOST_CONFLICTS)),
@@ -75,9 +92,9 @@ def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
     lines = []
     for title, style, rows in sections:
         if rows:
-            lines += [Line(title, style), *(Line(f"  {plain(row)}") for row in rows)]
+            lines += [Line(title, style), *(Line(f"  {row}") for row in shown(solution, rows))]
     colour = {"resolved": "green", "unresolved": "yellow", "conflict": "red"}[solution.status]
-    return [*lines, Line(_count(solution), colour)]
+    return [*lines, Line(status_line(solution), colour)]
 
 
 def _first(entries: Sequence[Iterable[str]], most: int | None) -> list[str]:
@@ -87,21 +104,28 @@ def _first(entries: Sequence[Iterable[str]], most: int | None) -> list[str]:
 
 
 def _table(solution: Solution, names: list[str], most: int | None) -> list[str]:
-    width = min(max((len(plain(name)) for name in names[:most]), default=0), _WIDEST_NAME)
-    return _first([[f"{plain(name):{width}}  {solution[name]}"] for name in names], most)
+    widths = {name: len(plain(solution.graph.nicknames.get(name, name))) for name in names}
+    widest = min(max(map(widths.__getitem__, names[:most]), default=0), _WIDEST_NAME)
+    rows = ([f"{name}{' ' * (widest - widths[name])}  {solution[name]}"] for name in names)
+    return _first(list(rows), most)
 
 
-def _symbols(solution: Solution, outputs: list[str]) -> list[list[str]]:
+def _symbols(solution: Solution, outputs: list[str], everything: bool) -> list[list[str]]:
     """Those in the outputs' shapes come first."""
     dims = (dim for name in outputs for dim in solution[name].shape or ())
     seen = {symbol.name for dim in dims for symbol in symbols_of(dim)}
     entries = sorted(solution.symbols.items(), key=lambda item: item[0] not in seen)
-    return [[_symbol(name, entry)] for name, entry in entries if entry.node]
+    listed = ((n, e) for n, e in entries if e.node and (everything or e.kind != "iteration"))
+    return [[symbol_line(name, entry)] for name, entry in listed]
 
 
-def _symbol(name: str, entry: SymbolEntry) -> str:
+def symbol_line(name: str, entry: SymbolEntry) -> str:
     if entry.definition is not None:
         return f"{name} = {entry.definition}"
+    if entry.formula is not None:
+        return f"{name} = {entry.formula}  at {entry.node}"
+    if entry.kind == "iteration":
+        return f"{name} counts the iterations of {entry.node}, from 0"
     bounds = (
         f"{name} >= {entry.min}" if entry.max is None else f"{entry.min} <= {name} <= {entry.max}"
     )
@@ -110,19 +134,39 @@ def _symbol(name: str, entry: SymbolEntry) -> str:
 
 def _assumptions(solution: Solution, most: int | None) -> Iterator[list[str]]:
     for source, label in _SOURCES.items():
-        conditions = [a.condition for a in solution.assumptions if a.source == source]
+        conditions = [_claim(a) for a in solution.assumptions if a.source == source]
         if conditions:
             yield [f"{some(conditions, most or len(conditions))}  ({label})"]
     yield from ([a.reason] for a in solution.assumptions if a.source == "file")
 
 
+def _claim(assumed: Assumed) -> str:
+    """A value or a label that the options give is told in words."""
+    return (assumed.source == "option" and assumed.reason) or assumed.condition
+
+
 def _requirements(solution: Solution, in_full: bool) -> Iterator[list[str]]:
     for entry in solution.requires:
-        nodes = f"  ({some(entry.nodes, 2)})" if entry.nodes else ""
-        condition = entry.condition
-        if not in_full and len(condition) > _LONGEST_CONDITION:
-            condition = f"{condition[: _LONGEST_CONDITION // 2]} ... (--all prints it whole)"
-        yield [condition + nodes, *[f"  {entry.hint}"] * bool(entry.hint)]
+        yield _blaming(entry, _cut(entry.condition, in_full), [entry.hint], in_full)
+
+
+def _risks(solution: Solution, in_full: bool) -> Iterator[list[str]]:
+    for entry in solution.risks:
+        is_told = entry.safe_if in entry.message
+        safe = "" if is_told else f"safe if {_cut(entry.safe_if, in_full)}"
+        yield _blaming(entry, _cut(entry.message, in_full), [safe], in_full)
+
+
+def _blaming(entry: Requirement | Risk, head: str, notes: list[str], in_full: bool) -> list[str]:
+    nodes = f"  ({some(entry.nodes, len(entry.nodes) if in_full else 2)})" if entry.nodes else ""
+    source = entry.source_line and f"at {entry.source_line}"
+    return [head + nodes, *(f"  {note}" for note in (source, *notes) if note)]
+
+
+def _cut(text: str, in_full: bool) -> str:
+    if in_full or len(text) <= _LONGEST_CONDITION:
+        return text
+    return f"{text[: _LONGEST_CONDITION // 2]} ... (--all prints it whole)"
 
 
 def _unresolved(solution: Solution) -> Iterator[list[str]]:
@@ -132,9 +176,12 @@ def _unresolved(solution: Solution) -> Iterator[list[str]]:
         yield [entry.cause + where, f"  {tensors}", f"  {entry.hint}"]
 
 
-def _count(solution: Solution) -> str:
-    resolved = sum(fact.resolved for fact in solution.tensors.values())
-    parts = [f"{resolved:,} of {counted(len(solution.tensors), 'tensor')} resolved"]
+def status_line(solution: Solution) -> str:
+    facts = [*solution.tensors.values(), *solution.inner_tensors.values()]
+    resolved, inner = sum(fact.resolved for fact in facts), len(solution.inner_tensors)
+    inside = f" ({inner:,} in branches, loops or functions)" * bool(inner)
+    parts = [f"{resolved:,} of {counted(len(facts), 'tensor')} resolved{inside}"]
+    parts += [counted(len(solution.risks), "risk")] * bool(solution.risks)
     parts += [counted(len(solution.conflicts), "conflict")] * bool(solution.conflicts)
     stale = sum(len(entry.tensors) for entry in solution.stale)
     return ", ".join(parts + [f"{stale:,} stale (-o writes them corrected)"] * bool(stale))

@@ -11,6 +11,7 @@ from shapeinfer.solution.entries import Conflict, Derivation, outline
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.faults import Fault, faults, is_about_dtypes
 from shapeinfer.solution.requirements import DeductionIndex
+from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.tracing import Place
 from shapeinfer.solution.wording import is_named, label_hint, phrase, reason_of, sizes_in
 from shapeinfer.solver.inference import Inference
@@ -51,13 +52,16 @@ def _conflict(facts: PublicFacts, fault: Fault) -> Conflict:
     advice += [f"the same holds of {some(echoes)}"] * bool(echoes)
     nodes = [step.label, *(d.step.label for d in (*explainer.causes_met, *core) if d.step), *echoes]
     tensors = [t.name for t in (*step.public.inputs, *step.public.outputs) if t and t.name]
-    lines = [_head(inference, fault), *(f"  {line}" for line in (*chain, *advice))]
+    source = source_line(step)
+    below = [*[f"at {source}"] * bool(source), *chain, *advice]
+    lines = [_head(inference, fault), *(f"  {line}" for line in below)]
     return Conflict(
         "\n".join(lines),
         list(dict.fromkeys(nodes)),
         [name for name in dict.fromkeys(tensors) if not inference.graph.is_unnamed(name)],
         chain=chain,
         nearest=nearest,
+        source_line=source,
         lines=lines,
         summary=f"node {step}: {reason_of(fault.record)}",
         derivations=[*traces, *given],

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from shapeinfer.dims import Dim, Kind, Size, Symbol, bare_symbol, same, substitute, symbols_of
-from shapeinfer.errors import UnknownNameError
+from shapeinfer.graph import Fact
 from shapeinfer.solution.causes import Causes
 from shapeinfer.solution.entries import Derivation, Explanation, Unresolved
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.requirements import DeductionIndex
+from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.tracing import Place, Rule, Tracer, argument
 from shapeinfer.solution.wording import is_named, phrase, reason_of
 from shapeinfer.solver.records import Deduction
@@ -27,13 +28,11 @@ class Explainer:
         self.tracer = Tracer()
         self.dims_met: set[tuple[str, int]] = set()  # of inputs and constants
         self.causes_met: list[Deduction] = []
+        self._causes = Causes(facts)
         self._steps: dict[Place, Derivation] = {}
         self._deductions = DeductionIndex(self.inference.solver.deductions)
 
-    def explain(self, name: str) -> Explanation:
-        tensor = self._find(name)
-        is_outermost = self.inference.tensors.get(tensor.name) is tensor
-        fact = (is_outermost and self.facts.tensors.get(tensor.name)) or self.facts.of(tensor)
+    def explain(self, name: str, tensor: Tensor, fact: Fact) -> Explanation:
         parts = {
             f"dim {axis} = {phrase(dim)}": None if dim is None else self.tree(Place(tensor, axis))
             for axis, dim in enumerate(fact.shape or ())
@@ -43,21 +42,10 @@ class Explainer:
                 parts[f"element {index} = {element}"] = self.tree(Place(tensor, index, True))
         unresolved = None
         if not fact.resolved:
-            cause = Causes(self.facts).of(tensor)
+            cause = self._causes.of(tensor)
             unresolved = Unresolved(cause.text, cause.node, [name], cause.hint_for(tensor.name))
         maker = str(tensor.producer) if tensor.producer else None
-        return Explanation(tensor.name, fact, maker, parts, unresolved)
-
-    def _find(self, name: str) -> Tensor:
-        """A tensor of a subgraph goes by its own name, or with its holder's and a `/` before it."""
-        try:
-            return self.inference.tensor(name)
-        except UnknownNameError:
-            for scope in self.inference.solver.scopes:
-                found = scope.tensors.get(str(name).removeprefix(f"{scope.step.label}/"))
-                if found and not scope.hidden:
-                    return found
-            raise
+        return Explanation(name, fact, maker, parts, unresolved, source_line(tensor.producer))
 
     def heritage(self, tensor: Tensor, aspect: str) -> str:
         """A tensor's "dtype" or "rank", and the first of its forebears that has the same."""
@@ -85,7 +73,7 @@ class Explainer:
                 rule, maker = self._rule(place), place.tensor.producer
                 text, narrowings = self._line(place, rule), list(self._narrowings(place))
                 node = maker.label if maker else None
-                step = Derivation(text, place.tensor.name, node, narrowings)
+                step = Derivation(text, place.tensor.name, node, narrowings, [], source_line(maker))
                 self._steps[place] = step
                 pending += [(source, step.sources) for source in reversed(rule.sources.values())]
             siblings.append(self._steps[place])

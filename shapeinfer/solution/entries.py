@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -44,6 +44,7 @@ class Requirement(Entry):
     test: Test = field(compare=False, repr=False)
     reason: str = field(default="", kw_only=True)
     hint: str = field(default="", kw_only=True)
+    source_line: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Risk(Entry):
     nodes: list[str]
     safe_test: Test | None = field(default=None, compare=False, repr=False)
     safe_if: str = field(default="", kw_only=True)
+    source_line: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Conflict(Entry):
     tensors: list[str]
     chain: list[str] = field(default_factory=list, kw_only=True)
     nearest: list[dict[str, int]] = field(default_factory=list, kw_only=True)
+    source_line: str = field(default="", kw_only=True)
     lines: list[str] = field(default_factory=list, compare=False, repr=False)
     derivations: list[Derivation] = field(default_factory=list, compare=False, repr=False)
     summary: str = field(default="", compare=False, repr=False)  # one line, for an exception
@@ -102,7 +105,7 @@ class Stale(Entry):
 
 @dataclass(frozen=True, eq=False)
 class SymbolEntry:
-    """`kind` is "input", "data", "rounded", "defined" or "declared"."""
+    """`kind` is "input", "data", "rounded", "defined", "declared" or "iteration"."""
 
     kind: str
     label: str | None = None
@@ -130,15 +133,17 @@ class Derivation:
     node: str | None
     narrowings: list[str]  # at an input: the options and nodes that fix its symbols
     sources: list[Derivation] = field(default_factory=list, repr=False)
+    source_line: str = ""
 
 
 def outline(roots: Sequence[Derivation]) -> list[str]:
     """A line for each node that changes the size. Only a fork in the tree is indented."""
-    lines = [
-        "  " * min(depth, 8) + line
-        for step, depth in walk(roots)
-        for line in (step.text, *step.narrowings)
-    ]
+    lines, source = [], ""
+    for step, depth in walk(roots):
+        is_new = step.source_line not in ("", source)
+        own = [step.text, *[f"  at {step.source_line}"] * is_new, *step.narrowings]
+        lines += ["  " * min(depth, 8) + line for line in own]
+        source = step.source_line or source
     if (hidden := len(lines) - _MOST_LINES) > 1:
         lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = [f"... {hidden:,} more steps"]
     return lines
@@ -165,3 +170,5 @@ class Explanation:
     maker: str | None
     parts: dict[str, Derivation | None]  # by a title, such as "dim 0 = batch"
     unresolved: Unresolved | None
+    source_line: str = ""
+    nicknamed: Callable[[str], str] = field(default=str, compare=False, repr=False)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
 from shapeinfer.dims import Dim, Kind, Real, Symbol, symbols_of
 from shapeinfer.graph import Fact
 from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.solution.entries import SymbolEntry
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Origin
 from shapeinfer.solver.tensor import Tensor
@@ -20,7 +23,8 @@ class PublicFacts:
         self.inference = inference
         self.named: dict[Symbol, Knowledge] = {}  # new symbols, in order of appearance
         self._blocker: dict[Symbol, Tensor | None] = {}
-        self._numbers = {prefix: count() for prefix in _PREFIXES.values()}
+        self.counters: dict[str, SymbolEntry] = {}  # of the loops whose tensors show them
+        self._numbers: dict[str, Iterator[int]] = defaultdict(count)
         self._facts: dict[tuple[Fact, Knowledge], Fact] = {}
         self._sizes: dict[tuple[Any, Knowledge], Any] = {}
         self._sources: dict[Tensor, Tensor | bool] = {}
@@ -55,9 +59,12 @@ class PublicFacts:
 
     def can_name(self, formula: Any, knowledge: Knowledge) -> bool:
         symbols = [s for s in symbols_of(formula) if s.kind is not Kind.INPUT]
+        is_inner = knowledge is not self.inference.solver.knowledge
+        counters = [s for s in symbols if is_inner and s.kind is Kind.ITERATION]
+        symbols = [s for s in symbols if s not in counters]
         if any(s.kind not in _PREFIXES or self.blocker(s, knowledge) for s in symbols):
             return False
-        for symbol in symbols:
+        for symbol in (*symbols, *counters):
             self._name(symbol, knowledge)
         return True
 
@@ -109,13 +116,18 @@ class PublicFacts:
         pending = [symbol]
         while pending:
             top = pending.pop()
-            if top not in self.named and top.kind in _PREFIXES:
-                prefix = _PREFIXES[top.kind]
-                names = (f"{prefix}{number}" for number in self._numbers[prefix])
-                top.name = next(n for n in names if not self.inference.symbols.is_taken(n))
+            if top.kind is Kind.ITERATION and top.name not in self.counters:
+                top.name, loop = self._next_name("i"), top.origin.step
+                self.counters[top.name] = SymbolEntry("iteration", node=loop and loop.label, min=0)
+            elif top not in self.named and top.kind in _PREFIXES:
+                top.name = self._next_name(_PREFIXES[top.kind])
                 self.named[top] = knowledge
                 if top.kind is Kind.DEFINED:
                     pending += top.origin.definition.symbols
+
+    def _next_name(self, prefix: str) -> str:
+        names = (f"{prefix}{number}" for number in self._numbers[prefix])
+        return next(name for name in names if not self.inference.symbols.is_taken(name))
 
     def _input(self, name: str) -> Fact:
         """An input keeps its own labels, unless a dim turned out to be one number."""

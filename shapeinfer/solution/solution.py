@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 from shapeinfer.dims import Cond, Size, Symbol, Test
+from shapeinfer.errors import UnknownNameError
 from shapeinfer.graph import Fact, Graph
 from shapeinfer.options import Options
 from shapeinfer.solution.causes import Causes
@@ -13,13 +16,18 @@ from shapeinfer.solution.derivations import Explainer
 from shapeinfer.solution.entries import Explanation
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.faults import downstream
+from shapeinfer.solution.given import given_values
+from shapeinfer.solution.inner import inner_tensors
+from shapeinfer.solution.naming import by_label, labels_by_axis, renamer, symbol_nicknames
 from shapeinfer.solution.requirements import requirements
 from shapeinfer.solution.risks import risks
 from shapeinfer.solution.scopes import Scope
 from shapeinfer.solution.sizes import Sizes
+from shapeinfer.solution.sources import with_source_lines
 from shapeinfer.solution.stale import stale_entries
 from shapeinfer.solution.symbols import DeclaredSymbols, assumptions, symbol_entries
 from shapeinfer.solver.inference import Inference
+from shapeinfer.solver.tensor import Tensor
 from shapeinfer.words import counted, some
 
 
@@ -28,7 +36,7 @@ class Solution:
 
     def __init__(self, graph: Graph, options: Options | None = None) -> None:
         self.graph = graph
-        self.options = options or Options()
+        self.options = by_label(graph, options or Options())
         self._inference = inference = Inference.of(graph, self.options)
         self._facts = facts = PublicFacts(inference)
         self.inputs = inference.inputs  # as the options leave them
@@ -41,9 +49,12 @@ class Solution:
         self.unresolved = Causes(facts).entries(in_conflict)
         self.stale = stale_entries(inference, in_conflict)
         declared = DeclaredSymbols(inference)
-        self.assumptions = assumptions(facts, declared)
-        self.symbols = symbol_entries(facts) | declared.entries
-        self.risks = risks(self.main, facts, self.requires)
+        values, value_symbols = given_values(inference)
+        self.assumptions = [*assumptions(facts, declared), *values]
+        self._inner = inner_tensors(self.main) if inference.solver.scopes else {}
+        self.inner_tensors = {name: facts.of(tensor) for name, tensor in self._inner.items()}
+        self.risks = with_source_lines(risks(self.main, facts, self.requires), self.main)
+        self.symbols = symbol_entries(facts) | facts.counters | declared.entries | value_symbols
         self.notes = _notes(inference)
         inference.solver.shared.smt.release()
 
@@ -65,6 +76,11 @@ class Solution:
         """By identifier."""
         return dict(self._inference.symbols.by_name)
 
+    @cached_property
+    def nicknamed(self) -> Callable[[str], str]:
+        """Turns a text into one for people: tensors by nickname, nameless symbols by axis."""
+        return renamer(self.graph.nicknames | symbol_nicknames(self._inference))
+
     @property
     def relied_on(self) -> list[Cond]:
         """Every assumption as the solver made it, of which `assumptions` lists the tightest."""
@@ -76,29 +92,58 @@ class Solution:
         return self._inference.input_facts[name]
 
     def symbol(self, name: str) -> Symbol:
-        """An input symbol, by its label or its identifier."""
-        return self._inference.symbols.find(name)
+        """An input symbol, by its label, its identifier, or its input and axis."""
+        return self._inference.symbols.find(self._by_axis.get(name, name))
 
     def condition(self, text: str) -> Test:
         """A condition on the input symbols, as a user typed it."""
-        return self._inference.symbols.condition(text)
+        return self._inference.symbols.condition(renamer(self._by_axis)(text))
 
     def formula(self, label: str) -> Size | None:
         """What a label stands for, if it is made of input symbols."""
         return self._inference.formula(label)
 
     def __getitem__(self, name: str) -> Fact:
-        if name not in self.tensors:
-            tensor = self._inference.tensor(name)
-            return self.tensors.get(tensor.name) or self._facts.of(tensor)
-        return self.tensors[name]
+        return self.tensors.get(name) or self._fact(self._tensor(name))
 
     def __contains__(self, name: str) -> bool:
-        return self.graph.meant(name, self._inference.tensors) in self._inference.tensors
+        return self.graph.meant(name, self._named) in self._named
 
     def explain(self, name: str) -> Explanation:
         """Where each of a tensor's dims comes from."""
-        return self._explainer.explain(name)
+        return self._explain(self.graph.meant(name, self._named), self._tensor(name))
+
+    def explain_in(self, scope: Scope, name: str) -> Explanation:
+        """The same for a tensor of any scope, by the name that it has there."""
+        return self._explain(name, scope._tensors[name])
+
+    def _explain(self, name: str, tensor: Tensor) -> Explanation:
+        explanation = self._explainer.explain(name, tensor, self._fact(tensor))
+        return replace(explanation, nicknamed=self.nicknamed)
+
+    def _fact(self, tensor: Tensor) -> Fact:
+        is_outermost = self._inference.tensors.get(tensor.name) is tensor
+        return (is_outermost and self.tensors.get(tensor.name)) or self._facts.of(tensor)
+
+    def _tensor(self, name: str) -> Tensor:
+        named = self._named
+        if found := named.get(name) or named.get(self.graph.meant(name, named)):
+            return found
+        # Also a tensor of a branch that cannot run, and any with its holder's name before it.
+        for scope in self._inference.solver.scopes:
+            found = scope.tensors.get(str(name).removeprefix(f"{scope.step.label}/"))
+            if found and not scope.hidden:
+                return found
+        listed = (*self.tensors, *self._inner)
+        raise UnknownNameError("tensor", name, [self.graph.nicknames.get(n, n) for n in listed])
+
+    @cached_property
+    def _named(self) -> dict[str, Tensor]:
+        return self._inference.tensors | self._inner
+
+    @cached_property
+    def _by_axis(self) -> dict[str, str]:
+        return labels_by_axis(self.graph, self.options)
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -1,0 +1,29 @@
+"""The values that the options give to inputs, as assumptions."""
+
+from __future__ import annotations
+
+import json
+
+from shapeinfer.solution.entries import Assumed, SymbolEntry
+from shapeinfer.solver.inference import Inference
+
+_MOST_ELEMENTS = 16
+
+
+def given_values(inference: Inference) -> tuple[list[Assumed], dict[str, SymbolEntry]]:
+    """With a declared symbol for each integer or bool. Conditions cannot speak of floats."""
+    found, symbols = [], {}
+    for name, value in inference.values.items():
+        equations = []
+        is_short = value.size <= _MOST_ELEMENTS
+        for index, element in enumerate(value.flat if value.dtype.kind in "biu" else ()):
+            if is_short:
+                what = "value" if value.size == 1 else f"value{index}"
+                symbol = inference.symbols.dim_name(name, what)
+                symbols[symbol] = SymbolEntry("declared", tensor=name)
+                equations.append(f"{symbol} == {int(element)}")
+        elements = [e if isinstance(e, int) else float(f"{e:g}") for e in value.ravel().tolist()]
+        shown = json.dumps(elements[0] if value.size == 1 else elements) if is_short else "as given"
+        reason = f"{name} is {shown}"
+        found.append(Assumed(" and ".join(equations) or "True", "option", reason=reason))
+    return found, symbols
