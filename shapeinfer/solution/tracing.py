@@ -81,6 +81,7 @@ class _Probe(NamedTuple):
 class Tracer:
     def __init__(self) -> None:
         self._probes: dict[tuple[Step, _Kept], _Probe] = {}
+        self._alike: dict[tuple[object, ...], _Probe] = {}
         self._origins: dict[Place, Place] = {}
 
     def origin(self, place: Place) -> Place:
@@ -150,21 +151,38 @@ class Tracer:
         if (step, kept) not in self._probes:
             s = Solver()
             sources: dict[Symbol, Place] = {}
-            inputs = [
-                t and s.agenda.given_tensor(t.name, _generic(s, t, sources, kept))
-                for t in step.inputs
-            ]
-            # A loop's body takes long to solve in many symbols, and then shows nothing of use.
-            is_small = len(sources) <= _MOST_SYMBOLS_IN_BODY
-            s.shared.passes_left = limits.SUBGRAPH_PASSES // 100 if is_small else 0
-            twin = Step(step.node, inputs, [Tensor(s, y.name) for y in step.outputs], None)
-            for tensor in twin.outputs:
-                tensor.producer = twin
-            s.agenda.todo.append(twin)
-            s.agenda.run()
-            outputs = [y.fact for y in twin.outputs]
-            self._probes[step, kept] = _Probe(outputs, sources, s.deductions + s.conflicts)
+            facts = [t and _generic(s, t, sources, kept) for t in step.inputs]
+            # Layers repeat, and a new solver names its symbols alike for each of them.
+            key = id(step.node.op), step.node.signature, len(step.outputs), *map(_spelled, facts)
+            if key not in self._alike:
+                self._alike[key] = _run_again(s, step, facts, sources)
+            first = self._alike[key]
+            places = dict(zip(first.sources, sources.values()))
+            self._probes[step, kept] = first._replace(sources=places)
         return self._probes[step, kept]
+
+
+def _run_again(
+    s: Solver, step: Step, facts: list[Fact | None], sources: dict[Symbol, Place]
+) -> _Probe:
+    inputs = [
+        t and fact and s.agenda.given_tensor(t.name, fact) for t, fact in zip(step.inputs, facts)
+    ]
+    # A loop's body takes long to solve in many symbols, and then shows nothing of use.
+    is_small = len(sources) <= _MOST_SYMBOLS_IN_BODY
+    s.shared.passes_left = limits.SUBGRAPH_PASSES // 100 if is_small else 0
+    twin = Step(step.node, inputs, [Tensor(s, y.name) for y in step.outputs], None)
+    for tensor in twin.outputs:
+        tensor.producer = twin
+    s.agenda.todo.append(twin)
+    s.agenda.run()
+    return _Probe([y.fact for y in twin.outputs], sources, s.deductions + s.conflicts)
+
+
+def _spelled(fact: Fact | None) -> tuple[object, ...] | None:
+    if fact is None:
+        return None
+    return fact.dtype, repr(fact.shape), fact.value is not None and repr(fact.value.tolist())
 
 
 def argument(tensor: Tensor) -> Tensor | None:
