@@ -151,7 +151,7 @@ class Tracer:
         if (step, kept) not in self._probes:
             s = Solver()
             sources: dict[Symbol, Place] = {}
-            facts = [t and _generic(s, t, sources, kept) for t in step.inputs]
+            facts = [_generic(s, t, sources, kept) if t else None for t in step.inputs]
             # Layers repeat, and a new solver names its symbols alike for each of them.
             key = id(step.node.op), step.node.signature, len(step.outputs), *map(_spelled, facts)
             if key not in self._alike:
@@ -166,7 +166,8 @@ def _run_again(
     s: Solver, step: Step, facts: list[Fact | None], sources: dict[Symbol, Place]
 ) -> _Probe:
     inputs = [
-        t and fact and s.agenda.given_tensor(t.name, fact) for t, fact in zip(step.inputs, facts)
+        s.agenda.given_tensor(t.name, fact) if t and fact else None
+        for t, fact in zip(step.inputs, facts)
     ]
     # A loop's body takes long to solve in many symbols, and then shows nothing of use.
     is_small = len(sources) <= _MOST_SYMBOLS_IN_BODY
