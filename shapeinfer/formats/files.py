@@ -9,23 +9,24 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import onnx
-from google.protobuf import text_format
+from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
 from shapeinfer.errors import ModelError, OptionError
-from shapeinfer.formats import foreign
+from shapeinfer.formats import foreign, suffixes
+from shapeinfer.formats.onnx.folders import Folder, real
 from shapeinfer.formats.onnx.reader import read_model
 from shapeinfer.graph import Graph
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".pbtxt", ".textproto", ".prototxt", ".txt")
 _ONNX_START = b"\x08"  # the tag of `ir_version`
 _GRAPH_DEF_STARTS = (b"\x0a", b"\x12", b"\x22")  # of `node`, `library` and `versions`
 # The built-in ones come from the C++ parser's number conversions.
 _SYNTAX_ERRORS = (
-    onnx.parser.ParseError, text_format.Error, DecodeError, ValueError, IndexError, RuntimeError
+    onnx.parser.ParseError, json_format.Error, text_format.Error,
+    DecodeError, ValueError, IndexError, RuntimeError,
 )  # fmt: skip
-_COMMENTS = re.compile(r"(?:\s|#.*)*+")
+_COMMENTS = re.compile(r"(?:\s|#.*)*")
 
 
 class _TensorFlowReader(Protocol):
@@ -74,14 +75,14 @@ def _read(path: Path) -> Graph:
     if folder.is_dir():
         if not any((folder / name).is_file() for name in _SAVED_MODEL_FILES):
             raise ModelError("it is a folder, and no SavedModel; name the model's file")
-        return _tensorflow().read_saved_model(folder)
+        return _tensorflow().read_saved_model(real(folder))
     data = path.read_bytes()
     if what := foreign.recognize(data):
         raise ModelError(what)
     if model := _binary_onnx(data):
-        return read_model(model, path.parent)
+        return read_model(model, Folder.of(path))
     suffix = path.suffix.lower()
-    if suffix in _TEXT_SUFFIXES or not re.search(rb"[\x00-\x08\x0e-\x1a]", data[:4096]):
+    if suffix in suffixes.TEXT or not re.search(rb"[\x00-\x08\x0e-\x1a]", data[:4096]):
         return _read_text(data, path)
     if data.startswith(_GRAPH_DEF_STARTS):
         return _tensorflow().read_bytes(data)
@@ -109,13 +110,15 @@ def _read_text(data: bytes, path: Path) -> Graph:
     try:
         if re.match(r"ir_version\s*:", start):
             model = text_format.Parse(text, onnx.ModelProto())
-        elif re.match(r"<\s*\w+\s*:|\w+\s*\(", start) or path.suffix.lower().startswith(".onnxt"):
+        elif start.startswith("{") and re.search(r'"ir_?[vV]ersion"\s*:', text):
+            model = json_format.Parse(text, onnx.ModelProto())
+        elif re.match(r"<\s*\w+\s*:|\w+\s*\(", start) or path.suffix.lower() in suffixes.ONNX_TEXT:
             model = onnx.parser.parse_model(text)
         else:
             raise ModelError("it is text, but neither an ONNX model nor a TensorFlow graph")
     except _SYNTAX_ERRORS as error:
         raise ModelError(f"it is no valid ONNX text: {_one_line(error)}") from None
-    return read_model(model, path.parent)
+    return read_model(model, Folder.of(path))
 
 
 def _one_line(error: Exception) -> str:

@@ -1,4 +1,7 @@
 import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -12,6 +15,7 @@ from shapeinfer.errors import WriteError
 from shapeinfer.formats.atomic import write_atomically
 from tests.deploying.running import assert_same_outputs, dims_in, floats, outputs_of
 from tests.oracle import model
+from tests.places import EXAMPLES
 
 FEEDS = {"x": floats(2, 40), "flag": np.array(True)}
 
@@ -158,3 +162,119 @@ def test_a_bad_path_is_a_write_error(external, tmp_path, monkeypatch, out):
     monkeypatch.chdir(external.parent if not out else tmp_path)
     with pytest.raises(WriteError):
         shapeinfer.infer_shapes(external).save(Path(out))
+
+
+def cached(external, tmp_path):
+    """The layout of the Hugging Face cache: both files are links into one folder of hashes."""
+    (tmp_path / "blobs").mkdir()
+    # onnxruntime follows no link for a subgraph's weights, so those stay in the model.
+    onnx.save(
+        weighted(),
+        external,
+        save_as_external_data=True,
+        location="weights.bin",
+        size_threshold=4000,
+    )
+    for file, blob in ((external, "1f"), (external.with_name("weights.bin"), "2e")):
+        file.rename(tmp_path / "blobs" / blob)
+        file.symlink_to(f"../blobs/{blob}")
+    return external
+
+
+def assert_runs(*paths):
+    for path in paths:
+        assert_same_outputs(outputs_of(path, FEEDS), outputs_of(weighted(), FEEDS))
+
+
+@pytest.mark.parametrize(
+    ("out", "copies"),
+    [("in/model.onnx", 0), ("in/other.onnx", 1), ("above.onnx", 0), ("out/model.onnx", 1)],
+)
+def test_a_model_in_a_cache(external, tmp_path, out, copies):
+    path = cached(external, tmp_path)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/weights.bin").write_bytes(bytes(10_000))
+    assert_same_outputs(shapeinfer.run(path, FEEDS), outputs_of(weighted(), FEEDS), 1e-4)
+    shapeinfer.infer_shapes(path).save(tmp_path / out)
+    assert_runs(path, tmp_path / out)
+    assert len(list(tmp_path.rglob("*.data"))) == copies
+    assert sorted(os.listdir(tmp_path / "blobs")) == ["1f", "2e"]
+
+
+@pytest.mark.parametrize("target", ["in/model.onnx", "old/model.onnx", "old/absent.onnx"])
+@pytest.mark.parametrize("taken", [False, True])
+def test_an_output_that_is_a_link_loads_by_both_names(external, tmp_path, target, taken):
+    for folder in ("serve", "old"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "old/model.onnx").touch()
+    if taken:
+        (tmp_path / "serve/weights.bin").write_bytes(bytes(10_000))
+    (link := tmp_path / "serve/current.onnx").symlink_to(f"../{target}")
+    shapeinfer.infer_shapes(external).save(link)
+    assert link.is_symlink()
+    assert_runs(link, tmp_path / target, external)
+    assert not taken or (tmp_path / "serve/weights.bin").read_bytes() == bytes(10_000)
+
+
+def test_a_change_of_directory_keeps_the_weights(external, tmp_path, monkeypatch):
+    monkeypatch.chdir(external.parent)
+    result = shapeinfer.infer_shapes("model.onnx")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/weights.bin").write_bytes(bytes(10_000))
+    monkeypatch.chdir(tmp_path / "out")
+    result.save("new.onnx")
+    assert_intact(tmp_path / "out/new.onnx")
+
+
+def test_outputs_in_one_folder_share_equal_weights_only(external, tmp_path):
+    (folder := tmp_path / "out").mkdir()
+    for name in ("prefill", "decode"):
+        shapeinfer.infer_shapes(external).save(folder / f"{name}.onnx")
+    assert set(contents(folder)) == {"prefill.onnx", "decode.onnx", "prefill.onnx.data"}
+    weights = external.with_name("weights.bin")
+    weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
+    shapeinfer.infer_shapes(external).save(folder / "prefill.onnx")
+    assert (folder / "prefill.onnx.1.data").read_bytes() == weights.read_bytes()
+    assert_intact(folder / "decode.onnx")
+
+
+@pytest.mark.parametrize("suffix", [".onnxtext", ".textproto", ".pbtxt", ".txtpb", ".json"])
+def test_the_suffix_decides_the_format(tmp_path, suffix):
+    proto = weighted()
+    proto.graph.node[1].attribute.append(onnx.helper.make_attribute("alpha", 1 / 3))
+    shapeinfer.infer_shapes(proto).save(path := tmp_path / f"m{suffix}")
+    assert_same_outputs(outputs_of(onnx.load(path), FEEDS), outputs_of(proto, FEEDS))
+    assert str(shapeinfer.infer_shapes(path)["y"]) == "float32[N, 30]"
+
+
+SIGNALLED = """
+import os, pathlib, signal, sys
+from shapeinfer.formats.atomic import write_atomically
+folder, left = pathlib.Path(sys.argv[1]), [int(sys.argv[3])]
+def fsync(_):
+    left[0] -= 1
+    if not left[0]:
+        os.kill(os.getpid(), int(sys.argv[2]))
+os.fsync = fsync
+signal.signal(signal.SIGINT, signal.default_int_handler)
+write_atomically(folder / "m.onnx", b"new", {folder / "m.onnx.data": folder / "m.onnx"})
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs files without a name")
+@pytest.mark.parametrize(("name", "at_file"), [("SIGINT", 2), ("SIGTERM", 2), ("SIGKILL", 1)])
+def test_a_signal_leaves_no_stray_file(tmp_path, name, at_file):
+    (tmp_path / "m.onnx").write_bytes(b"old")
+    number = signal.Signals[name].value
+    script = [sys.executable, "-c", SIGNALLED, tmp_path, str(number), str(at_file)]
+    assert subprocess.run(script, capture_output=True).returncode == -number
+    assert os.listdir(tmp_path) == ["m.onnx"] and (tmp_path / "m.onnx").read_bytes() == b"old"
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs a full device")
+def test_a_report_on_a_full_disk():
+    with open("/dev/full", "w") as full:
+        script = [sys.executable, "-m", "shapeinfer", EXAMPLES / "unet.onnxtxt"]
+        done = subprocess.run(script, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "shapeinfer: cannot write the report: No space left on device\n"

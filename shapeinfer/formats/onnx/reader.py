@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
@@ -14,6 +13,7 @@ from onnx.defs import OpSchema
 from shapeinfer import limits
 from shapeinfer.errors import ModelError, ShapeInferError
 from shapeinfer.formats.onnx import schemas
+from shapeinfer.formats.onnx.folders import Folder
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.reference import WithReferenceKernel
 from shapeinfer.formats.onnx.stack_traces import source_line
@@ -32,7 +32,7 @@ class OnnxSource(NamedTuple):
 
     model: ModelProto
     graph: GraphProto
-    folder: Path | None
+    folder: Folder | None
 
 
 class _Translation(NamedTuple):
@@ -54,7 +54,7 @@ class OnnxOrigin(NamedTuple):
         return source_line(self.proto)
 
 
-def read_model(model: ModelProto, folder: Path | None = None) -> Graph:
+def read_model(model: ModelProto, folder: Folder | None = None) -> Graph:
     """`folder` is where external data lies."""
     if not model.HasField("graph"):
         raise ModelError("the model has no graph")
@@ -85,7 +85,7 @@ class Reader:
     """Reads the graphs of one model, or the body of one function call."""
 
     model: ModelProto
-    folder: Path | None
+    folder: Folder | None
     opsets: dict[str, int]
     functions: Mapping[tuple[str, str, str], FunctionProto]
     arguments: Mapping[str, AttributeProto] = field(default_factory=dict)

@@ -1,114 +1,148 @@
-"""Put a ModelProto on disk, as binary or as text, with its external weights beside it."""
+"""Put a ModelProto on disk, with its external weights beside it."""
 
 from __future__ import annotations
 
 import filecmp
+import functools
 import os
-import shutil
 from collections.abc import Iterator
-from itertools import count, zip_longest
+from itertools import count, filterfalse
 from pathlib import Path
 
-import onnx
-from google.protobuf.message import EncodeError
 from onnx import ModelProto, TensorProto
 
 from shapeinfer.errors import WriteError
-from shapeinfer.formats.atomic import replacing, write_atomically, writing
+from shapeinfer.formats.atomic import write_atomically, writing
 from shapeinfer.formats.onnx import protos
-from shapeinfer.formats.onnx.tensors import external_file, text_of
+from shapeinfer.formats.onnx.encoding import encoded
+from shapeinfer.formats.onnx.folders import Folder, real
+from shapeinfer.formats.onnx.tensors import location_of
 
-_LARGEST_FILE = 2**31 - 1  # protobuf's limit
+_HEAD_BYTES = 256  # tell most files of one size apart
 
 
-def save(model: ModelProto, folder: Path | None, path: Path) -> None:
+def save(model: ModelProto, folder: Folder | None, path: Path) -> None:
     """`folder` is where the model's external data lies now. `model` is changed to suit `path`."""
     with writing(path):
         copies = _relocate(model, folder, path) if folder else {}
-    data = _text(model, path) if path.suffix.lower() == ".onnxtxt" else _binary(model, path)
-    made: list[Path] = []
-    try:
-        for source, copy in copies.items():
-            with replacing(copy) as file, source.open("rb") as weights:
-                shutil.copyfileobj(weights, file)
-            made.append(copy)
-        write_atomically(path, data)
-    except WriteError:
-        for copy in made:
-            copy.unlink()
-        raise
+    write_atomically(path, encoded(model, path), copies)
 
 
-def absent_files(model: ModelProto, folder: Path | None) -> list[str]:
+def absent_files(model: ModelProto, folder: Folder | None) -> list[str]:
     """The external files that `save` cannot carry along: missing, or outside the model's folder."""
-    absent = (t for t in _external(model) if external_file(t, folder) is None)
-    entries = (entry for tensor in absent for entry in tensor.external_data)
-    return list(dict.fromkeys(text_of(e.value) for e in entries if e.key == "location"))
+    return [location for location, file in _files(model, folder).items() if file is None]
+
+
+def without_links(model: ModelProto, folder: Folder) -> Path:
+    """Point external tensors past all links, from the folder that is returned.
+
+    A runtime that gets the model as bytes follows no link out of the folder that it is given.
+    """
+    files = {location: file for location, file in _files(model, folder).items() if file}
+    root = Path(os.path.commonpath([folder.path, *files.values()]))
+    _move(model, {location: file.relative_to(root).as_posix() for location, file in files.items()})
+    return root
 
 
 def _external(model: ModelProto) -> list[TensorProto]:
     return [t for t in protos.stored_tensors(model) if t.data_location == TensorProto.EXTERNAL]
 
 
-def _relocate(model: ModelProto, folder: Path, path: Path) -> dict[Path, Path]:
-    """Point external tensors at files in the folder of `path`, and list the copies to make.
+def _files(model: ModelProto, folder: Folder | None) -> dict[str, Path | None]:
+    locations = dict.fromkeys(map(location_of, _external(model)))
+    return {location: folder.find(location) if folder else None for location in locations}
+
+
+def _move(model: ModelProto, locations: dict[str, str]) -> None:
+    for tensor in _external(model):
+        if (new := locations.get(location_of(tensor))) is not None:
+            for entry in tensor.external_data:
+                if entry.key == "location":
+                    entry.value = new
+
+
+def _relocate(model: ModelProto, folder: Folder, path: Path) -> dict[Path, Path]:
+    """Point external tensors at files that `path` reaches, and list the copies to make."""
+    files = _files(model, folder)
+    present = {location: file for location, file in files.items() if file}
+    if real(path) in present.values():
+        raise WriteError(f"cannot write {path}: it holds the model's weights")
+    placer = _Placer(path.name, _ways_in(path, folder, present), set(files) - set(present))
+    _move(model, {location: placer.place(file, location) for location, file in present.items()})
+    return placer.copies
+
+
+def _ways_in(path: Path, source: Folder, files: dict[str, Path]) -> list[Folder]:
+    """The folders from which the written model must load: through a link, there are several."""
+    named = Folder.of(path)
+    own = Folder.of(named.model)
+    if named.model != source.model:
+        return list(dict.fromkeys([own, named]))
+    # A cache keeps its files under hashes, where the original does not load either.
+    loads = all(own.find(location) == file for location, file in files.items())
+    return list(dict.fromkeys([*[own] * loads, source, named]))
+
+
+class _Placer:
+    """Finds each file a location that holds the same bytes from every folder.
 
     No existing file is overwritten, since another model may read it.
     """
-    home, target = Path(os.path.realpath(path.parent)), Path(os.path.realpath(path))
-    names = (home / f"{path.name}{f'.{n}' if n else ''}.data" for n in count())
-    places: dict[Path, Path] = {}
-    for tensor in _external(model):
-        source = external_file(tensor, folder)
-        if source == target:
-            raise WriteError(f"cannot write {path}: it holds the model's weights")
-        if source is None or home == folder.resolve():
-            continue
-        if source not in places:
-            places[source] = source if source.is_relative_to(home) else _free(names, source)
-        for entry in tensor.external_data:
-            if entry.key == "location":
-                entry.value = places[source].relative_to(home).as_posix()
-    return {source: place for source, place in places.items() if not place.exists()}
 
+    def __init__(self, name: str, folders: list[Folder], reserved: set[str]) -> None:
+        self.copies: dict[Path, Path] = {}
+        self._folders = folders
+        self._home = folders[0]
+        names = (f"{name}{f'.{number}' if number else ''}.data" for number in count())
+        self._new_names = filterfalse(reserved.__contains__, names)
+        self._placed: dict[Path, str] = {}
+        self._heads: dict[Path, bytes] = {}
 
-def _free(names: Iterator[Path], source: Path) -> Path:
-    """The next name that is unused, or that already holds a copy of `source`."""
-    return next(
-        name
-        for name in names
-        if not name.is_symlink() and (not name.exists() or filecmp.cmp(source, name, shallow=False))
-    )
+    def place(self, file: Path, location: str) -> str:
+        if file not in self._placed:
+            found = next(c for c in self._candidates(file, location) if self._fits(file, c))
+            places = (folder.path / found for folder in self._folders)
+            self.copies |= {place: file for place in places if not os.path.lexists(place)}
+            self._placed[file] = found
+        return self._placed[file]
 
+    def _candidates(self, file: Path, location: str) -> Iterator[str]:
+        if self._home.find(location) == file:
+            yield location
+        if file.is_relative_to(self._home.path):
+            yield file.relative_to(self._home.path).as_posix()
+        for other in self._by_size.get(file.stat().st_size, ()):
+            if os.access(other, os.R_OK) and self._head(other) == self._head(file):
+                yield other.name
+        yield from self._new_names
 
-def _binary(model: ModelProto, path: Path) -> bytes:
-    try:
-        data = model.SerializeToString(deterministic=True)
-        if len(data) <= _LARGEST_FILE:
-            return data
-    except (EncodeError, ValueError):
-        pass
-    raise WriteError(f"cannot write {path}: a model above 2 GB needs its weights as external data")
+    def _fits(self, file: Path, location: str) -> bool:
+        return all(
+            self._holds(f, location, file) or self._is_free(f, location) for f in self._folders
+        )
 
+    def _holds(self, folder: Folder, location: str, file: Path) -> bool:
+        found = folder.find(location)
+        if found is None or found == folder.model:
+            return False
+        return found == file or filecmp.cmp(file, found, shallow=False)
 
-def _text(model: ModelProto, path: Path) -> bytes:
-    """The onnx package prints some weights as `...`, so the text is read back and compared."""
-    for tensor in protos.attribute_tensors(model):
-        # Here a name means nothing. The parser takes no quoted one, and needs one before `[`.
-        tensor.name = "stored" if tensor.data_location == TensorProto.EXTERNAL else ""
-    try:
-        text = onnx.printer.to_text(model)
-        again = protos.stored_tensors(onnx.parser.parse_model(text))
-        if all(_alike(*pair) for pair in zip_longest(protos.stored_tensors(model), again)):
-            return text.encode()
-    except (onnx.parser.ParseError, EncodeError, RuntimeError, TypeError, ValueError):
-        pass
-    raise WriteError(f"cannot write {path}: ONNX text cannot hold this model; write a .onnx file")
+    def _is_free(self, folder: Folder, location: str) -> bool:
+        place = folder.path / location
+        is_unused = not os.path.lexists(place) and place not in self.copies
+        return is_unused and place != folder.model and real(place) == place
 
+    @functools.cached_property
+    def _by_size(self) -> dict[int, list[Path]]:
+        """The files that are there already, such as the copy that an earlier output got."""
+        found: dict[int, list[Path]] = {}
+        for other in sorted(self._home.path.iterdir()):
+            if not other.name.startswith(".") and not other.is_symlink() and other.is_file():
+                found.setdefault(other.stat().st_size, []).append(other)
+        return found
 
-def _alike(a: TensorProto | None, b: TensorProto | None) -> bool:
-    if a is None or b is None or (a.data_type, a.dims) != (b.data_type, b.dims):
-        return False
-    if a.external_data or b.external_data or a.data_type == TensorProto.STRING:
-        return (a.external_data, a.string_data) == (b.external_data, b.string_data)
-    return onnx.numpy_helper.to_array(a).tobytes() == onnx.numpy_helper.to_array(b).tobytes()
+    def _head(self, file: Path) -> bytes:
+        if file not in self._heads:
+            with file.open("rb") as opened:
+                self._heads[file] = opened.read(_HEAD_BYTES)
+        return self._heads[file]

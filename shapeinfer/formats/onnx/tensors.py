@@ -12,19 +12,11 @@ from onnx import SparseTensorProto, TensorProto, TypeProto
 
 from shapeinfer import limits
 from shapeinfer.errors import ModelError
-from shapeinfer.graph import Array, Constant, Declared, DType, Label
-
-
-@functools.cache
-def dtype_of(code: int) -> DType:
-    try:
-        return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
-    except KeyError:
-        raise ModelError(f"{code} is no ONNX data type") from None
-
-
-def code_of(dtype: DType) -> int:
-    return int(onnx.helper.np_dtype_to_tensor_dtype(dtype))
+from shapeinfer.formats.onnx.arrays import array_of
+from shapeinfer.formats.onnx.arrays import code_of as code_of
+from shapeinfer.formats.onnx.arrays import dtype_of as dtype_of
+from shapeinfer.formats.onnx.folders import Folder
+from shapeinfer.graph import Array, Constant, Declared, Label
 
 
 def declared_type(proto: TypeProto) -> Declared:
@@ -54,14 +46,14 @@ def text_of(field: str | bytes) -> str:
     return field if isinstance(field, str) else field.decode(errors="replace")
 
 
-def constant_of(proto: TensorProto, folder: Path | None) -> Constant:
+def constant_of(proto: TensorProto, folder: Folder | None) -> Constant:
     shape = tuple(proto.dims)
     if len(shape) > limits.RANK or min(shape, default=0) < 0:
         raise ModelError(f"tensor {proto.name!r} has the impossible dims {list(shape)[:8]}")
     return Constant(dtype_of(proto.data_type), shape, functools.partial(_load, proto, folder))
 
 
-def sparse_constant_of(proto: SparseTensorProto, folder: Path | None) -> Constant:
+def sparse_constant_of(proto: SparseTensorProto, folder: Folder | None) -> Constant:
     values, shape = constant_of(proto.values, folder), tuple(proto.dims)
 
     def load() -> Array | None:
@@ -80,25 +72,22 @@ def sparse_constant_of(proto: SparseTensorProto, folder: Path | None) -> Constan
     return Constant(values.dtype, shape, load)
 
 
-def external_file(proto: TensorProto, folder: Path | None) -> Path | None:
-    """The file that holds a tensor's bytes, unless it is absent or outside the model's folder."""
-    location = text_of(next((e.value for e in proto.external_data if e.key == "location"), ""))
-    if folder is None or not location or "\0" in location:
-        return None
-    try:
-        path = (folder / location).resolve()
-        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
-    except (OSError, RuntimeError):
-        return None
+def location_of(proto: TensorProto) -> str:
+    return text_of(next((e.value for e in proto.external_data if e.key == "location"), ""))
 
 
-def _load(proto: TensorProto, folder: Path | None) -> Array | None:
+def external_file(proto: TensorProto, folder: Folder | None) -> Path | None:
+    """The file that holds a tensor's bytes, unless it is absent or out of the model's reach."""
+    return folder.find(location_of(proto)) if folder else None
+
+
+def _load(proto: TensorProto, folder: Folder | None) -> Array | None:
     try:
         if proto.data_location == TensorProto.EXTERNAL:
             if (path := external_file(proto, folder)) is None:
                 return None
             proto = _with_bytes(proto, path)
-        return onnx.numpy_helper.to_array(proto)
+        return array_of(proto)
     except OSError as error:
         raise ModelError(f"cannot read the data of {proto.name!r}: {error.strerror}") from None
     except (ValueError, TypeError, IndexError, OverflowError):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,7 @@ from shapeinfer.ops.elementwise import Combine, Map
 from shapeinfer.ops.legacy import ChannelPRelu
 
 # Each op's kernel, and the attributes that it takes by name.
-_MAPS: dict[str, tuple[Callable[..., Any], *tuple[str, ...]]] = {
+_MAPS: dict[str, tuple[Any, ...]] = {
     "Acos": (np.arccos,),
     "Acosh": (np.arccosh,),
     "Asin": (np.arcsin,),
