@@ -17,6 +17,7 @@ from shapeinfer.graph.dtypes import (
 from shapeinfer.graph.facts import BLANK, Fact, MapOf, OptionalOf, SequenceOf, Shape
 from shapeinfer.graph.model import Constant, Declared, Graph, Label, Node
 from shapeinfer.graph.op import Op, Signature, TypeGroup
+from shapeinfer.graph.operands import Operand
 
 __all__ = [
     "BLANK",
@@ -38,6 +39,7 @@ __all__ = [
     "MapOf",
     "Node",
     "Op",
+    "Operand",
     "OptionalOf",
     "SequenceOf",
     "Shape",

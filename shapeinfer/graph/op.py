@@ -22,6 +22,10 @@ class Op:
     them are the outputs. An input annotated `Tensor | None` is optional. A parameter annotated
     `list[Tensor]` or `Sequence[Tensor]` takes all remaining inputs, or outputs. See
     docs/writing-an-op.md.
+
+    An op that multiplies matrices also has `cost(self, inputs..., outputs...)`, which takes an
+    `Operand` for each tensor and gives the multiply-accumulates, or None where it has no count.
+    It is not defined here, where a dataclass would take it for the default of a field `cost`.
     """
 
     outputs: ClassVar[int] = 1

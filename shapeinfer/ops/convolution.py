@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.dims import Size, any_of, minimum, product
-from shapeinfer.graph import INT64, Array, Op, Shape
+from shapeinfer.graph import INT64, Array, Op, Operand, Shape
 from shapeinfer.ops.activations import swish
 from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.relations import divide_evenly, image_rank
@@ -37,6 +37,11 @@ def convolution(
     dims = convolution_shape(s, s.shape(x, rank), s.shape(w, rank), window, group)
     s.equals(y.shape, dims)
     _one_bias_a_channel(s, bias, dims[1])
+
+
+def convolution_cost(w: Operand, y: Operand) -> Size:
+    """Each element of the result takes one filter, also where that lies on padding."""
+    return y.size * product(w.shape[1:])
 
 
 def _one_bias_a_channel(s: Solver, bias: Tensor | None, channels: Size) -> None:
@@ -90,6 +95,9 @@ class Conv(Op):
         s.same_dtype(x, w, bias, y)
         yield from convolution(s, x, w, bias, y, self.window, self.group)
 
+    def cost(self, x: Operand, w: Operand, bias: Operand | None, y: Operand) -> Size:
+        return convolution_cost(w, y)
+
     def eval(self, x: Array, w: Array, bias: Array | None = None) -> Array:
         return convolve(x, w, bias, self.window, self.group)
 
@@ -128,6 +136,9 @@ class ConvTranspose(Op):
                 dims.append(kept if fits else s.unknown())
         s.equals(y.shape, dims)
         _one_bias_a_channel(s, bias, dims[1])
+
+    def cost(self, x: Operand, w: Operand, *_: Operand) -> Size:
+        return convolution_cost(w, x)
 
     def eval(self, x: Array, w: Array, bias: Array | None = None) -> Array:
         rank, auto_pad = x.ndim - 2, self.window.auto_pad
@@ -175,6 +186,9 @@ class DeformConv(Op):
         if mask is not None:
             s.equals(mask.shape, [batch, taps, *places], "each tap has a mask at each place")
 
+    def cost(self, x: Operand, w: Operand, *rest: Operand) -> Size:
+        return convolution_cost(w, rest[-1])
+
 
 @dataclass(frozen=True)
 class CausalConv(Op):
@@ -206,6 +220,9 @@ class CausalConv(Op):
         for state in filter(None, (present, past)):
             history = [batch, channels, (taps - 1) * self.dilation]
             s.equals(state.shape, history, "the state holds the samples that the kernel reaches")
+
+    def cost(self, x: Operand, w: Operand, *_: Operand) -> Size:
+        return convolution_cost(w, x)
 
     def eval(
         self, x: Array, w: Array, bias: Array | None = None, past: Array | None = None
@@ -275,6 +292,9 @@ class _Filter(Op):
             divide_evenly(s, w[0], groups, "the filter count")
         return [x[0], w[0], *self.window.counts(s, x[2:], w[2:])]
 
+    def _cost(self, w: Operand, convolved: Operand) -> Size:
+        return convolved.size * product(w.shape[2 if self.depthwise else 1 :])
+
     def _filters(self, w: Array) -> Array:
         return w.swapaxes(0, 1).reshape(-1, 1, *w.shape[2:]) if self.depthwise else w
 
@@ -284,6 +304,9 @@ class GroupedConv(_Filter):
     def rules(self, s: Solver, x: Tensor, w: Tensor, y: Tensor) -> None:
         s.same_dtype(x, w, y)
         s.equals(y.shape, self._output(s, s.shape(x, self._rank), s.shape(w, self._rank)))
+
+    def cost(self, x: Operand, w: Operand, y: Operand) -> Size:
+        return self._cost(w, y)
 
     def eval(self, x: Array, w: Array) -> Array:
         w = self._filters(w)
@@ -313,6 +336,9 @@ class ConvGradient(_Filter):
         if len(listed) == self._rank - 2:
             return [batch, channels, *listed]
         return [listed[0], listed[-1], *listed[1:-1]] if self.channels_last else listed
+
+    def cost(self, shape: Operand, w: Operand, x: Operand, y: Operand) -> Size:
+        return self._cost(w, x)
 
     def eval(self, shape: Array, w: Array, x: Array) -> Array:
         _, channels, *sizes = self._sizes(shape.tolist(), len(x), w.shape[1])

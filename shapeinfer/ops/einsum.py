@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size, maximum
+from shapeinfer.dims import Size, maximum, product
 from shapeinfer.errors import ModelError
-from shapeinfer.graph import Array, Op, Shape
+from shapeinfer.graph import Array, Op, Operand, Shape
 from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.relations import broadcast_dim, broadcast_shapes
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -69,9 +69,32 @@ class Einsum(Op):
         middle = rest if has_rest else []
         s.equals(y.shape, [*map(sizes.get, before), *middle, *map(sizes.get, after)])
 
+    def cost(self, first: Operand, others: list[Operand], y: Operand) -> Size:
+        """Two operands at a time from the left, after summing over what only one of them has."""
+        terms, result = self._terms
+        left, *rights = (_axes(term, x.shape) for term, x in zip(terms, [first, *others]))
+        count: Size = 0
+        for position, right in enumerate(rights):
+            later = set(_axes(result, y.shape)).union(*rights[position + 1 :])
+            both = {
+                label: maximum(left.get(label, 0), right.get(label, 0))
+                for label in left | right
+                if label in later or (label in left and label in right)
+            }
+            count += product(both.values())
+            left = {label: size for label, size in both.items() if label in later}
+        return count
+
     def eval(self, *arrays: Array) -> Any:
         y = np.einsum(self.equation.replace(" ", ""), *map(widened, arrays), optimize=True)
         return np.asarray(y).astype(arrays[0].dtype, copy=False)
+
+
+def _axes(term: str, dims: Shape) -> dict[str | int, Size]:
+    """The sizes by label. Those under the ellipsis go by their distance from its end."""
+    before, _, after = term.partition(_REST)
+    labels: list[str | int] = [*before, *range(len(before + after) - len(dims), 0), *after]
+    return dict(zip(labels, dims))
 
 
 def _sizes(s: Solver, terms: list[str], shapes: list[Shape]) -> tuple[dict[str, Size], list[Size]]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.dims import Size, choose, maximum, minimum
-from shapeinfer.graph import FLOAT64, Array, DType, Op
+from shapeinfer.graph import FLOAT64, Array, DType, Op, Operand
 from shapeinfer.ops.shared.numerics import widened, zero_of
 from shapeinfer.ops.shared.operands import shaped
 from shapeinfer.ops.shared.relations import broadcast_shapes, broadcasts_to
@@ -41,11 +41,18 @@ def matmul(s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
     s.equals(y.shape, matmul_shape(s, left, right))
 
 
+def matmul_cost(a: Operand, y: Operand) -> Size:
+    return y.size * a.shape[-1]
+
+
 @dataclass(frozen=True)
 class MatMul(Op):
     def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
         s.same_dtype(a, b, y)
         yield from matmul(s, a, b, y)
+
+    def cost(self, a: Operand, b: Operand, y: Operand) -> Size:
+        return matmul_cost(a, y)
 
     def eval(self, a: Array, b: Array) -> Any:
         return np.asarray(widened(a) @ widened(b)).astype(a.dtype, copy=False)
@@ -74,6 +81,9 @@ class Gemm(Op):
         s.equals(y.shape, dims := matmul_shape(s, left, right))
         if c is not None:
             broadcasts_to(s, (yield s.given(c.shape)), dims, "the bias")
+
+    def cost(self, a: Operand, b: Operand, c: Operand | None, y: Operand) -> Size:
+        return y.size * b.shape[1 if self.transpose_b else 0]
 
     def eval(self, a: Array, b: Array, c: Array | None = None) -> Any:
         left = a.swapaxes(-1, -2) if self.transpose_a and a.ndim > 1 else a
@@ -138,6 +148,9 @@ class GroupedMatMul(Op):
             s.equals(bias.shape, [count, columns], "each group has one row of bias")
         s.equals(y.shape, [rows, groups.shape[1], columns])
 
+    def cost(self, x: Operand, *rest: Operand) -> Size:
+        return matmul_cost(x, rest[-1])
+
     def eval(self, x: Array, weights: Array, groups: Array, bias: Array | None = None) -> Any:
         matrices = weights.swapaxes(1, 2) if self.transpose_b else weights
         y = np.zeros((*groups.shape, matrices.shape[2]), x.dtype)
@@ -159,6 +172,9 @@ class Distances(Op):
         rows, width = s.shape(a, 2)
         shaped(s, [None, width], "the rows have one length", b)
         s.equals(y.shape, [rows, b.shape[0]])
+
+    def cost(self, a: Operand, b: Operand, y: Operand) -> Size:
+        return matmul_cost(a, y)
 
     def eval(self, a: Array, b: Array) -> Array:
         left, right = a.astype(FLOAT64), b.astype(FLOAT64)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.dims import Size, minimum
-from shapeinfer.graph import Array, Op, Shape
+from shapeinfer.graph import Array, Op, Operand, Shape
 from shapeinfer.ops.shared.bases import Labelled, Waits
 from shapeinfer.ops.shared.numerics import widened, zero_of
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -122,6 +122,9 @@ class OfSquare(Labelled):
         s.rank_at_least(x, 2)
         s.equals(x.shape[-1], x.shape[-2], "the matrices must be square")
 
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""
+
     def eval(self, x: Array) -> Any:
         return self.kernel(widened(x)).astype(x.dtype)
 
@@ -140,6 +143,9 @@ class Svd(Op):
         for vectors, size in ((u, rows), (v, columns)):
             s.equals(vectors.shape, [*batch, size, size if self.full else count])
 
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""
+
     def eval(self, x: Array) -> tuple[Array, ...]:
         u, values, v = np.linalg.svd(x, self.full)
         return values.astype(x.dtype), u, Adjoint().eval(v)
@@ -157,6 +163,9 @@ class Qr(Op):
         s.equals(q.shape, [*batch, rows, inner])
         s.equals(r.shape, [*batch, inner, columns])
 
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""
+
     def eval(self, x: Array) -> tuple[Array, ...]:
         return tuple(np.linalg.qr(x, "complete" if self.full else "reduced"))
 
@@ -170,6 +179,9 @@ class Det(Op):
         *batch, rows, columns = yield s.given(x.shape)
         s.equals(rows, columns, "a determinant needs a square matrix")
         s.equals(y.shape, batch)
+
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""
 
     def eval(self, x: Array) -> Any:
         return np.asarray(np.linalg.det(widened(x))).astype(x.dtype)

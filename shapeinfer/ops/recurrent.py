@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from shapeinfer.dims import Size, all_of, implies
-from shapeinfer.graph import INT32, Array, Op
+from shapeinfer.dims import Size, all_of, implies, product
+from shapeinfer.graph import INT32, Array, Op, Operand
 from shapeinfer.ops import activations as functions
 from shapeinfer.ops.activations import sigmoid
 from shapeinfer.ops.shared.numerics import widened
@@ -134,6 +134,10 @@ class Recurrent(Op):
             if span := known_span(s, lengths):
                 fit = implies(batch >= 1, all_of(span[0] >= 0, span[1] <= steps))
                 s.require(fit, "the lengths {} to {} must fit in {} steps", *span, steps)
+
+    def cost(self, x: Operand, w: Operand, r: Operand, *_: Operand) -> Size:
+        """Every step of every sequence, whatever its length."""
+        return product(x.shape[:2]) * (w.size + r.size)
 
     def eval(
         self,
@@ -325,6 +329,12 @@ class BlockLstm(Op):
         for result in results:
             s.equals(result.shape, [time, batch, units])
 
+    def cost(
+        self, steps: Operand, x: Operand, cell: Operand, hidden: Operand, w: Operand, *_: Operand
+    ) -> Size:
+        time, batch, _size = x.shape
+        return steps.number(otherwise=time) * batch * w.size
+
     def eval(
         self, steps: Array, x: Array, cell: Array, hidden: Array, w: Array, *vectors: Array
     ) -> tuple[Array, ...]:
@@ -366,6 +376,11 @@ class BlockGru(Op):
         for w, bias, width in ((w_gates, b_gates, 2 * units), (w_new, b_new, units)):
             s.equals(w.shape, [size + units, width], _WEIGHTS)
             s.equals(bias.shape, [width], "each gate has one bias a unit")
+
+    def cost(
+        self, x: Operand, hidden: Operand, w_gates: Operand, w_new: Operand, *_: Operand
+    ) -> Size:
+        return x.shape[0] * (w_gates.size + w_new.size)
 
     def eval(
         self, x: Array, hidden: Array, w_gates: Array, w_new: Array, b_gates: Array, b_new: Array

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.dims import Size, all_of, any_of, choose, maximum
-from shapeinfer.graph import FLOAT32, Array, DType, Op
+from shapeinfer.graph import FLOAT32, Array, DType, Op, Operand
 from shapeinfer.ops.shared.bases import Waits
 from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -68,6 +68,9 @@ class DFT(Op):
                 sizes[index] = choose(chosen, size, dim)
         s.equals(y.shape, [*sizes[:-1], None])
 
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""
+
     def eval(self, x: Array, length: Array | None = None, axis: Array | None = None) -> Array:
         points = None if length is None else length.item()
         where = (-2 if axis is None else axis.item()) % x.ndim
@@ -120,6 +123,9 @@ class STFT(Op):
             s.equals(y.shape[1], (samples - frame) // stride + 1)
         if len(dims := (yield s.given(signal.shape))) == 3:
             _real_or_complex(s, dims[2])
+
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""
 
     def eval(
         self, signal: Array, step: Array, window: Array | None = None, length: Array | None = None
@@ -183,6 +189,9 @@ class Fourier(Op):
         s.like(y, x)
         s.rank_at_least(x, self.axes)
 
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""
+
     def eval(self, x: Array) -> Any:
         transform = np.fft.ifftn if self.inverse else np.fft.fftn
         return transform(x, axes=range(-self.axes, 0)).astype(x.dtype) if x.size else x
@@ -210,6 +219,9 @@ class RealFourier(Op):
             s.require(any_of(dim >= needed, dim == 0), reason, needed, dim)
         s.equals(y.shape, [*dims[: -self.axes], *target])
 
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""
+
     def eval(self, x: Array, lengths: Array) -> Any:
         transform: Any = np.fft.irfftn if self.inverse else np.fft.rfftn
         return transform(x, lengths.tolist(), range(-self.axes, 0)).astype(self.dtype)
@@ -230,6 +242,9 @@ class Spectrogram(Op):
         frames: Size = maximum((samples - self.window) // self.stride + 1, 0)
         s.equals(y.shape, [channels, frames, 2 ** (self.window - 1).bit_length() // 2 + 1])
 
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""
+
 
 @dataclass(frozen=True)
 class Cepstrum(Op):
@@ -240,3 +255,6 @@ class Cepstrum(Op):
     def rules(self, s: Solver, x: Tensor, rate: Tensor, y: Tensor) -> None:
         s.equals(y.dtype, FLOAT32)
         s.equals(y.shape, [*s.shape(x, 3)[:2], self.count])
+
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the runtime's algorithm."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapeinfer.dims import Size, all_of, any_of, maximum
-from shapeinfer.graph import FLOAT32, INT32, INT64, UINT8, Array, Op
+from shapeinfer.graph import FLOAT32, INT32, INT64, UINT8, Array, Op, Operand
 from shapeinfer.ops.attention.heads import (
     Scores,
     masked_softmax,
@@ -197,6 +197,21 @@ class GroupQueryAttention(Grouped):
             s.require(any_of(keys == past + new, keys <= past), reason, keys, past + new, past)
         fits = any_of(length == 1, length == keys, all_of(batch == 1, length >= 1))
         s.require(fits, "several tokens after a past need a batch of 1, and it is {}", batch)
+
+    def cost(
+        self,
+        query: Operand,
+        key: Operand | None,
+        value: Operand | None,
+        past_key: Operand | None,
+        past_value: Operand | None,
+        last: Operand,
+        total: Operand,
+        *rest: Operand,
+    ) -> Size:
+        *_, y, present_key, _present_value, _qk = rest
+        keys = None if self.sliding_cache else total.element
+        return 2 * y.size * (present_key.shape[2] if keys is None else keys)
 
     def eval(
         self, query: Array, key: Array | None, value: Array | None, past_key: Array | None,

@@ -78,6 +78,19 @@ class MultiHead(Op):
         return merge_heads(masked_softmax(scores) @ as_float(v)), scores
 
 
+def attention_cost(queries: Size, keys: Size, hidden: Size, value_hidden: Size) -> Size:
+    """Each query meets every key and weighs every value, masked or not. Widths span all heads."""
+    return queries * keys * (hidden + value_hidden)
+
+
+def state_cost(key_size: Size, values: Size, results: Size, corrects: bool) -> Size:
+    """Linear attention writes each value to its state and reads each result from it.
+
+    One that `corrects` first reads what the state holds for the key.
+    """
+    return key_size * (values * (1 + corrects) + results)
+
+
 def _kept(mask: Array, batch: int, queries: int, keys: int) -> Array:
     if mask.ndim == 1:
         index, bounds = np.arange(keys), mask[:, None, None, None]

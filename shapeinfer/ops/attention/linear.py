@@ -7,11 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from shapeinfer.dims import product
+from shapeinfer.dims import Size, product
 from shapeinfer.errors import KernelError
-from shapeinfer.graph import FLOAT32, INT32, Array, Op
+from shapeinfer.graph import FLOAT32, INT32, Array, Op, Operand
 from shapeinfer.ops.activations import sigmoid, softplus
-from shapeinfer.ops.convolution import CausalConv
+from shapeinfer.ops.attention.heads import state_cost
+from shapeinfer.ops.convolution import CausalConv, convolution_cost
 from shapeinfer.ops.shared.numerics import added, as_float
 from shapeinfer.ops.shared.operands import shaped, together, typed
 from shapeinfer.ops.shared.relations import divide_evenly
@@ -70,6 +71,20 @@ class PackedLinearAttention(DeltaRule):
         s.equals(y.shape, [batch, length, max(self.heads, self.value_heads) * value_size])
         state = [batch, self.value_heads, size, value_size]
         shaped(s, [self.window, *state] if self.window else state, _ONE_STATE, present, past)
+
+    def cost(
+        self,
+        query: Operand,
+        key: Operand,
+        value: Operand,
+        past: Operand | None,
+        decay: Operand | None,
+        rate: Operand | None,
+        y: Operand,
+        present: Operand,
+    ) -> Size:
+        corrects = self.corrects and rate is not None
+        return state_cost(query.shape[2] // self.heads, value.size, y.size, corrects)
 
     def eval(
         self, query: Array, key: Array, value: Array, past: Array | None, decay: Array | None,
@@ -133,6 +148,11 @@ class GatedDeltaNet(DeltaRule):
         by_channel = decay is not None and (yield s.given(decay.rank)) == len(tokens) + 2
         decays = heads * size if by_channel else heads
         s.equals(updates.shape, [batch, self.captured * (decays + keys + values)])
+
+    def cost(self, query: Operand, key: Operand | None, *rest: Operand) -> Size:
+        *_, y, last, _updates = rest
+        size = (key or last).shape[-1]
+        return state_cost(size, y.size, y.size, self.corrects)
 
     def eval(
         self, query: Array, key: Array | None, value: Array | None, starts: Array | None,
@@ -218,6 +238,9 @@ class CausalConvWithState(Op):
         state = [batch, history, *rest] if self.channels_last else [batch, channels, history]
         shaped(s, [self.window, *state] if self.window else state, _ONE_STATE, present, past)
 
+    def cost(self, x: Operand, w: Operand, *_: Operand) -> Size:
+        return convolution_cost(w, x)
+
     def eval(
         self, x: Array, w: Array, bias: Array | None, past: Array | None
     ) -> tuple[Array, Array]:
@@ -256,6 +279,9 @@ class PackedCausalConv(Op):
         history = (w.shape[2] - 1) * self.conv.dilation
         shaped(s, [batch, channels, history], _ONE_STATE, past, present)
         s.equals(updates.shape, [batch, self.captured, channels])
+
+    def cost(self, x: Operand, w: Operand, *_: Operand) -> Size:
+        return convolution_cost(w, x)
 
     def eval(
         self, x: Array, w: Array, starts: Array, bias: Array | None, past: Array,

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.dims import Size
-from shapeinfer.graph import INT32, Array
+from shapeinfer.graph import INT32, Array, Operand
 from shapeinfer.ops.attention.heads import (
     MultiHead,
     Scores,
     along_beams,
     appended,
+    attention_cost,
     merge_heads,
     split_heads,
 )
@@ -94,6 +95,20 @@ class MultiHeadAttention(MultiHead):
         shaped(s, [batch, None, hidden], "keys must fit the queries", key)
         shaped(s, [batch, key.shape[1], None], "there is a value for each key", value)
         return key.shape[1], size, self.head_size(s, value.shape[2])
+
+    def cost(
+        self, query: Operand, key: Operand | None, value: Operand | None, bias: Operand | None,
+        mask: Operand | None, score_bias: Operand | None, past_key: Operand | None,
+        past_value: Operand | None, filled: Operand | None, beams: Operand | None, y: Operand,
+        *_: Operand,
+    ) -> Size:  # fmt: skip
+        batch, length, value_hidden = y.shape
+        keys = length if key is None else key.shape[2 if key.rank == 4 else 1]
+        if past_key is not None:
+            room = past_key.shape[2]
+            keys += room if filled is None else filled.number(otherwise=room - keys)
+        hidden = value_hidden if key is None else query.shape[2]
+        return attention_cost(batch * length, keys, hidden, value_hidden)
 
     def eval(
         self, query: Array, key: Array | None, value: Array | None, bias: Array | None,

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from shapeinfer.dims import Size
-from shapeinfer.graph import INT32, Array, Op
-from shapeinfer.ops.attention.heads import MultiHead, Scores
+from shapeinfer.graph import INT32, Array, Op, Operand
+from shapeinfer.ops.attention.heads import MultiHead, Scores, attention_cost
 from shapeinfer.ops.attention.multi_head import unpacked
 from shapeinfer.ops.attention.projecting import Projecting
 from shapeinfer.ops.shared.operands import shaped, together, typed
@@ -68,6 +68,11 @@ class PackedAttention(Projecting):
         s.equals(y.shape, [tokens, self.projected_widths(s, features, weights, bias)[1]])
         _relate_sequences(s, self.heads, offsets, starts, score_bias)
 
+    def cost(
+        self, x: Operand, weights: Operand, bias: Operand, offsets: Operand, *_: Operand
+    ) -> Size:
+        return self.projected_cost(x, weights, keys=offsets.shape[1])
+
     def eval(
         self, x: Array, weights: Array, bias: Array, offsets: Array, starts: Array,
         score_bias: Array | None,
@@ -96,6 +101,19 @@ class PackedMultiHeadAttention(MultiHead):
         shaped(s, [2 * hidden + value_hidden], "the bias spans Q, K and V", bias)
         s.equals(y.shape, [tokens, value_hidden])
         _relate_sequences(s, self.heads, offsets, starts, score_bias)
+
+    def cost(
+        self,
+        query: Operand,
+        key: Operand | None,
+        value: Operand | None,
+        bias: Operand | None,
+        offsets: Operand,
+        *rest: Operand,
+    ) -> Size:
+        tokens, value_hidden = rest[-1].shape
+        hidden = value_hidden if key is None else query.shape[1]
+        return attention_cost(tokens, offsets.shape[1], hidden, value_hidden)
 
     def eval(
         self, query: Array, key: Array | None, value: Array | None, bias: Array | None,

@@ -7,8 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from shapeinfer.dims import Size
 from shapeinfer.errors import KernelError
-from shapeinfer.graph import FLOAT32, INT32, Array
+from shapeinfer.graph import FLOAT32, INT32, Array, Operand
 from shapeinfer.ops.attention.grouped import Grouped, from_cache, to_cache
 from shapeinfer.ops.shared.operands import shaped, single, typed
 from shapeinfer.ops.shared.relations import divide_evenly
@@ -48,6 +49,21 @@ class SparseAttention(Grouped):
             s.require(keys <= limit, "{} keys must fit in a {} of {}", keys, what, limit)
         if self.rotary:
             self.take_angles(s, cos, sin, size)
+
+    def cost(
+        self,
+        query: Operand,
+        key: Operand | None,
+        value: Operand | None,
+        past_key: Operand,
+        past_value: Operand,
+        row_starts: Operand,
+        columns: Operand,
+        total: Operand,
+        *rest: Operand,
+    ) -> Size:
+        *_, y, _present_key, _present_value = rest
+        return 2 * y.size * total.number(otherwise=past_key.shape[2])
 
     def eval(
         self, query: Array, key: Array | None, value: Array | None, past_key: Array,
@@ -107,6 +123,9 @@ class PagedAttention(Grouped):
             shaped(s, [*s.shape(key_cache, 4)[:3], None], reason, value_cache)
             s.like(new_values, value_cache)
         self.take_angles(s, cos, sin, size)
+
+    def cost(self, *_: Operand) -> None:
+        """The count depends on the length of each sequence, which no shape tells."""
 
     def eval(
         self, query: Array, key: Array | None, value: Array | None, key_cache: Array,

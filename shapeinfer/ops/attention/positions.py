@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapeinfer.dims import Size, any_of
-from shapeinfer.graph import INT32, INT64, Array, Op
+from shapeinfer.graph import INT32, INT64, Array, Op, Operand
 from shapeinfer.ops.activations import sigmoid
 from shapeinfer.ops.attention.heads import merge_heads, rotated, split_heads
 from shapeinfer.ops.attention.packed import padded
@@ -158,6 +158,11 @@ class GatedRelativePositionBias(Op):
         shaped(s, [size, s.shape(bias, 1)[0]], "the gate's weights must fit a head", weight)
         shaped(s, [1, self.heads, length, length], "each pair of tokens has its bias", relative)
         s.equals(y.shape, [batch, self.heads, length, length])
+
+    def cost(
+        self, query: Operand, query_bias: Operand, relative: Operand, weight: Operand, *_: Operand
+    ) -> Size:
+        return query.size * weight.shape[1]
 
     def eval(
         self, query: Array, query_bias: Array, relative: Array, weight: Array, bias: Array,

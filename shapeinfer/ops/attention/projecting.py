@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapeinfer.dims import Size, total
-from shapeinfer.graph import INT32, Array
+from shapeinfer.dims import Size, product, total
+from shapeinfer.graph import INT32, Array, Operand
 from shapeinfer.ops.attention.heads import (
     MultiHead,
     Scores,
     along_beams,
     appended,
+    attention_cost,
     masked_softmax,
     merge_heads,
     rotated,
@@ -48,6 +49,11 @@ class Projecting(MultiHead):
         self.head_size(s, v)
         return q, v
 
+    def projected_cost(self, x: Operand, weights: Operand, keys: Size) -> Size:
+        tokens, columns = product(x.shape[:-1]), weights.shape[1]
+        hidden, _, value_hidden = self.widths or [columns // 3] * 3
+        return tokens * weights.size + attention_cost(tokens, keys, hidden, value_hidden)
+
     def project(self, x: Array, weights: Array, bias: Array | None) -> list[Array]:
         cuts = np.cumsum(self.widths[:2]) if self.widths else 3
         parts = np.split(added(as_float(x) @ as_float(weights), bias), cuts, -1)
@@ -76,6 +82,13 @@ class Cached(Projecting):
         keys = None if self.fixed_cache and past is not None else cached + length
         s.equals(present.shape, [2, batch, self.heads, cached if keys is None else keys, size])
         return Scores(batch, self.heads, length, keys)
+
+    def keys(self, x: Operand, past: Operand | None, filled: Operand | None = None) -> Size:
+        """A buffer counts as full unless the sizes tell how much of it is in use."""
+        length, room = x.shape[1], past.shape[3] if past else 0
+        if past is None or not self.fixed_cache:
+            return room + length
+        return filled.number(otherwise=room - length) + length if filled else room
 
     def run(
         self, qkv: list[Array], mask: Array | None, past: Array | None, bias: Array | None = None,
@@ -111,6 +124,19 @@ class SelfAttention(Cached):
         scores.take_bias(s, score_bias)
         yield from scores.take_mask(s, mask, lenient=True)
 
+    def cost(
+        self,
+        x: Operand,
+        weights: Operand,
+        bias: Operand | None,
+        mask: Operand | None,
+        past: Operand | None,
+        score_bias: Operand | None,
+        filled: Operand | None,
+        *_: Operand,
+    ) -> Size:
+        return self.projected_cost(x, weights, self.keys(x, past, filled))
+
     def eval(
         self, x: Array, weights: Array, bias: Array | None, mask: Array | None, past: Array | None,
         score_bias: Array | None, filled: Array | None, beam_width: Array | None,
@@ -134,6 +160,10 @@ class QuantizedSelfAttention(Cached):
         single(s, x_scale, x_zero)
         per_channel(s, weights.shape[1], weight_scale, weight_zero)
         yield from scores.take_mask(s, mask, lenient=True)
+
+    def cost(self, x: Operand, weights: Operand, *rest: Operand) -> Size:
+        *_, past, _y, _present = rest
+        return self.projected_cost(x, weights, self.keys(x, past))
 
     def eval(
         self, x: Array, weights: Array, bias: Array, x_scale: Array, weight_scale: Array,
@@ -163,6 +193,9 @@ class LongformerAttention(Projecting):
         shaped(s, [batch, length], "there is a flag for each token", mask, is_global)
         for matrix in (weights, global_weights):
             s.equals(matrix.size, 3 * hidden * hidden, "the weights make queries, keys and values")
+
+    def cost(self, *_: Operand) -> None:
+        """The count depends on how many tokens are global."""
 
     def eval(
         self, x: Array, weights: Array, bias: Array, mask: Array, global_weights: Array,

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeinfer.dims import Size, any_of
-from shapeinfer.graph import FLOAT32, FLOAT64, INT64, Array, DType, Fact, Graph, Op
+from shapeinfer.graph import FLOAT32, FLOAT64, INT64, Array, DType, Fact, Graph, Op, Operand
 from shapeinfer.graph.execute import execute
 from shapeinfer.ops.activations import softmax
+from shapeinfer.ops.attention.heads import state_cost
 from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.relations import broadcasts_to, divide_evenly, shared_rank
 from shapeinfer.ops.shared.spans import indices_in_range
@@ -99,6 +100,21 @@ class Attention(Op):
                 dims = [*dims[:-1], 1]
             broadcasts_to(s, dims, [*q[:3], total], "the mask")
 
+    def cost(
+        self,
+        query: Operand,
+        key: Operand,
+        value: Operand,
+        mask: Operand | None,
+        past_key: Operand | None,
+        past_value: Operand | None,
+        key_counts: Operand | None,
+        y: Operand,
+        *_: Operand,
+    ) -> Size:
+        keys = key.shape[-2] + (past_key.shape[2] if past_key else 0)
+        return (query.size + y.size) * keys
+
 
 @dataclass(frozen=True)
 class FlexAttention(Op):
@@ -131,6 +147,11 @@ class FlexAttention(Op):
             changed = Tensor(s, "the changed scores")
             s.like(changed, scores)
             inline(s, graph, [scores, *captures], [changed])
+
+    def cost(
+        self, query: Operand, key: Operand, value: Operand, captures: list[Operand], y: Operand
+    ) -> Size:
+        return (query.size + y.size) * key.shape[2]
 
     def eval(self, query: Array, key: Array, value: Array, *captures: Array) -> Array:
         def through(graph: Graph | None, x: Array) -> Array:
@@ -184,6 +205,13 @@ class LinearAttention(Op):
                 s.equals(leading, steps, "each step has its gates")
                 fits = any_of(width == v.heads, width == other_width)
                 s.require(fits, "{} must be {} or {} wide", gate, v.heads, other_width)
+
+    def cost(
+        self, query: Operand, key: Operand, value: Operand, past: Operand | None,
+        decay: Operand | None, rate: Operand | None, y: Operand, *_: Operand,
+    ) -> Size:  # fmt: skip
+        size = query.shape[2] // self.query_heads
+        return state_cost(size, value.size, y.size, corrects=rate is not None)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.graph import BOOL, Array, Op
+from shapeinfer.dims import Size
+from shapeinfer.graph import BOOL, Array, Op, Operand
 from shapeinfer.ops.activations import Dropout, gelu, sigmoid, softmax, swish
 from shapeinfer.ops.shared.numerics import added, as_float
 from shapeinfer.ops.shared.operands import shaped, single, typed, with_last_dim
@@ -151,6 +152,11 @@ class GatedAdd(Op):
         s.like(y, x)
         shaped(s, [None, 1], "the weight makes one gate", weight)
         yield from with_last_dim(s, gate, x, 1 if weight is None else weight.shape[0])
+
+    def cost(
+        self, x: Operand, other: Operand, gate: Operand, weight: Operand | None, y: Operand
+    ) -> Size:
+        return 0 if weight is None else gate.size
 
     def eval(self, x: Array, other: Array, gate: Array, weight: Array | None) -> Array:
         factor = as_float(gate) if weight is None else sigmoid(as_float(gate) @ as_float(weight))

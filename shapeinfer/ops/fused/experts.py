@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import any_of, product
+from shapeinfer.dims import Size, any_of, product, total
 from shapeinfer.errors import KernelError
-from shapeinfer.graph import Array, Op
+from shapeinfer.graph import Array, Op, Operand
 from shapeinfer.ops.activations import gelu_tanh, softmax
 from shapeinfer.ops.fused.biased import SwiGLU
 from shapeinfer.ops.quantized.blockwise import codes_of
@@ -95,6 +95,20 @@ class MixtureOfExperts(Experts):
         fits = any_of(first.shape[1] == hidden, first.shape[2] == hidden)
         s.require(fits, "{} must take the hidden size {}", first, hidden)
 
+    def cost(
+        self,
+        x: Operand,
+        router: Operand,
+        first: Operand,
+        first_bias: Operand | None,
+        second: Operand,
+        second_bias: Operand | None,
+        up: Operand | None,
+        *_: Operand,
+    ) -> Size:
+        each = total(product(w.shape[1:]) for w in (first, second, up) if w)
+        return router.shape[0] * self.chosen * each
+
     def eval(self, x: Array, router: Array, *parts: Array | None) -> Array:
         return self.mixed(x, router, list(zip(parts[::2], parts[1::2])))
 
@@ -108,6 +122,13 @@ class QuantizedMixtureOfExperts(Experts):
     def rules(self, s: Solver, x: Tensor, router: Tensor, parts: list[Tensor], y: Tensor) -> Rules:
         given = [*parts, *[None] * 9]
         yield from self.relate(s, x, router, given[0:9:3], given[2:9:3], y)
+
+    def cost(self, x: Operand, router: Operand, parts: list[Operand], y: Operand) -> Size | None:
+        if self.bits is None:
+            return None
+        stored = zip(parts[0:9:3], self.bits)
+        each = total(product(w.shape[1:]) * 8 // bits for w, bits in stored if w)
+        return router.shape[0] * self.chosen * each
 
     def eval(self, x: Array, router: Array, *given: Array | None) -> Array:
         if self.bits is None:

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from shapeinfer.dims import maximum
-from shapeinfer.graph import FLOAT32, INT32, Array, Op
-from shapeinfer.ops.linalg import matmul, matmul_shape
+from shapeinfer.dims import Size, maximum
+from shapeinfer.graph import FLOAT32, INT32, Array, Op, Operand
+from shapeinfer.ops.linalg import matmul, matmul_cost, matmul_shape
 from shapeinfer.ops.quantized.linear import centered, per_channel, per_tensor, quantize
 from shapeinfer.ops.quantized.products import integer_matmul
 from shapeinfer.ops.recurrent import LSTM
@@ -50,6 +50,9 @@ class ScaledMatMul(Op):
         left, right = yield s.given(a.shape, b.shape)
         s.equals(y.shape, matmul_shape(s, self.left.undone(left), self.right.undone(right)))
 
+    def cost(self, a: Operand, b: Operand, y: Operand) -> Size:
+        return y.size * self.left.undone(a.shape)[-1]
+
     def eval(self, a: Array, b: Array) -> Array:
         left = as_float(a).transpose(self.left.undone(range(a.ndim)))
         right = as_float(b).transpose(self.right.undone(range(b.ndim)))
@@ -68,6 +71,9 @@ class MatMulIntegerToFloat(Op):
         yield from matmul(s, a, b, y)
         if bias is not None and s.proves(b.rank >= 2):
             s.equals(bias.size, b.shape[-1], "the bias has a number for each column")
+
+    def cost(self, a: Operand, *rest: Operand) -> Size:
+        return matmul_cost(a, rest[-1])
 
     def eval(
         self, a: Array, b: Array, a_scale: Array, b_scale: Array, a_zero: Array | None,
@@ -102,6 +108,9 @@ class QuantizedGemm(Op):
         if c is not None:
             broadcasts_to(s, (yield s.given(c.shape)), dims, "the bias")
 
+    def cost(self, a: Operand, *rest: Operand) -> Size:
+        return rest[-1].size * self.left.undone(a.shape)[-1]
+
     def eval(
         self, a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array,
         c: Array | None, y_scale: Array | None, y_zero: Array | None,
@@ -135,6 +144,9 @@ class QuantizedLSTM(Op):
             shaped(s, [layer.passes, rows, 4 * hidden], "the weights must suit the layer", weights)
         shaped(s, [layer.passes, 3 * hidden], "three gates have peepholes", peepholes)
         layer.relate_sequences(s, hidden, x, bias, lengths, y, [first, first_cell, last, last_cell])
+
+    def cost(self, x: Operand, w: Operand, r: Operand, *_: Operand) -> Size:
+        return self.layer.cost(x, w, r)
 
     def eval(self, x: Array, w: Array, r: Array, *rest: Array) -> tuple[Array, ...]:
         *others, w_scale, w_zero, r_scale, r_zero = rest

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from shapeinfer.dims import Size
-from shapeinfer.graph import FLOAT32, DType, Fact, Op
+from shapeinfer.dims import Size, product
+from shapeinfer.graph import FLOAT32, DType, Fact, Op, Operand
 from shapeinfer.ops.ml.features import samples_of
 from shapeinfer.ops.shared.bases import Waits
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -18,6 +18,7 @@ class Predictor(Op):
     scores: int
     features: int
     ignores_extra_features: bool = False  # trees read only those that they split on
+    coefficients: int | None = None  # that each sample is multiplied by; trees have none
 
     def samples(self, s: Solver, x: Tensor) -> Waits[Size]:
         samples, features = yield from samples_of(s, x)
@@ -27,6 +28,9 @@ class Predictor(Op):
         else:
             s.equals(features, self.features, "a sample must have the model's features")
         return samples
+
+    def cost(self, x: Operand, *_: Operand) -> Size | None:
+        return None if self.coefficients is None else product(x.shape[:-1]) * self.coefficients
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,8 @@ import ml_dtypes
 import numpy as np
 
 from shapeinfer.dims import Size, any_of, ceil_div
-from shapeinfer.graph import FLOAT32, INT32, UINT8, Array, Op
+from shapeinfer.graph import FLOAT32, INT32, UINT8, Array, Op, Operand
+from shapeinfer.ops.linalg import matmul_cost
 from shapeinfer.ops.shared.numerics import added, along_axis, as_float
 from shapeinfer.ops.shared.operands import shaped, single, typed, with_last_dim
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -67,6 +68,9 @@ class MatMulNBits(Op):
             s.require(fits, "{} must hold a scale for each of {} blocks", scales, count)
         yield from _linear(s, x, bias, y, self.inner, self.columns)
 
+    def cost(self, x: Operand, *rest: Operand) -> Size:
+        return matmul_cost(x, rest[-1])
+
     def eval(
         self, x: Array, weights: Array, scales: Array, zeros: Array | None, groups: Array | None,
         bias: Array | None,
@@ -101,6 +105,9 @@ class MatMulBnb4(Op):
         sizes = (self.inner, self.columns)[:: 1 if self.transposed else -1]
         yield from _linear(s, x, None, y, *sizes)
 
+    def cost(self, x: Operand, *rest: Operand) -> Size:
+        return matmul_cost(x, rest[-1])
+
     def eval(self, x: Array, weights: Array, scales: Array) -> Array:
         count = self.inner * self.columns
         codes = codes_of(weights.reshape(-1, 1), 4)[:, ::-1].ravel()[:count]
@@ -127,6 +134,9 @@ class MatMulSmallFloats(Op):
         shaped(s, [columns, ceil_div(inner, self.block)], "each block has its scale", scales)
         single(s, gain, x_scale)
         yield from _linear(s, x, bias, y, inner, columns)
+
+    def cost(self, x: Operand, *rest: Operand) -> Size:
+        return matmul_cost(x, rest[-1])
 
     def eval(
         self, x: Array, weights: Array, scales: Array, gain: Array | None, x_scale: Array | None,

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapeinfer.graph import FLOAT32, INT32, Array, Op
-from shapeinfer.ops.convolution import convolution, convolve
-from shapeinfer.ops.linalg import matmul
+from shapeinfer.dims import Size
+from shapeinfer.graph import FLOAT32, INT32, Array, Op, Operand
+from shapeinfer.ops.convolution import convolution, convolution_cost, convolve
+from shapeinfer.ops.linalg import matmul, matmul_cost
 from shapeinfer.ops.quantized.linear import centered, per_channel, per_tensor, quantize, spread
 from shapeinfer.ops.shared.windows import Window
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -40,6 +41,9 @@ class MatMulInteger(Op):
         s.equals(y.dtype, INT32)
         yield from matmul(s, a, b, y)
 
+    def cost(self, a: Operand, *rest: Operand) -> Size:
+        return matmul_cost(a, rest[-1])
+
     def eval(
         self, a: Array, b: Array, a_zero: Array | None = None, b_zero: Array | None = None
     ) -> Array:
@@ -64,6 +68,9 @@ class QLinearMatMul(Op):
         for tensor, zero_point in ((a, a_zero), (b, b_zero), (y, y_zero)):
             s.same_dtype(tensor, zero_point)
         yield from matmul(s, a, b, y)
+
+    def cost(self, a: Operand, *rest: Operand) -> Size:
+        return matmul_cost(a, rest[-1])
 
     def eval(self, *inputs: Array) -> Array:
         a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = inputs
@@ -96,6 +103,9 @@ class ConvInteger(Op):
         per_tensor(s, x_zero)
         yield from convolution(s, x, w, None, y, self.window, self.group)
         per_channel(s, w.shape[0], w_zero)
+
+    def cost(self, x: Operand, w: Operand, *rest: Operand) -> Size:
+        return convolution_cost(w, rest[-1])
 
     def eval(
         self, x: Array, w: Array, x_zero: Array | None = None, w_zero: Array | None = None
@@ -130,6 +140,11 @@ class QLinearConv(Op):
         yield from convolution(s, x, w, bias, y, self.window, self.group)
         per_channel(s, w.shape[0], w_scale, w_zero)
 
+    def cost(
+        self, x: Operand, x_scale: Operand, x_zero: Operand, w: Operand, *rest: Operand
+    ) -> Size:
+        return convolution_cost(w, rest[-1])
+
     def eval(self, *inputs: Array) -> Array:
         x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, bias = inputs
         filters = centered(w, spread(w_zero, w.shape, 0))
@@ -142,6 +157,9 @@ class MatMulInteger16(Op):
     def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
         yield from matmul(s, a, b, y)
         s.equals(y.dtype, _sum_dtype(*(yield s.given(a.dtype, b.dtype))))
+
+    def cost(self, a: Operand, *rest: Operand) -> Size:
+        return matmul_cost(a, rest[-1])
 
     def eval(self, a: Array, b: Array) -> Array:
         sums = a.astype(np.int64) @ b.astype(np.int64)
