@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,8 @@ _FLOAT_TOLERANCE = 1e-2  # runtimes differ in the last bits of a float16
 
 @dataclass(frozen=True)
 class Mismatch:
-    """`kind` is dtype, shape, value, bounds or container; or refused, where the run stopped."""
+    """`kind` is dtype, shape, value, bounds or container; refused, where the run stopped; accepted,
+    where it should have; or rule, where one raised."""
 
     kind: str
     node: str | None
@@ -50,6 +51,10 @@ class Comparison:
         self.sizes = {s: size for s, size in sizes.items() if s.kind is Kind.INPUT}
         self._spoilt: set[str] = set()
 
+    def skip(self, names: Iterable[str]) -> None:
+        """Leave these tensors unchecked, and all that is computed from them."""
+        self._spoilt.update(names)
+
     def inputs(self, feeds: Mapping[str, Any]) -> None:
         for name, value in feeds.items():
             self._tensor(None, name, value)
@@ -64,7 +69,7 @@ class Comparison:
 
     def _tensor(self, node: Node | None, name: str, value: Any) -> None:
         fact = self._result.tensors.get(name)
-        if fact is None or not _says_something(fact):
+        if fact is None or name in self._spoilt or not _says_something(fact):
             return
         self.checked += 1
         if difference := next(self._differences(fact, value), None):

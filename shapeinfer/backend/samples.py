@@ -70,12 +70,21 @@ class Sampler:
             yield Recipe(row=index)
 
     def inputs(
-        self, sizes: Mapping[Symbol, int], recipe: Recipe, given: Mapping[str, Any]
+        self,
+        sizes: Mapping[Symbol, int],
+        recipe: Recipe,
+        given: Mapping[str, Any],
+        as_declared: bool = False,
     ) -> dict[str, Any]:
-        """A value for each input but those `given` and those whose default has the right shape."""
+        """A value for each input but those `given` and those whose default has the right shape.
+
+        `as_declared` takes the shapes from before the requirements narrowed them.
+        """
         feeds = dict(given)
         for seed, name in enumerate(self._result.solution.inputs):
             fact, default = self._result.tensors[name], self._result.graph.defaults.get(name)
+            if as_declared and (declared := self._result.solution.declared(name)).resolved:
+                fact = declared
             if name in feeds or (default and _shape(fact, sizes) in (None, default.shape)):
                 continue
             if name not in self._needed and not fact.resolved:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from random import Random
 
 from shapeinfer.dims import Cond, Symbol, Test, evaluate, substitute
@@ -29,6 +29,21 @@ class Search:
         self.values[symbol] = value
         tests = (substitute(t, {symbol: value}) if _has(t, symbol) else t for t in self.tests)
         self.tests = [test for test in tests if test is not True]
+
+    def settle(self, targets: Mapping[Symbol, int]) -> bool:
+        """Fix each symbol in turn, as near to its target as can be. False if one has none."""
+        for symbol, target in targets.items():
+            if (value := self.nearest(symbol, target)) is None:
+                return False
+            self.fix(symbol, value)
+        return True
+
+    def is_possible(self, symbols: Sequence[Symbol]) -> bool:
+        """Whether z3 finds values for these. It is one query, where `nearest` would take dozens."""
+        if any(test is False for test in self.tests):
+            return False
+        linked = dict.fromkeys(test for symbol in symbols for test in self._linked(symbol))
+        return self._examples.meeting(linked, symbols) is not None
 
     def nearest(self, symbol: Symbol, target: int) -> int | None:
         """The least value from `target` up, or else the greatest below it, if z3 finds any."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,11 +11,13 @@ import numpy as np
 from shapeinfer.api.result import Result
 from shapeinfer.backend.compare import bind
 from shapeinfer.backend.search import Search
-from shapeinfer.dims import Dim, Kind, Symbol, Test, evaluate, substitute, symbols_of
+from shapeinfer.dims import Cond, Dim, Kind, Symbol, Test, evaluate, substitute, symbols_of
 from shapeinfer.dims.expr import Compare, Quotient, lone_atom
 from shapeinfer.errors import OptionError
 from shapeinfer.graph import Array, Fact, OptionalOf, SequenceOf
 from shapeinfer.solution.sizes import Examples
+
+Point = dict[Symbol, Any]
 
 RUNS = 4
 _GAPS = (1, 2, 4, 6)  # from 1, these lead to 2, 3, 5 and 7
@@ -45,6 +48,44 @@ class Picker:
         self._tests += [
             dim == size for name in feeds for dim, size in _sizes_seen(result[name], feeds[name])
         ]
+        chosen, known = set(self.symbols), solution.main.sizes
+        self._solved = {
+            symbol: size
+            for symbol, size in known.solved.items()
+            if symbol in chosen and chosen.issuperset(symbols_of(size))
+        }
+        fed = (fact for name in feeds for fact in (result[name], solution.declared(name)))
+        self.fed_symbols = list(dict.fromkeys(s for fact in fed for s in _symbols(fact)))
+        self.size_conditions = [
+            test
+            for test in self._tests
+            if isinstance(test, Cond) and chosen.issuperset(test.symbols)
+        ]
+        self._shapes = list(dict.fromkeys(fact.shape or () for fact in result.tensors.values()))
+
+    def is_free(self, symbol: Symbol) -> bool:
+        return symbol not in self._solved and symbol not in self._fed
+
+    def completed(self, point: Point) -> Point:
+        """The point with those sizes renewed that are formulas of the others."""
+        return point | {symbol: evaluate(size, point) for symbol, size in self._solved.items()}
+
+    def near(self, point: Point, edge: Cond | None = None) -> Search | None:
+        """The sizes nearest to these, among those that meet `edge`."""
+        search = self._start(*([] if edge is None else [edge]))
+        if edge is not None and not search.is_possible(edge.symbols):
+            return None
+        free_first = sorted(self.symbols, key=lambda symbol: not self.is_free(symbol))
+        return search if search.settle({s: point[s] for s in free_first}) else None
+
+    def largest_tensor(self, point: Point) -> int:
+        memo: dict[Any, Any] = {}
+
+        def size(dim: Any) -> int:
+            known = dim is not None and all(symbol in point for symbol in symbols_of(dim))
+            return evaluate(dim, point, memo) if known else 1
+
+        return max((math.prod(map(size, shape)) for shape in self._shapes), default=0)
 
     def runs(self) -> Iterator[Search]:
         """The smallest sizes, and then larger ones that differ from each other."""
@@ -86,8 +127,8 @@ class Picker:
             arrays[name] = np.array(numbers).astype(dtype).reshape(formulas.shape)
         return arrays
 
-    def _start(self) -> Search:
-        search = Search(self._tests, Examples())
+    def _start(self, *edges: Cond) -> Search:
+        search = Search([*self._tests, *edges], Examples())
         for symbol, value in self._fed.items():
             search.fix(symbol, value)
         return search

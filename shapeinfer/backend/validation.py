@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -12,20 +11,26 @@ import numpy as np
 from shapeinfer.api import infer_shapes
 from shapeinfer.api.result import Result
 from shapeinfer.backend.compare import Comparison, Mismatch
-from shapeinfer.backend.samples import Sampler, stand_in
+from shapeinfer.backend.covering import Cover
+from shapeinfer.backend.edges import formula_edges, plain_edges
+from shapeinfer.backend.outside import outside
+from shapeinfer.backend.running import by_own_names
+from shapeinfer.backend.samples import Recipe, Sampler, stand_in
 from shapeinfer.backend.search import Search
-from shapeinfer.backend.sizes import Picker
-from shapeinfer.dims import Symbol, evaluate, symbols_of
+from shapeinfer.backend.sizes import Picker, Point
 from shapeinfer.errors import KernelError, LimitError, OptionError
 from shapeinfer.formats.onnx.runtime import Session
 from shapeinfer.graph import Array, Constant, Label, Node
 from shapeinfer.graph.execute import NodeError, Observer, filling
 from shapeinfer.graph.feeds import checked_feeds, needed_inputs, run_graph
+from shapeinfer.solution.entries import Requirement
+from shapeinfer.words import counted
 
 BACKENDS = ("numpy", "onnxruntime")
 _MOST_ELEMENTS = 1 << 31  # in one tensor, at the smallest sizes
 _CHEAP_ELEMENTS = 1 << 24  # a later run stays below this, or within a few times the first
 _GROWTH = 8
+_TINY_ELEMENTS = 1 << 18  # a run that no formula calls for stays below this, or below the others
 
 Progress = Callable[[int, int], None]
 
@@ -37,6 +42,15 @@ class Run:
     mismatches: list[Mismatch]
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """A run at sizes that break a requirement, which stopped as it should."""
+
+    sizes: dict[str, int]
+    requirement: str
+    node: str | None
+
+
 @dataclass
 class Validation:
     backend: str
@@ -44,6 +58,7 @@ class Validation:
     runs: list[Run] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)  # a model that has any is not run
+    refusals: list[Refusal] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -67,8 +82,10 @@ def validate(
     assume: Iterable[str] | None = None,
     allow_empty: Iterable[str] | None = None,
     freeze_initializers: bool | None = False,
+    values: Mapping[str, Any] | None = None,
+    signature: str | None = None,
 ) -> Validation:
-    """Infer, run the model at several sizes that it accepts, and compare the two.
+    """Infer, run the model at several sizes, and compare the two.
 
     Args:
         graph: as for `infer_shapes`, whose options this takes too.
@@ -79,7 +96,9 @@ def validate(
         ShapeInferError: the model, an option or a feed is bad. A fact that differs from a run, or
             a run that is refused, is no error: see `Validation.ok`.
     """
-    result = infer_shapes(graph, inputs, outputs, sizes, assume, allow_empty, freeze_initializers)
+    result = infer_shapes(
+        graph, inputs, outputs, sizes, assume, allow_empty, freeze_initializers, values, signature
+    )
     return validate_result(result, backend, feeds)
 
 
@@ -92,7 +111,11 @@ def validate_result(
     """`progress` hears how many nodes have run, and of how many."""
     if backend not in BACKENDS:
         raise OptionError(f"the backend must be {' or '.join(BACKENDS)}, and is {backend!r}")
-    given = checked_feeds(result.solution.inputs, {} if feeds is None else feeds)
+    graph, solution = result.graph, result.solution
+    declared = {name: graph.inputs[name] for name in _fixed_values(result)} | solution.inputs
+    given = checked_feeds(declared, by_own_names(graph, {} if feeds is None else feeds))
+    if twice := [name for name in given if name not in solution.inputs]:
+        raise OptionError(f"input {twice[0]!r} has both a value and a feed; drop one")
     report = Validation(backend, len(result.tensors))
     if result.conflicts:
         report.conflicts = [str(conflict) for conflict in result.conflicts]
@@ -101,48 +124,110 @@ def validate_result(
     return report
 
 
+def _fixed_values(result: Result) -> dict[str, Any]:
+    names = map(result.graph.input_named, result.solution.options.values)
+    return {name: result.solution.fixed[name].load() for name in names}
+
+
+def _raised(result: Result) -> dict[Node, Mismatch]:
+    """The nodes whose rules raised, in any scope. A stored type may hide that from the facts."""
+    found = {}
+    for scope in result.solution.main.walk():
+        for node in scope.nodes:
+            if (error := scope.failure(node)) and not isinstance(error, LimitError):
+                message = f"node {node}: its rule raised {type(error).__name__}: {error}"
+                found[node] = Mismatch("rule", scope.label(node), None, message)
+    return found
+
+
 class _Validator:
     def __init__(
         self, result: Result, report: Validation, feeds: dict[str, Any], progress: Progress | None
     ) -> None:
-        self.result, self.report, self.feeds, self.progress = result, report, feeds, progress
+        self.result, self.report, self.progress = result, report, progress
         self.filled: set[Constant] = set()
         self.nodes = result.graph.sorted_nodes()
         self.session: Session | None = None
         if report.backend == "onnxruntime":
             self.session = Session(result.graph, result.solution.options.inputs, self.fill)
         self.picker, self.sampler = Picker(result, feeds), Sampler(result)
+        self.feeds = feeds | _fixed_values(result)
+        self.raised = _raised(result)
+        self.accepted: tuple[Recipe, dict[str, Any]] | None = None  # how the first run was fed
+        self.most_elements = _MOST_ELEMENTS
         self.plan = self.affordable(list(self.picker.runs()))
+        self.plan += self.at_the_edges()
 
     def validate(self) -> None:
         report = self.report
         for sizes in self.plan:
             comparison = self.accepted_run(sizes)
-            named = {symbol.name: sizes.values[symbol] for symbol in self.picker.symbols}
-            report.runs.append(Run(named, comparison.checked, comparison.mismatches))
+            mismatches = [*self.raised.values(), *comparison.mismatches]
+            report.runs.append(Run(self.named(sizes.values), comparison.checked, mismatches))
+        if report.ok:  # else a refusal says little
+            self.try_outside()
         if self.filled:
             report.notes.append("some weights are absent, and were filled in with seeded values")
+
+    def named(self, point: Point) -> dict[str, int]:
+        return {symbol.name: point[symbol] for symbol in self.picker.symbols}
 
     def fill(self, constant: Constant) -> Array:
         self.filled.add(constant)
         return stand_in(constant)
 
     def affordable(self, plan: list[Search]) -> list[Search]:
-        first, *later = (self.largest_tensor(sizes.values) for sizes in plan)
+        first, *later = (self.picker.largest_tensor(sizes.values) for sizes in plan)
         if first > _MOST_ELEMENTS:
             raise LimitError(f"even the smallest run has a tensor of {first:,} elements")
-        limit = max(_CHEAP_ELEMENTS, min(_GROWTH * first, _MOST_ELEMENTS))
+        self.most_elements = limit = max(_CHEAP_ELEMENTS, min(_GROWTH * first, _MOST_ELEMENTS))
         if dropped := sum(elements > limit for elements in later):
             self.report.notes.append(f"{dropped} of {len(plan)} runs are left out as too large")
         return [plan[0], *(sizes for sizes, n in zip(plan[1:], later) if n <= limit)]
 
-    def largest_tensor(self, sizes: Mapping[Symbol, int]) -> int:
-        def size(dim: Any) -> int:
-            known = dim is not None and all(symbol in sizes for symbol in symbols_of(dim))
-            return evaluate(dim, sizes) if known else 1
+    def at_the_edges(self) -> list[Search]:
+        picker, points = self.picker, [sizes.values for sizes in self.plan]
+        cover = Cover(picker, points, start=points[:2][-1])
+        runs = list(cover.runs(formula_edges(self.result, picker.symbols), self.most_elements))
+        if cover.missed:
+            self.report.notes.append(
+                f"no run reaches {counted(cover.missed, 'side')} of a min, max, division or "
+                "requirement: it would take too large or too many runs"
+            )
+        small = max(_TINY_ELEMENTS, *map(picker.largest_tensor, points))
+        free = list(filter(picker.is_free, picker.symbols))
+        return [*runs, *cover.runs(plain_edges(free), small)]
 
-        facts = dict.fromkeys(self.result.tensors.values())
-        return max((math.prod(map(size, fact.shape or ())) for fact in facts), default=0)
+    def try_outside(self) -> None:
+        """A run that succeeds outside a requirement shows that a rule demands too much."""
+        assert self.accepted is not None
+        recipe, given = self.accepted
+        settled: set[str] = set()
+        inside = [sizes.values for sizes in self.plan]
+        for broken, point in outside(self.result.solution, self.picker, inside):
+            if (
+                broken.condition in settled
+                or self.picker.largest_tensor(point) > self.most_elements
+            ):
+                continue
+            try:
+                self.execute(self.sampler.inputs(point, recipe, given, as_declared=True))
+            except KernelError as error:
+                refusal = Refusal(self.named(point), broken.condition, _label(error))
+                self.report.refusals.append(refusal)
+            else:
+                settled.add(broken.condition)
+                self.report_accepted(broken, self.named(point))
+
+    def report_accepted(self, broken: Requirement, sizes: dict[str, int]) -> None:
+        if self.session:  # it runs some nodes that the spec calls invalid
+            at = ", ".join(f"{name}={size}" for name, size in sizes.items())
+            self.report.notes.append(f"onnxruntime tolerates {at}, which breaks {broken}")
+            return
+        node = broken.nodes[-1] if broken.nodes else None
+        where = f"node {node}: " if node else ""
+        message = f"{where}{broken} is required, and the run succeeds without it"
+        self.report.runs.append(Run(sizes, 0, [Mismatch("accepted", node, None, message)]))
 
     def accepted_run(self, sizes: Search) -> Comparison:
         """Data may be why a run is refused, so plainer data is tried before that is reported.
@@ -156,16 +241,20 @@ class _Validator:
             given = self.picker.steering_inputs(sizes, target) | self.feeds
             feeds = self.sampler.inputs(sizes.values, recipe, given)
             comparison = Comparison(self.result, sizes.values)
+            comparison.skip(
+                name for node in self.nodes if node in self.raised for name in node.outputs if name
+            )
             try:
                 self.run(feeds, comparison)
             except KernelError as error:
                 node = error.node if isinstance(error, NodeError) else None
-                refusal = Mismatch("refused", node.label if node else None, None, str(error))
+                refusal = Mismatch("refused", _label(error), None, str(error))
                 comparison.mismatches.append(refusal)
                 if all_fed or (node and not self.session and not node.op.has_kernel):
                     return comparison
                 refused.append(comparison)
                 continue
+            self.accepted = self.accepted or (recipe, given)
             if refused:
                 self.report.notes.append(
                     f"run {len(self.report.runs) + 1} used plainer data, as random data was "
@@ -188,11 +277,20 @@ class _Validator:
             for name, constant in self.result.graph.defaults.items()
         }
         comparison.inputs(defaults | feeds)
+        self.execute(feeds, observe)
+
+    def execute(self, feeds: dict[str, Any], observe: Observer | None = None) -> None:
         if self.session:
-            replay(self.nodes, self.session.run(feeds), observe)
+            values = self.session.run(feeds)
+            if observe:
+                replay(self.nodes, values, observe)
         else:
             with filling(self.fill):
                 run_graph(self.result.graph, feeds, observe)
+
+
+def _label(error: KernelError) -> str | None:
+    return error.node.label if isinstance(error, NodeError) else None
 
 
 def replay(nodes: Sequence[Node], values: Mapping[str, Any], observe: Observer) -> None:

@@ -7,6 +7,7 @@ import json
 import sys
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,7 +18,7 @@ from shapeinfer.backend.validation import BACKENDS, Progress, Validation, valida
 from shapeinfer.cli.arguments import infer
 from shapeinfer.errors import OptionError
 from shapeinfer.report.text import conflict_lines
-from shapeinfer.words import plain
+from shapeinfer.words import counted, plain
 
 _SHOWN = 5  # mismatches of one run; the JSON has them all
 
@@ -86,6 +87,8 @@ def _lines(report: Validation) -> Iterator[str]:
             yield f"  {'refused: ' * (mismatch.kind == 'refused')}{mismatch.message}"
         if len(one.mismatches) > _SHOWN:
             yield f"  and {len(one.mismatches) - _SHOWN} more"
+    for requirement, count in Counter(one.requirement for one in report.refusals).items():
+        yield f"{counted(count, 'run')} outside {requirement}: refused, ok"
     yield from (f"note: {note}" for note in report.notes)
     failed = sum(bool(one.mismatches) for one in report.runs)
     if failed:

@@ -32,7 +32,13 @@ def test_the_bits_of_the_spec_are_read(code, stored, numbers):
 @pytest.mark.parametrize("code", NARROW)
 def test_narrow_tensors_agree_with_the_onnx_package(code, shape):
     dtype = onnx.helper.tensor_dtype_to_np_dtype(code)
-    array = np.random.default_rng(code).integers(1, 3, shape).astype(np.float32).astype(dtype).T
+    array = (
+        np.random.default_rng(code)
+        .choice([1, -1 if code in (22, 26) else 2], shape)
+        .astype(np.float32)
+        .astype(dtype)
+        .T
+    )
     theirs = onnx.numpy_helper.from_array(array, "w")
     assert dtype_of(code) == dtype
     assert tensor_of(array, "w") == theirs

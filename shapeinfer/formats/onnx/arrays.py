@@ -66,7 +66,7 @@ def array_of(proto: TensorProto) -> Array:
         count = math.prod(dims)
         rows = np.unpackbits(units, bitorder="little")[: count * bits].reshape(count, bits)
         units = np.packbits(rows, axis=1, bitorder="little")
-    return units.view(dtype).reshape(dims)
+    return np.asarray(units.view(dtype)).reshape(dims)
 
 
 def tensor_of(array: Array, name: str = "") -> TensorProto:

@@ -11,8 +11,9 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
 from shapeinfer.errors import KernelError, OptionError
+from shapeinfer.formats.onnx.arrays import code_of, dtype_of, tensor_of
 from shapeinfer.formats.onnx.reader import OnnxSource
-from shapeinfer.formats.onnx.tensors import code_of, constant_of, dtype_of, external_file
+from shapeinfer.formats.onnx.tensors import constant_of, external_file
 from shapeinfer.graph import Graph, Label
 from shapeinfer.graph.execute import Filler, NodeError
 
@@ -124,7 +125,7 @@ def _exposed(source: OnnxSource, shapes: Shapes, fill: Filler) -> ModelProto:
         is_external = tensor.data_location == TensorProto.EXTERNAL
         if is_external and external_file(tensor, source.folder) is None:
             array = fill(constant_of(tensor, None))
-            tensor.CopyFrom(onnx.numpy_helper.from_array(array, tensor.name))
+            tensor.CopyFrom(tensor_of(array, tensor.name))
     return model
 
 
