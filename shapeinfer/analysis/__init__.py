@@ -1,0 +1,1 @@
+"""What follows from a solved model: liveness, cost, and the largest size that fits."""
