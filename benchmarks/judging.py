@@ -15,7 +15,7 @@ import onnx
 
 import shapeinfer
 from benchmarks.engines import Shapes
-from shapeinfer.backend.samples import Sampler, stand_in
+from shapeinfer.analysis.samples import Sampler, stand_in
 from shapeinfer.backend.sizes import Picker
 from shapeinfer.errors import KernelError
 from shapeinfer.formats.onnx.runtime import Session
@@ -52,7 +52,7 @@ def runs_of(model: onnx.ModelProto) -> list[Run]:
     """At the sizes that `validate` picks. A run that onnxruntime refuses is left out."""
     result = shapeinfer.infer_shapes(model)
     session = Session(result.graph, {}, stand_in)
-    picker, sampler, runs = Picker(result, {}), Sampler(result), []
+    picker, sampler, runs = Picker(result, {}), Sampler(result.solution), []
     for sizes in picker.runs():
         for recipe in sampler.recipes(sizes.values):
             feeds = sampler.inputs(sizes.values, recipe, picker.steering_inputs(sizes, 1))

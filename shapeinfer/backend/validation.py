@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from shapeinfer.analysis.samples import Recipe, Sampler, stand_in
 from shapeinfer.api import infer_shapes
 from shapeinfer.api.result import Result
 from shapeinfer.backend.compare import Comparison, Mismatch
@@ -15,7 +16,6 @@ from shapeinfer.backend.covering import Cover
 from shapeinfer.backend.edges import formula_edges, plain_edges
 from shapeinfer.backend.outside import outside
 from shapeinfer.backend.running import by_own_names
-from shapeinfer.backend.samples import Recipe, Sampler, stand_in
 from shapeinfer.backend.search import Search
 from shapeinfer.backend.sizes import Picker, Point
 from shapeinfer.errors import KernelError, LimitError, OptionError
@@ -140,6 +140,16 @@ def _raised(result: Result) -> dict[Node, Mismatch]:
     return found
 
 
+def _custom_labels(result: Result) -> set[str]:
+    """Those of the nodes whose rules are the user's own."""
+    return {
+        scope.label(node)
+        for scope in result.solution.main.walk()
+        for node in scope.nodes
+        if not node.op.rules.__module__.startswith("shapeinfer.")
+    }
+
+
 class _Validator:
     def __init__(
         self, result: Result, report: Validation, feeds: dict[str, Any], progress: Progress | None
@@ -150,7 +160,7 @@ class _Validator:
         self.session: Session | None = None
         if report.backend == "onnxruntime":
             self.session = Session(result.graph, result.solution.options.inputs, self.fill)
-        self.picker, self.sampler = Picker(result, feeds), Sampler(result)
+        self.picker, self.sampler = Picker(result, feeds), Sampler(result.solution)
         self.feeds = feeds | _fixed_values(result)
         self.raised = _raised(result)
         self.accepted: tuple[Recipe, dict[str, Any]] | None = None  # how the first run was fed
@@ -220,13 +230,13 @@ class _Validator:
                 self.report_accepted(broken, self.named(point))
 
     def report_accepted(self, broken: Requirement, sizes: dict[str, int]) -> None:
-        if self.session:  # it runs some nodes that the spec calls invalid
+        """onnxruntime and the built-in kernels run some nodes that the spec calls invalid."""
+        if self.session or _custom_labels(self.result).isdisjoint(broken.nodes):
             at = ", ".join(f"{name}={size}" for name, size in sizes.items())
-            self.report.notes.append(f"onnxruntime tolerates {at}, which breaks {broken}")
+            self.report.notes.append(f"{self.report.backend} tolerates {at}, which breaks {broken}")
             return
-        node = broken.nodes[-1] if broken.nodes else None
-        where = f"node {node}: " if node else ""
-        message = f"{where}{broken} is required, and the run succeeds without it"
+        node = broken.nodes[-1]
+        message = f"node {node}: {broken} is required, and the run succeeds without it"
         self.report.runs.append(Run(sizes, 0, [Mismatch("accepted", node, None, message)]))
 
     def accepted_run(self, sizes: Search) -> Comparison:

@@ -113,6 +113,14 @@ def test_what_onnxruntime_tolerates_is_a_note():
     assert report.ok and report.notes == ["onnxruntime tolerates n=4, which breaks n >= 5"]
 
 
+def test_what_a_built_in_kernel_tolerates_is_a_note():
+    proto = model("""g (float[n] x) => (y) <int64[2] pads = {3, 3}> {
+        y = Pad<mode = "reflect">(x, pads)
+    }""")
+    report = shapeinfer.validate(proto)
+    assert report.ok and report.notes == ["numpy tolerates n=3, which breaks n >= 4"]
+
+
 def test_sides_out_of_reach_are_noted(monkeypatch):
     far = Claim(lambda a, b: minimum(b, 10**9), lambda a, b: b)
     assert "no run reaches 1 side" in shapeinfer.validate(graph_of(far)).notes[0]

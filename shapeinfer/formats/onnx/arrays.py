@@ -66,7 +66,8 @@ def array_of(proto: TensorProto) -> Array:
         count = math.prod(dims)
         rows = np.unpackbits(units, bitorder="little")[: count * bits].reshape(count, bits)
         units = np.packbits(rows, axis=1, bitorder="little")
-    return np.asarray(units.view(dtype)).reshape(dims)
+    array: Array = units.view(dtype).reshape(dims)
+    return array
 
 
 def tensor_of(array: Array, name: str = "") -> TensorProto:

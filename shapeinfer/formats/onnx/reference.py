@@ -11,6 +11,7 @@ import onnx
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.graph import STRING, Op
 from shapeinfer.graph.op import Arity
+from shapeinfer.graph.operands import stated_cost
 
 
 class WithReferenceKernel(Op):
@@ -37,6 +38,9 @@ class WithReferenceKernel(Op):
 
     def rules(self, *args: Any) -> Any:
         return self.op.rules(*args)
+
+    def cost(self, *operands: Any) -> Any:
+        return stated_cost(self.op, *operands)
 
     def eval(self, *inputs: Any) -> tuple[Any, ...]:
         present = self._node.inputs

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import importlib.util
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto
+from onnx import ModelProto, TensorProto
 
 from shapeinfer.errors import KernelError, OptionError
+from shapeinfer.formats.onnx import protos, saving
 from shapeinfer.formats.onnx.arrays import code_of, dtype_of, tensor_of
 from shapeinfer.formats.onnx.reader import OnnxSource
 from shapeinfer.formats.onnx.tensors import constant_of, external_file
@@ -22,8 +24,13 @@ _FATAL_ONLY = 4
 
 
 class Session:
-    def __init__(self, graph: Graph, shapes: Shapes, fill: Filler) -> None:
-        """`shapes` replace those of the inputs. `fill` stands in for weights that are absent."""
+    def __init__(
+        self, graph: Graph, shapes: Shapes, fill: Filler, outputs_only: bool = False
+    ) -> None:
+        """`shapes` replace those of the inputs. `fill` stands in for weights that are absent.
+
+        With `outputs_only`, the model keeps its own outputs and its stored shapes.
+        """
         self._runtime = runtime = _import_onnxruntime()
         self._graph = graph
         source = graph.source
@@ -33,10 +40,12 @@ class Session:
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        model = _runnable(source, shapes, fill)
+        if not outputs_only:
+            _expose(model)
         if source.folder is not None:
             key = "session.model_external_initializers_file_folder_path"
-            options.add_session_config_entry(key, str(source.folder.resolve()))
-        model = _exposed(source, shapes, fill)
+            options.add_session_config_entry(key, str(saving.without_links(model, source.folder)))
         try:
             self._session = runtime.InferenceSession(
                 model.SerializeToString(), options, providers=["CPUExecutionProvider"]
@@ -77,6 +86,10 @@ class Session:
         return NodeError(node, _brief(found[2])) if node and found else KernelError(_brief(error))
 
 
+def is_installed() -> bool:
+    return importlib.util.find_spec("onnxruntime") is not None
+
+
 def _import_onnxruntime() -> Any:
     try:
         import onnxruntime
@@ -102,34 +115,26 @@ def _opaque_dtype(type_name: str) -> np.dtype[Any] | None:
     return dtype_of(code) if code and not _is_numpys_own(dtype_of(code)) else None
 
 
-def _exposed(source: OnnxSource, shapes: Shapes, fill: Filler) -> ModelProto:
-    """A copy without the stored shapes, which may be stale, and with no weight absent."""
+def _runnable(source: OnnxSource, shapes: Shapes, fill: Filler) -> ModelProto:
+    """A copy with no weight absent."""
     model = ModelProto()
     model.CopyFrom(source.model)
-    top = model.graph
-    del top.output[:]
-    top.output.extend(onnx.ValueInfoProto(name=n) for node in top.node for n in node.output if n)
-    nodes = [*top.node, *(node for function in model.functions for node in function.node)]
-    graphs = [top, *_subgraphs(nodes)]
-    nodes += [node for graph in graphs[1:] for node in graph.node]
-    for graph in graphs:
-        del graph.value_info[:]
-    for info in top.input:
+    for info in model.graph.input:
         if info.name in shapes:
             dims = [dim if isinstance(dim, int) else None for dim in shapes[info.name]]
             code = info.type.tensor_type.elem_type
             info.type.CopyFrom(onnx.helper.make_tensor_type_proto(code, dims))
-    stored = [tensor for graph in graphs for tensor in graph.initializer]
-    stored += [a.t for node in nodes for a in node.attribute if a.HasField("t")]
-    for tensor in stored:
+    for tensor in protos.stored_tensors(model):
         is_external = tensor.data_location == TensorProto.EXTERNAL
         if is_external and external_file(tensor, source.folder) is None:
-            array = fill(constant_of(tensor, None))
-            tensor.CopyFrom(tensor_of(array, tensor.name))
+            tensor.CopyFrom(tensor_of(fill(constant_of(tensor, None)), tensor.name))
     return model
 
 
-def _subgraphs(nodes: list[NodeProto]) -> Iterator[GraphProto]:
-    for attribute in (a for node in nodes for a in node.attribute if a.HasField("g")):
-        yield attribute.g
-        yield from _subgraphs(list(attribute.g.node))
+def _expose(model: ModelProto) -> None:
+    """Make every top-level tensor an output, and drop the stored shapes, which may be stale."""
+    top = model.graph
+    del top.output[:]
+    top.output.extend(onnx.ValueInfoProto(name=n) for node in top.node for n in node.output if n)
+    for body in protos.bodies(model):
+        del body.value_info[:]

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shapeinfer import limits
-from shapeinfer.api.result import Result
 from shapeinfer.dims import Size, Symbol, evaluate, symbols_of
 from shapeinfer.errors import OptionError
 from shapeinfer.graph import (
@@ -31,7 +30,7 @@ from shapeinfer.ops.logical import Comparison
 from shapeinfer.ops.reshaping import Expand, Flatten, Reshape, Tile
 from shapeinfer.ops.slicing import Slice
 from shapeinfer.ops.sources import Identity
-from shapeinfer.solution import Scope
+from shapeinfer.solution import Scope, Solution
 
 # Each element of their output is one of their first input's.
 _MOVERS = (
@@ -54,10 +53,14 @@ class Recipe(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, result: Result) -> None:
-        self._result = result
-        self._tables = _tables_reached(result)
-        self._needed = set(needed_inputs(result.graph))
+    def __init__(self, solution: Solution) -> None:
+        self._solution = solution
+        self._tables = _tables_reached(solution)
+        self._needed = set(needed_inputs(solution.graph))
+
+    def indexes(self, name: str) -> bool:
+        """Whether the input's elements index a table."""
+        return name in self._tables
 
     def recipes(self, sizes: Mapping[Symbol, int]) -> Iterator[Recipe]:
         """What to try until a run is accepted, the most telling first."""
@@ -66,7 +69,7 @@ class Sampler:
         yield Recipe(integer=0, length=0)
         for size in sorted(set(sizes.values()) - {0, 1})[:_TRIES]:
             yield Recipe(length=size)
-        for index in _indices_sought(self._result, self._tables)[:_TRIES]:
+        for index in _indices_sought(self._solution, self._tables)[:_TRIES]:
             yield Recipe(row=index)
 
     def inputs(
@@ -81,9 +84,9 @@ class Sampler:
         `as_declared` takes the shapes from before the requirements narrowed them.
         """
         feeds = dict(given)
-        for seed, name in enumerate(self._result.solution.inputs):
-            fact, default = self._result.tensors[name], self._result.graph.defaults.get(name)
-            if as_declared and (declared := self._result.solution.declared(name)).resolved:
+        for seed, name in enumerate(self._solution.inputs):
+            fact, default = self._solution.tensors[name], self._solution.graph.defaults.get(name)
+            if as_declared and (declared := self._solution.declared(name)).resolved:
                 fact = declared
             if name in feeds or (default and _shape(fact, sizes) in (None, default.shape)):
                 continue
@@ -173,12 +176,10 @@ def _shape(fact: Fact, sizes: Mapping[Symbol, int]) -> tuple[int, ...] | None:
 class _Sources:
     """The input or constant whose elements each operand holds, through inlined subgraphs too."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, solution: Solution) -> None:
         self.nodes: list[tuple[Scope, Node, list[str | None]]] = []
-        graph = result.graph
-        self._visit(
-            result.solution.main, {name: name for name in (*graph.inputs, *graph.constants)}
-        )
+        graph = solution.graph
+        self._visit(solution.main, {name: name for name in (*graph.inputs, *graph.constants)})
 
     def _visit(self, scope: Scope, sources: dict[str, str | None]) -> list[str | None]:
         for node in scope.nodes:
@@ -192,10 +193,10 @@ class _Sources:
         return [sources.get(name) for name in scope.graph.outputs]
 
 
-def _tables_reached(result: Result) -> dict[str, list[Size]]:
+def _tables_reached(solution: Solution) -> dict[str, list[Size]]:
     """For each input whose elements are used as indices, the sizes of the axes that they index."""
     tables: dict[str, list[Size]] = {}
-    for scope, node, sources in _Sources(result).nodes:
+    for scope, node, sources in _Sources(solution).nodes:
         op = node.op
         if isinstance(op, Gather | GatherElements) and (name := sources[1]):
             dims = scope[node.inputs[0]].shape
@@ -205,10 +206,10 @@ def _tables_reached(result: Result) -> dict[str, list[Size]]:
     return tables
 
 
-def _indices_sought(result: Result, inputs: Container[str]) -> list[int]:
+def _indices_sought(solution: Solution, inputs: Container[str]) -> list[int]:
     """The numbers that the graph looks for in these inputs, such as a token that ends a text."""
     sought: set[Any] = set()
-    for scope, node, sources in _Sources(result).nodes:
+    for scope, node, sources in _Sources(solution).nodes:
         if isinstance(node.op, Comparison) and node.op.relation == "==":
             for searched, wanted in zip(sources, reversed(node.inputs)):
                 value = scope[wanted].value
