@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from shapeinfer.dims import extrema, logic
+from shapeinfer.dims import extrema, logic, mixing
 from shapeinfer.dims.expr import Dim, Extremum, Quotient, Size, lone_atom, product
 from shapeinfer.dims.factoring import divide_exactly, factorize
 from shapeinfer.dims.intervals import bounds
@@ -13,6 +13,8 @@ from shapeinfer.dims.intervals import bounds
 def floor_div(top: Size, bottom: Size) -> Size:
     """Python's `//`. The result holds wherever `bottom` is not 0."""
     if isinstance(bottom, Dim):
+        if isinstance(top, Dim) and top.table is not bottom.table:
+            return floor_div(*mixing.in_one_table((top, bottom)))
         return _by_formula(top, bottom)
     if not isinstance(top, Dim):
         return top // bottom
@@ -36,6 +38,8 @@ def ceil_div(top: Size, bottom: Size) -> Size:
 
 def trunc_div(top: Size, bottom: Size) -> Size:
     """Division that rounds toward zero, as in C."""
+    if mixing.are_mixed((top, bottom)):
+        return trunc_div(*mixing.in_one_table((top, bottom)))
     if (exact := divide_exactly(top, bottom)) is not None:
         return exact
     same_sign = logic.any_of(

@@ -279,7 +279,7 @@ class Junction(Cond):
 
 
 class SymbolTable:
-    """Owns the symbols and formulas of one inference. Formulas of two tables never mix."""
+    """Owns the symbols and formulas of one inference. Those of two tables meet in a third."""
 
     def __init__(self) -> None:
         self.serials = count()
@@ -325,6 +325,9 @@ def monomial_order(monomial: Monomial) -> tuple[int, list[int]]:
 
 def combine(a: Dim, b: Dim, factor: int) -> Size:
     """`a + factor * b`."""
+    if a.table is not b.table:
+        left, right = mixing.in_one_table((a, b))
+        return total((left, factor * right))
     terms = a.terms.copy()
     for monomial, coefficient in b.terms.items():
         if summed := terms.get(monomial, 0) + factor * coefficient:
@@ -338,8 +341,10 @@ def total(sizes: Iterable[Size]) -> Size:
     """The sum, in time linear in the number of terms."""
     terms: dict[Monomial, int] = {}
     const, table = 0, None
-    for size in sizes:
+    for size in (sizes := list(sizes)):
         if isinstance(size, Dim):
+            if table and size.table is not table:
+                return total(mixing.in_one_table(sizes))
             table = size.table
             const += size.const
             for monomial, coefficient in size.terms.items():
@@ -370,6 +375,8 @@ def from_terms(table: SymbolTable, terms: Mapping[Monomial, int]) -> Size:
 
 
 def _multiply(a: Dim, b: Dim) -> Size:
+    if a.table is not b.table:
+        return product(mixing.in_one_table((a, b)))
     if len(a.terms) * len(b.terms) > limits.PRODUCT_TERMS:
         raise LimitError(f"a product expands into more than {limits.PRODUCT_TERMS} terms")
     terms: dict[Monomial, int] = {}
@@ -437,4 +444,4 @@ def lone_atom(dim: Dim) -> tuple[Atom | None, int]:
 
 
 # These build on the classes above, whose operators call back into them.
-from shapeinfer.dims import division, intervals, logic, printer, rewrite  # noqa: E402
+from shapeinfer.dims import division, intervals, logic, mixing, printer, rewrite  # noqa: E402

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from shapeinfer.dims import mixing
 from shapeinfer.dims.expr import Dim, Extremum, Size, lone_atom, monomial_order, same
 from shapeinfer.dims.intervals import bounds
 
@@ -32,6 +33,8 @@ def _provably_at_least(a: Size, b: Size) -> bool:
 def extremum(is_max: bool, sizes: Iterable[Size], at_least: AtLeast = _provably_at_least) -> Size:
     args = [part for size in dict.fromkeys(sizes) for part in _flatten(is_max, size)]
     dims = sorted(dict.fromkeys(a for a in args if isinstance(a, Dim)), key=_argument_order)
+    if len(dims) > 1 and mixing.are_mixed(dims):
+        return extremum(is_max, mixing.in_one_table(args))
     numbers = [int(a) for a in args if not isinstance(a, Dim)]
     kept: list[Size] = [*dims, (max if is_max else min)(numbers)] if numbers else [*dims]
     if 1 < len(kept) <= _PAIRWISE_ARGS:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from shapeinfer.dims import extrema
+from shapeinfer.dims import extrema, mixing
 from shapeinfer.dims.expr import (
     Atom,
     Choice,
@@ -86,6 +86,8 @@ def junction(is_and: bool, tests: Iterable[Test]) -> Test:
             return not is_and
     if len(parts) <= 1:
         return next(iter(parts), is_and)
+    if mixing.are_mixed(parts):
+        return junction(is_and, mixing.in_one_table(parts))
     if any(isinstance(part, Compare) and negate(part) in parts for part in parts):
         return not is_and
     kept = [
@@ -107,6 +109,8 @@ def choose(test: Test, yes: Size, no: Size) -> Size:
     """`yes if test else no`."""
     if not isinstance(test, Cond):
         return yes if test else no
+    if mixing.are_mixed((test, yes, no)):
+        return choose(*mixing.in_one_table((test, yes, no)))
     if isinstance(test, Compare) and test.relation == "!=":
         return choose(negate(test), no, yes)
     if isinstance(yes, Dim) and isinstance(yes.atom, Choice) and yes.atom.test is test:
