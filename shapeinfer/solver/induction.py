@@ -28,7 +28,7 @@ from shapeinfer.dims.logic import conjuncts
 from shapeinfer.errors import LimitError
 from shapeinfer.graph import BLANK, Array, Fact, Graph, OptionalOf, SequenceOf
 from shapeinfer.graph.facts import Content, pack
-from shapeinfer.solver.joins import Either, Join
+from shapeinfer.solver.joins import Either, Join, are_identical
 from shapeinfer.solver.scopes import Body
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
@@ -209,7 +209,8 @@ class Induction:
         if value is None or seen is None or seen.shape != value.shape or guess.dtype is None:
             return None
         before, after = value.ravel().tolist(), seen.ravel().tolist()
-        if all(map(same, before, after)) and not any(map(self.varies, before)):
+        is_kept = all(map(same, before, after)) if guess.dtype.kind in "iub" else False
+        if (is_kept or are_identical(value, seen)) and not any(map(self.varies, before)):
             return value
         if guess.dtype.kind not in "iu" or guess.dtype.itemsize < np.int32().itemsize:
             return None
@@ -233,7 +234,9 @@ class Induction:
             element = self._member(guess, now)
             blank = guess.blank and now.blank
             kept = same(length, guess.length) and element is guess.element
-            if kept and blank == guess.blank and (guess.items is None or guess.items is now.items):
+            # Each item's own fact, listed or by a rule, holds only if the body leaves them alone.
+            is_plain = guess.items is None and type(guess) is SequenceOf
+            if guess is now or (kept and blank == guess.blank and is_plain):
                 return guess
             return SequenceOf(length, element, None, blank)
         return guess if guess is now else None

@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-import numpy as np
-
 from shapeinfer.dims import (
     Cond,
     Kind,
@@ -29,6 +27,13 @@ from shapeinfer.solver.solver import Solver
 def common(s: Solver, facts: Sequence[Fact]) -> Fact:
     """What holds of every one of the facts, with None for a dim in which they differ."""
     return reduce(Join(s).facts, facts) if facts else BLANK
+
+
+def are_identical(a: Array, b: Array) -> bool:
+    """Bit for bit: -0.0 is not 0.0, and a NaN is itself."""
+    if a.dtype.hasobject or b.dtype.hasobject:
+        return a is b
+    return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
 
 
 class Join:
@@ -63,8 +68,7 @@ class Join:
     def _value(self, a: Fact, b: Fact) -> Array | None:
         if a.value is None or b.value is None or a.value.shape != b.value.shape:
             return None
-        numbers = not a.value.dtype.hasobject and not b.value.dtype.hasobject
-        if numbers and np.array_equal(a.value, b.value):
+        if not a.value.dtype.hasobject and are_identical(a.value, b.value):
             return a.value
         if a.dtype is None or a.dtype.kind not in "iub":
             return None
