@@ -16,6 +16,7 @@ from shapeinfer.ops.elementwise import Binary, Elementwise, Span, Unary, Variadi
 from shapeinfer.ops.shared.numerics import along_axis, widened
 from shapeinfer.ops.shared.relations import broadcast, has_axis
 from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver.wrapping import Modular
 
 _MOST_POWER = 8
 
@@ -50,7 +51,7 @@ def _root(s: Solver, x: Real) -> Real:
 
 
 @dataclass(frozen=True)
-class Add(Binary):
+class Add(Modular, Binary):
     monotone = True
 
     def eval(self, a: Array, b: Array) -> Any:
@@ -61,7 +62,7 @@ class Add(Binary):
 
 
 @dataclass(frozen=True)
-class Sub(Binary):
+class Sub(Modular, Binary):
     monotone = True
 
     def eval(self, a: Array, b: Array) -> Any:
@@ -72,7 +73,7 @@ class Sub(Binary):
 
 
 @dataclass(frozen=True)
-class Mul(Binary):
+class Mul(Modular, Binary):
     monotone = True
 
     def eval(self, a: Array, b: Array) -> Any:
@@ -173,7 +174,7 @@ class Pow(Elementwise):
 
 
 @dataclass(frozen=True)
-class Sum(Variadic):
+class Sum(Modular, Variadic):
     def eval(self, *arrays: Array) -> Any:
         return reduce(np.add, arrays)
 
@@ -234,7 +235,7 @@ class Clip(Elementwise):
 
 
 @dataclass(frozen=True)
-class Neg(Unary):
+class Neg(Modular, Unary):
     monotone = True
 
     def eval(self, x: Array) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Cond, Kind, Real, Size, all_of, choose, same
+from shapeinfer.dims import Cond, Kind, Real, Size, choose, same
 from shapeinfer.dims.reals import FLOAT32_EXACT, FLOAT64_EXACT, InexactError
 from shapeinfer.graph import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType, Op
 from shapeinfer.graph.facts import pack
@@ -17,12 +17,13 @@ from shapeinfer.ops.shared.conversion import bit_width, convert
 from shapeinfer.ops.shared.spans import is_small
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.values import follow
+from shapeinfer.solver.wrapping import Modular, as_stored, fitted
 
 _EXACT_UP_TO = {FLOAT32: FLOAT32_EXACT, FLOAT64: FLOAT64_EXACT}
 
 
 @dataclass(frozen=True)
-class Cast(Op):
+class Cast(Modular, Op):
     """`saturate` and `round_mode` concern 8-bit floats, as in `convert`."""
 
     dtype: DType
@@ -44,8 +45,15 @@ class Cast(Op):
 
     def values(self, s: Solver, x: Array) -> Array:
         assert s.step is not None and s.step.inputs[0] is not None
-        source = s.step.inputs[0].known.dtype
-        return pack([self._element(s, element, source) for element in x.flat], x.shape, None)
+        tensor, elements = s.step.inputs[0], x.ravel().tolist()
+        source = tensor.known.dtype
+        assert source is not None
+        if self.dtype.kind not in "iu" or self.dtype.itemsize > source.itemsize:
+            elements = [as_stored(s, element, tensor) for element in elements]
+        return pack([self._element(s, element, source) for element in elements], x.shape, None)
+
+    def element_at(self, p: Any, index: Any, x: Tensor, y: Tensor) -> Any:
+        return p.converted(x, index, y)
 
     def _element(self, s: Solver, element: Any, source: DType | None) -> Any:
         if isinstance(element, int | float):
@@ -63,27 +71,16 @@ class Cast(Op):
                 if isinstance(element, Real):
                     s.rely_on(element)
                 return (element.top if isinstance(element, Real) else element) != 0
-            return self._integer(
-                s, _truncated(s, element) if isinstance(element, Real) else element
-            )
+            if not isinstance(element, Real):
+                return self._integer(s, element)
+            # A float that is out of range does not wrap: each machine makes of it what it likes.
+            whole = _truncated(s, element)
+            return whole if same(self._integer(s, whole), s.simplify(whole)) else None
         except InexactError:
             return None
 
-    def _integer(self, s: Solver, size: Size) -> Size:
-        if self.dtype == INT64:
-            return size
-        if self.dtype.kind not in "iu":
-            raise InexactError
-        limits = np.iinfo(self.dtype)
-        below_the_top = self.dtype.itemsize == 8 or size <= int(limits.max)
-        fits = s.simplify(all_of(size >= int(limits.min), below_the_top))
-        plausible = self.dtype.itemsize >= 4 and (limits.min < 0 or s.proves(size >= 0))
-        if fits is True:
-            return size
-        is_size = plausible and not s.mentions([size], Kind.VALUE)
-        if is_size and s.assume(fits, f"a size is cast to {self.dtype.name}"):
-            return size
-        raise InexactError
+    def _integer(self, s: Solver, size: Size) -> Size | None:
+        return fitted(s, s.simplify(size), self.dtype) if self.dtype.kind in "iu" else None
 
 
 def _truncated(s: Solver, number: Real) -> Size:
@@ -105,6 +102,9 @@ class CastLike(Op):
         cast = Cast(dtype, self.saturate, self.round_mode)
         cast.rules(s, x, y)
         follow(s, cast, [x], [y])
+
+    def element_at(self, p: Any, index: Any, x: Tensor, like: Tensor, y: Tensor) -> Any:
+        return p.converted(x, index, y)
 
     def eval(self, x: Array, like: Array) -> Array:
         return convert(x, like.dtype, self.saturate, self.round_mode)

@@ -13,6 +13,7 @@ from shapeinfer.graph import Array, Op
 from shapeinfer.graph.facts import is_followed, pack
 from shapeinfer.solver.tensor import Tensor
 from shapeinfer.solver.waiting import AnyChange, Wait
+from shapeinfer.solver.wrapping import Modular, as_stored, fitted
 
 if TYPE_CHECKING:
     from shapeinfer.solver.agenda import Rules
@@ -66,6 +67,8 @@ def _attempt(
         return None
     try:
         with np.errstate(all="ignore"):
+            if symbolic and _reads_magnitudes(op):
+                arrays = [_as_stored(s, array, tensor) for array, tensor in zip(arrays, inputs)]
             results = op.values(s, *arrays) if symbolic else op.eval(*arrays)
         results = results if isinstance(results, tuple) else (results,)
         values = [_packed(s, result, tensor) for result, tensor in zip(results, outputs)]
@@ -75,6 +78,17 @@ def _attempt(
     for tensor, value in zip(outputs, values):
         s.equals(tensor.value, value)
     return None
+
+
+def _reads_magnitudes(op: Op) -> bool:
+    """An op whose kernel serves for formulas only moves, adds or multiplies them."""
+    return type(op).values is not Op.values and not isinstance(op, Modular)
+
+
+def _as_stored(s: Solver, array: Array | None, tensor: Tensor | None) -> Array | None:
+    if array is None or tensor is None or not array.dtype.hasobject:
+        return array
+    return pack([as_stored(s, element, tensor) for element in array.flat], array.shape, None)
 
 
 def _may_get_a_value(tensor: Tensor) -> bool:
@@ -93,6 +107,8 @@ def _packed(s: Solver, result: Any, tensor: Tensor) -> Array:
 def _element(s: Solver, element: Any, tensor: Tensor) -> Any:
     """A formula that is used twice in each step doubles, so one that grows too large is cut off."""
     element = s.simplify(element)
+    if element is not None and tensor.known.dtype is not None and tensor.is_integer:
+        element = fitted(s, element, tensor.known.dtype)
     if isinstance(element, Dim | Cond) and element.weight > limits.ELEMENT_SIZE:
         if isinstance(element, Dim) and s.knowledge.ranges.of(element)[0] >= 0:
             return s.as_dim(element)

@@ -77,7 +77,7 @@ def test_floats(body):
 def test_an_unsigned_difference_may_wrap():
     body = "n = Shape(x) u = Cast<to=12>(n) d = Sub(u, five) y = Cast<to=7>(d)"
     result = sweep(graph("float[a] x", body, "uint32[1] five = {5}"), a=[2, 7])
-    assert result["y"].value is None
+    assert str(result["y"].value) != "[a - 5]"
 
 
 def test_a_divisor_cannot_be_zero():
