@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from shapeinfer.analysis import subgraphs
 from shapeinfer.analysis.ranges import Between, highest, summed
-from shapeinfer.dims import Size, Symbol, as_size, choose, maximum, same, symbols_of, total
+from shapeinfer.dims import Dim, Size, Symbol, as_size, choose, maximum, same, symbols_of, total
 from shapeinfer.dims.expr import Compare, Kind
 from shapeinfer.graph import BLANK, Node, Operand
 from shapeinfer.graph.operands import ShapeNotKnown, stated_cost
@@ -23,6 +24,7 @@ class NodeCost(NamedTuple):
     op: str
     macs: Size
     node: Node
+    sides: tuple[list[NodeCost], ...] = ()  # of an If that is left open
 
 
 class Uncounted(NamedTuple):
@@ -54,6 +56,8 @@ class Compute:
         costs = []
         for node in scope.nodes:
             own, inner = self._stated(scope, node), scope.inner(node)
+            if not inner and _hides_a_graph(scope, node):
+                self._skip(scope, node, "what it runs is not known")
             if isinstance(node.op, If) and len(inner) > 1:
                 costs += self._of_branches(scope, node, inner)
                 continue
@@ -67,15 +71,8 @@ class Compute:
         return costs
 
     def _stated(self, scope: Scope, node: Node) -> Size:
-        op = node.op
-        if getattr(type(op), "cost", None) is None:
-            operands = []
-            may_hide = isinstance(op, Deferred) or (
-                scope.is_stuck(node) and any(subgraphs.graphs_of(op))
-            )
-            if may_hide and not scope.inner(node):
-                return self._skip(scope, node, "what it runs is not known")
-        else:
+        op, operands = node.op, []
+        if hasattr(type(op), "cost"):
             inputs = [_operand(scope, name) if name in scope else None for name in node.inputs]
             outputs = [_operand(scope, name) for name in node.outputs]
             outputs += [Operand(BLANK)] * (op.arity.outputs - len(outputs))
@@ -83,8 +80,8 @@ class Compute:
         try:
             macs = stated_cost(op, *operands)
             if macs is not None:
-                simplified: Size = scope.sizes.simplify(as_size(macs))
-                return simplified
+                size: Size = scope.sizes.simplify(macs) if isinstance(macs, Dim) else as_size(macs)
+                return size
         except ShapeNotKnown:
             return self._skip(scope, node, "a shape is not known")
         except Exception as error:  # a custom op's code
@@ -105,12 +102,12 @@ class Compute:
         if same(yes, no):
             return costs[0]
         if (test := subgraphs.decided_by_sizes(sides[0])) is not None:
-            return [_entry(scope, node, choose(test, yes, no))]
+            return [_entry(scope, node, choose(test, yes, no), *costs)]
         self.bounded.append(scope.label(node))
         for side, surplus in zip(costs, (yes - no, no - yes)):
             if scope.sizes.proves(surplus >= 0):
                 return side
-        return [_entry(scope, node, maximum(yes, no))]
+        return [_entry(scope, node, maximum(yes, no), *costs)]
 
     def _of_body(self, scope: Scope, node: Node, body: Scope) -> list[NodeCost]:
         costs = self._of_scope(body)
@@ -129,7 +126,7 @@ class Compute:
             if macs is None or batch is None:
                 self.uncounted.append(Uncounted(cost.label, cost.op, "it differs in each trip"))
             else:
-                repeated.append(cost._replace(macs=scope.sizes.simplify(macs * batch)))
+                repeated.append(cost._replace(macs=scope.sizes.simplify(macs * batch), sides=()))
         return repeated
 
     def _trips(self, scope: Scope, node: Node, body: Scope) -> Size:
@@ -143,6 +140,19 @@ class Compute:
             self.trips[symbol] = Trips(scope.label(node), _range_of(scope, trips))
             self._trips_of[trips] = symbol.dim
         return self._trips_of[trips]
+
+
+def with_sides(nodes: list[NodeCost]) -> Iterator[NodeCost]:
+    for node in nodes:
+        yield node
+        for side in node.sides:
+            yield from with_sides(side)
+
+
+def _hides_a_graph(scope: Scope, node: Node) -> bool:
+    if isinstance(node.op, Deferred):
+        return True
+    return scope.is_stuck(node) and any(subgraphs.graphs_of(node.op))
 
 
 def _range_of(scope: Scope, trips: Size) -> Between:
@@ -160,5 +170,5 @@ def _operand(scope: Scope, name: str) -> Operand:
     return Operand(subgraphs.fact_in_iteration(scope, name) if name in scope else BLANK)
 
 
-def _entry(scope: Scope, node: Node, macs: Size) -> NodeCost:
-    return NodeCost(scope.label(node), node.kind or node.op.name, macs, node)
+def _entry(scope: Scope, node: Node, macs: Size, *sides: list[NodeCost]) -> NodeCost:
+    return NodeCost(scope.label(node), node.kind or node.op.name, macs, node, sides)

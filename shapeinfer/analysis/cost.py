@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from shapeinfer.analysis.compute import Compute
+from shapeinfer.analysis.compute import Compute, with_sides
 from shapeinfer.analysis.dominance import undominated
 from shapeinfer.analysis.factored import factored
+from shapeinfer.analysis.fitting import Fit, fit
 from shapeinfer.analysis.liveness import Liveness, Step
 from shapeinfer.analysis.ranges import Between, highest
 from shapeinfer.analysis.storage import weight_bytes
@@ -49,10 +51,7 @@ class Cost:
         self.macs: Size = total(node.macs for node in self.nodes)
         self.weight_bytes = weight_bytes(solution.graph)
         self._trips = compute.trips
-        firsts: dict[Size, Step] = {}
-        for step in liveness.steps:
-            firsts.setdefault(step.bytes, step)
-        steps = list(firsts.values())
+        steps = liveness.steps
         self._peaks = [steps[i] for i in undominated([step.bytes for step in steps], self.sizes)]
         self.peak_bytes: Size = maximum(*(step.bytes for step in self._peaks))
 
@@ -65,7 +64,7 @@ class Cost:
     def ranges(self) -> dict[Symbol, Between]:
         """The symbols of the formulas that are no input sizes, each with its bounds."""
         found: dict[Symbol, Between] = {}
-        pending = [*(node.macs for node in self.nodes), *(step.bytes for step in self._peaks)]
+        pending = [*(node.macs for node in with_sides(self.nodes)), *(s.bytes for s in self._peaks)]
         while pending:
             for symbol in symbols_of(pending.pop()):
                 if symbol not in found and (symbol.kind is not Kind.INPUT or symbol in self._trips):
@@ -121,6 +120,15 @@ class Cost:
 
     def at_reference(self, size: Size) -> int:
         return int(evaluate(size, self.reference))
+
+    def fit(self, memory: int) -> Fit:
+        """The largest sizes at which the weights and the peak take at most so many bytes."""
+        return fit(self, memory)
+
+    def memory_at(self, sizes: Mapping[Symbol, int]) -> int:
+        """The weights and the worst peak, for a model of which `fit` can tell."""
+        peak = max(evaluate(self.worst(step.bytes), sizes) for step in self._peaks)
+        return self.weight_bytes + int(peak)
 
     def text(self, size: Size) -> str:
         return factored(size)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import random
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import islice
@@ -12,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from shapeinfer.analysis.trials import Trials
-from shapeinfer.dims import Dim, Size, any_of, same, symbols_of
+from shapeinfer.dims import Dim, Size, any_of, symbols_of
 from shapeinfer.dims.expr import Atom, Monomial, all_terms
 from shapeinfer.graph import Array
 from shapeinfer.solution.sizes import Sizes
@@ -21,17 +19,11 @@ PROVER_QUERIES = 48  # of one cost; past them, steps that bounds do not dominate
 _MOST_RIVALS = 6  # that one formula is compared with
 _MOST_BLENDED = 12
 _FINEST_BLEND = 4_096
-_LONGEST_LAYER = 256  # in steps
 _ROUNDING = 1e-12
 
 
 def undominated(formulas: Sequence[Size], sizes: Sizes) -> list[int]:
-    """The positions of formulas whose maximum is that of all, at every size that `sizes` allows.
-
-    No two of the formulas are the same.
-    """
-    positions = _without_midpoints(formulas)
-    formulas = [formulas[position] for position in positions]
+    """The positions of formulas whose maximum is that of all, at every size that `sizes` allows."""
     trials = Trials(sizes, {symbol for formula in formulas for symbol in symbols_of(formula)})
     values = np.array([trials.of(formula) for formula in formulas])
     order = _Order(sizes, trials)
@@ -56,26 +48,7 @@ def undominated(formulas: Sequence[Size], sizes: Sizes) -> list[int]:
             if sizes.proves(any_of(*(rival >= formula for rival in rivals))):
                 continue
         kept.append(index)
-    return [positions[index] for index in kept]
-
-
-def _without_midpoints(formulas: Sequence[Size]) -> list[int]:
-    """The mean of two others is never above both. So go the inner ones of layers that repeat."""
-    rng = random.Random(0)
-    weights: defaultdict[Monomial, int] = defaultdict(lambda: rng.getrandbits(64))
-    terms = (all_terms(f) if isinstance(f, Dim) else {(): f} for f in formulas)
-    hashes = [sum(c * weights[monomial] for monomial, c in each.items()) for each in terms]
-    by_hash = dict(zip(hashes, formulas))
-
-    def is_midpoint(index: int) -> bool:
-        twice = 2 * hashes[index]
-        return any(
-            same(formulas[before] + by_hash[twice - hashes[before]], 2 * formulas[index])
-            for before in range(max(index - _LONGEST_LAYER, 0), index)
-            if twice - hashes[before] in by_hash
-        )
-
-    return [index for index in range(len(formulas)) if not is_midpoint(index)]
+    return kept
 
 
 def _blends(surplus: Array) -> Iterator[tuple[int, int, int, int]]:

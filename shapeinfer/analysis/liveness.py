@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from shapeinfer.analysis import subgraphs
 from shapeinfer.analysis.ranges import Between, highest
 from shapeinfer.analysis.storage import bytes_of
-from shapeinfer.dims import Size, choose, maximum, same, substitute, total
+from shapeinfer.analysis.tally import Tally, contenders
+from shapeinfer.dims import Size, choose, maximum, substitute
 from shapeinfer.graph import Fact, Node, Op
 from shapeinfer.ops.branches import If
 from shapeinfer.ops.calls import Call
 from shapeinfer.ops.containers.variables import Variable
 from shapeinfer.ops.sources import Const
 from shapeinfer.solution.scopes import Scope
+from shapeinfer.solution.sizes import Sizes
 
 
 class Step(NamedTuple):
@@ -25,62 +27,77 @@ class Step(NamedTuple):
     bytes: Size
 
 
+class _Held(NamedTuple):
+    scope: Scope
+    node: Node | None
+    bytes: Tally
+
+    @property
+    def label(self) -> str:
+        return self.scope.label(self.node) if self.node else ""
+
+
 class Liveness:
-    """`steps` leaves out those after which nothing is freed: the next one holds no less."""
+    """`steps` leaves out some that cannot be the peak at any size."""
 
     def __init__(self, main: Scope) -> None:
         self.unsized: dict[str, None] = {}  # tensors whose bytes are not known, and count as 0
-        self._bytes: dict[tuple[Fact, object], Size | None] = {}
+        self._bytes: dict[tuple[Fact, Sizes], Size | None] = {}
         fed = [name for name in main.graph.inputs if name not in main.graph.defaults]
-        inputs = {name: self._size(main, name) for name in fed if name in main}
-        self.steps = list(self._steps(main, 0, inputs))
+        steps = self._steps(main, {name: self._size(main, name) for name in fed if name in main})
+        self.steps = [Step(step.label, step.bytes.size) for step in steps]
 
-    def _steps(self, scope: Scope, around: Size, live: dict[str, Size]) -> Iterator[Step]:
-        """`live` starts as the inputs that this graph frees, and `around` stays throughout."""
+    def _steps(self, scope: Scope, live: dict[str, Size]) -> list[_Held]:
+        """`live` starts as the inputs that this graph frees."""
         nodes = [node for node in scope.nodes if not _only_stores(node.op)]
         last = {name: node for node in nodes for name in (*node.outputs, *node.inputs)}
-        for name in scope.graph.outputs:
-            last.pop(name, None)
-        unread = [name for name in live if name not in last and name not in scope.graph.outputs]
-        held = around + total(live.values())
-        if not nodes:
-            yield Step("", held)
+        outputs = set(scope.graph.outputs)
+        unread = [name for name in live if name not in last and name not in outputs]
+        held = Tally(live.values())
+        steps = [] if nodes else [_Held(scope.parent or scope, scope.holder, held)]
         for node in nodes:
             made = {name: self._size(scope, name) for name in node.outputs if name}
-            dying = [name for name in (*node.inputs, *made) if last.get(name) is node]
-            for inner in scope.inner(node):
-                if not inner.is_hidden:
-                    freed = {name: live[name] for name in dying if name in live}
-                    yield from self._inside(inner, node, held, freed, made)
+            dying = [n for n in (*node.inputs, *made) if last[n] is node and n not in outputs]
+            shown = [inner for inner in scope.inner(node) if not inner.is_hidden]
+            for inner in shown:
+                freed = {name: live[name] for name in dying if name in live}
+                steps += self._inside(inner, node, held.copy(), freed, made)
             live |= made
-            held += total(made.values())
-            gone = total(live.pop(name, 0) for name in (*dying, *unread))
-            if node is nodes[-1] or not same(gone, 0):
-                yield Step(scope.label(node), held - gone if _hands_over(scope, node) else held)
-            held, unread = held - gone, []
+            for size in made.values():
+                held.add(size)
+            during = held.copy()
+            for name in (*dying, *unread):
+                held.add(live.pop(name, 0), -1)
+            unread = []
+            # The outputs of a call or a branch are its subgraph's, whose steps stand for its own.
+            hands_over = shown and isinstance(node.op, Call | If)
+            steps.append(_Held(scope, node, held.copy() if hands_over else during))
+        return [steps[index] for index in contenders([step.bytes for step in steps])]
 
     def _inside(
-        self, inner: Scope, node: Node, held: Size, dying: Mapping[str, Size], made: dict[str, Size]
-    ) -> Iterator[Step]:
+        self, inner: Scope, node: Node, around: Tally, dying: dict[str, Size], made: dict[str, Size]
+    ) -> Iterator[_Held]:
         outside = subgraphs.borrowed(node, inner.graph)
         own = [name for name in inner.graph.inputs if name not in outside and name in inner]
         live = {name: self._size(inner, name) for name in own}
+        test = None
         if subgraphs.repeats(node.op):
-            held += total(
-                made.get(y, 0) for y in node.outputs[subgraphs.carried_outputs(node.op) :]
-            )
+            for stacked in node.outputs[subgraphs.carried_outputs(node.op) :]:
+                around.add(made.get(stacked, 0))
         else:
-            uses = Counter(outside.values())
-            handed = {a: dying[b] for a, b in outside.items() if b in dying and uses[b] == 1}
-            live |= handed
-            held -= total(handed.values())
-        test = None if subgraphs.repeats(node.op) else subgraphs.decided_by_sizes(inner)
-        for step in self._steps(inner, held, live):
-            size = step.bytes if test is None else choose(test, step.bytes, 0)
-            yield Step(step.label or node.label, self._at_its_most(inner, step, size))
+            test, uses = subgraphs.decided_by_sizes(inner), Counter(outside.values())
+            for name, outer in outside.items():
+                if outer in dying and uses[outer] == 1:
+                    live[name] = dying[outer]
+                    around.add(dying[outer], -1)
+        for step in self._steps(inner, live):
+            size = self._in_its_worst_trip(inner, step)
+            held = around.copy()
+            held.add(size if test is None else choose(test, size, 0))
+            yield step._replace(bytes=held)
 
-    def _at_its_most(self, body: Scope, step: Step, size: Size) -> Size:
-        """Over a loop's iterations."""
+    def _in_its_worst_trip(self, body: Scope, step: _Held) -> Size:
+        size = step.bytes.size
         if body.counter is None or body.parent is None:
             return size
         trips = subgraphs.in_iteration(body.parent, body.trips)
@@ -98,12 +115,6 @@ class Liveness:
             self.unsized[name] = None
             return 0
         return size
-
-
-def _hands_over(scope: Scope, node: Node) -> bool:
-    """Whether the node's outputs are the results of a subgraph, whose steps stand for its own."""
-    shown = any(not inner.is_hidden for inner in scope.inner(node))
-    return shown and isinstance(node.op, Call | If)
 
 
 def _only_stores(op: Op) -> bool:

@@ -57,7 +57,7 @@ def _constants(graph: Graph, seen: set[object]) -> Iterator[Constant]:
             yield op.constant
         elif isinstance(op, Variable) and node.inputs[0] in graph.constants:
             yield graph.constants[node.inputs[0]]
-        elif id(op) not in seen:
+        elif id(op) not in seen:  # nodes share their ops
             seen.add(id(op))
             for inner in graphs_of(op):
                 if inner not in seen:

@@ -14,19 +14,21 @@ from shapeinfer.dims.expr import Term, by_serial
 from shapeinfer.solution.sizes import Sizes
 
 _SCANNED = 4_096  # sizes of a symbol, from its least, among which valid ones are looked for
+_EXACT_IN_64_BITS = 2**15
 _ROWS = 384
 _TRIES = 8
 
 
-def valid_sizes(sizes: Sizes, symbol: Symbol) -> list[int]:
+def valid_sizes(sizes: Sizes, symbol: Symbol, least: int = 0) -> list[int]:
     """The first sizes that meet the conditions on this symbol alone, in order."""
     low, high = sizes.bounds(symbol.dim)
-    low = int(max(low, 0))
-    found = np.arange(low, int(min(high, low + _SCANNED)) + 1)
+    low = int(max(low, least))
+    end = int(min(high, low + _SCANNED)) + 1
+    found = np.array(range(low, end), object) if end > _EXACT_IN_64_BITS else np.arange(low, end)
     for test in sizes.conditions:
         if test.symbols == (symbol,):
-            found = found[evaluate(test, {symbol: found})]
-    return list(found.tolist()) or [low]
+            found = found[np.asarray(evaluate(test, {symbol: found}), bool)]
+    return list(found.tolist())
 
 
 def nearest_sizes(sizes: Sizes, wishes: Mapping[Symbol, int]) -> dict[Symbol, int]:
@@ -36,7 +38,7 @@ def nearest_sizes(sizes: Sizes, wishes: Mapping[Symbol, int]) -> dict[Symbol, in
         if isinstance(fixed := sizes.simplify(symbol.dim), int):
             found[symbol] = fixed
             continue
-        near = sorted(valid_sizes(sizes, symbol), key=lambda size: abs(size - wish))
+        near = sorted(valid_sizes(sizes, symbol), key=lambda size: abs(size - wish)) or [wish]
         found[symbol] = near[0]
         for size in near[:_TRIES]:
             if narrower := sizes.given(symbol.dim == size):
@@ -52,7 +54,7 @@ class Trials:
         tests = sizes.conditions
         wanted = {*symbols, *(symbol for test in tests for symbol in test.symbols)}
         ordered = sorted(wanted, key=by_serial)
-        choices = [valid_sizes(sizes, symbol) for symbol in ordered]
+        choices = [valid_sizes(sizes, symbol) or [0] for symbol in ordered]
         rng = random.Random(0)
         rows = np.array([_row(rng, choices) for _ in range(_ROWS)], float)
         valid = np.ones(_ROWS, bool)

@@ -1,0 +1,59 @@
+"""The multiply-accumulates by module."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shapeinfer.analysis.compute import NodeCost
+from shapeinfer.analysis.cost import Cost
+from shapeinfer.dims import Size, total
+
+_NUMBER = re.compile(r"(\d+)")
+
+
+class Layer(NamedTuple):
+    """A module, or a node whose name shows none. `macs` is that of all `copies` together."""
+
+    name: str
+    copies: int
+    ops: list[str]
+    macs: Size
+
+
+def layers(cost: Cost) -> list[Layer]:
+    """Modules that cost the same and differ only in numbers make one entry: `layers.*/mlp`."""
+    modules: dict[tuple[str, bool], list[NodeCost]] = {}
+    for node in _at_reference(cost, cost.nodes):
+        module = node.label.rpartition("/")[0].strip("/")
+        modules.setdefault((module or node.label, bool(module)), []).append(node)
+    alike: dict[tuple[str, Size], list[tuple[str, list[NodeCost]]]] = {}
+    for (name, is_module), own in modules.items():
+        pattern = _NUMBER.sub("0", name) if is_module else name
+        alike.setdefault((pattern, total(node.macs for node in own)), []).append((name, own))
+    return [
+        Layer(
+            _merged([name for name, _ in group]),
+            len(group),
+            list(dict.fromkeys(node.op for _, own in group for node in own)),
+            macs * len(group),
+        )
+        for (_, macs), group in alike.items()
+    ]
+
+
+def _at_reference(cost: Cost, nodes: list[NodeCost]) -> Iterator[NodeCost]:
+    """An If that is left open stands for the side that gives it its cost at the typical sizes."""
+    for node in nodes:
+        if node.sides:
+            sums = [sum(cost.at_reference(each.macs) for each in side) for side in node.sides]
+            is_first = sums[0] == cost.at_reference(node.macs)
+            yield from _at_reference(cost, node.sides[0 if is_first else 1])
+        else:
+            yield node
+
+
+def _merged(names: list[str]) -> str:
+    pieces = zip(*map(_NUMBER.split, names))
+    return "".join(each[0] if len(set(each)) == 1 else "*" for each in pieces)
