@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from shapeinfer import limits
-from shapeinfer.dims import Size
+from shapeinfer.dims import Kind, Size, Symbol, evaluate, symbols_of
+from shapeinfer.errors import UnknownNameError
 from shapeinfer.graph.dtypes import INT32, INT64, Array, DType, dtype_name
 
 Shape: TypeAlias = "tuple[Size, ...]"
@@ -41,6 +42,10 @@ class Fact:
             return True
         known_shape = self.shape is not None and all(dim is not None for dim in self.shape)
         return known_shape and self.dtype is not None
+
+    def evaluate(self, sizes: Mapping[str, int]) -> tuple[int | None, ...] | None:
+        """The shape at these sizes of the symbols, by name or label. None stays None."""
+        return self.shape and tuple(None if d is None else _number(d, sizes) for d in self.shape)
 
     def map_sizes(self, change: Callable[[Any], Any]) -> Fact:
         """This fact with `change` applied to each formula in it, or itself if none changes."""
@@ -122,6 +127,18 @@ class MapOf:
 
 Content: TypeAlias = SequenceOf | OptionalOf | MapOf
 BLANK = Fact()
+
+
+def _number(size: Size, sizes: Mapping[str, int]) -> int:
+    def value(symbol: Symbol) -> int:
+        for name in (symbol.name, symbol.label):
+            if name in sizes:
+                return operator.index(sizes[name])
+        if symbol.kind is Kind.DEFINED and symbol.origin:
+            return _number(symbol.origin.definition, sizes)
+        raise UnknownNameError("given size", symbol.name, sizes)
+
+    return int(evaluate(size, {symbol: value(symbol) for symbol in symbols_of(size)}))
 
 
 def _changed(old: tuple[Any, ...], change: Callable[[Any], Any]) -> Any:

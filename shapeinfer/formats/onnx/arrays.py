@@ -61,7 +61,7 @@ def array_of(proto: TensorProto) -> Array:
     else:
         units = np.array(proto.int32_data, np.int32).astype(unit)
         if bits == 6:  # the one width that is packed in `raw_data` alone
-            return (units & 0x3F).view(dtype).reshape(dims)
+            units, bits = units & 0x3F, 8
     if bits < 8:
         count = math.prod(dims)
         rows = np.unpackbits(units, bitorder="little")[: count * bits].reshape(count, bits)
