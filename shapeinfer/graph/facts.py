@@ -45,7 +45,9 @@ class Fact:
 
     def evaluate(self, sizes: Mapping[str, int]) -> tuple[int | None, ...] | None:
         """The shape at these sizes of the symbols, by name or label. None stays None."""
-        return self.shape and tuple(None if d is None else _number(d, sizes) for d in self.shape)
+        if self.shape is None:
+            return None
+        return tuple(None if dim is None else _number(dim, sizes) for dim in self.shape)
 
     def map_sizes(self, change: Callable[[Any], Any]) -> Fact:
         """This fact with `change` applied to each formula in it, or itself if none changes."""

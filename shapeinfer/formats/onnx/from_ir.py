@@ -53,7 +53,7 @@ class _WeightsOnDemand(OnnxSource):
     pending: dict[str, ir.TensorProtocol]
 
     @property
-    def model(self) -> ModelProto:  # type: ignore[override]
+    def model(self) -> ModelProto:
         model = super().model
         for proto in model.graph.initializer if self.pending else ():
             if proto.name in self.pending:
@@ -62,7 +62,7 @@ class _WeightsOnDemand(OnnxSource):
         return model
 
     @property
-    def graph(self) -> GraphProto:  # type: ignore[override]
+    def graph(self) -> GraphProto:
         return self.model.graph
 
 
