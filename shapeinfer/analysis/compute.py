@@ -9,7 +9,7 @@ from shapeinfer.analysis import subgraphs
 from shapeinfer.analysis.ranges import Between, highest, summed
 from shapeinfer.dims import Dim, Size, Symbol, as_size, choose, maximum, same, symbols_of, total
 from shapeinfer.dims.expr import Compare, Kind
-from shapeinfer.graph import BLANK, Node, Operand
+from shapeinfer.graph import BLANK, Node, Op, Operand
 from shapeinfer.graph.operands import ShapeNotKnown, stated_cost
 from shapeinfer.ops.branches import If
 from shapeinfer.ops.calls import Deferred
@@ -48,6 +48,7 @@ class Compute:
         self.bounded: list[str] = []  # the nodes whose count is that of their costliest case
         self.trips: dict[Symbol, Trips] = {}
         self._main = main
+        self._free: dict[int, bool] = {}
         self._taken_names = taken_names
         self._trips_of: dict[Size, Size] = {}
         self.nodes = self._of_scope(main)
@@ -55,6 +56,8 @@ class Compute:
     def _of_scope(self, scope: Scope) -> list[NodeCost]:
         costs = []
         for node in scope.nodes:
+            if self._is_free(node.op):
+                continue
             own, inner = self._stated(scope, node), scope.inner(node)
             if not inner and _hides_a_graph(scope, node):
                 self._skip(scope, node, "what it runs is not known")
@@ -69,6 +72,13 @@ class Compute:
             if not same(own, 0):
                 costs.append(_entry(scope, node, own))
         return costs
+
+    def _is_free(self, op: Op) -> bool:
+        """Most nodes only move or map elements, and share their op with many others."""
+        if id(op) not in self._free:
+            is_plain = not hasattr(type(op), "cost") and stated_cost(op) is not None
+            self._free[id(op)] = is_plain and not subgraphs.holds_graphs(op)
+        return self._free[id(op)]
 
     def _stated(self, scope: Scope, node: Node) -> Size:
         op, operands = node.op, []

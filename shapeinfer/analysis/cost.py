@@ -53,7 +53,10 @@ class Cost:
         self._trips = compute.trips
         steps = liveness.steps
         self._peaks = [steps[i] for i in undominated([step.bytes for step in steps], self.sizes)]
-        self.peak_bytes: Size = maximum(*(step.bytes for step in self._peaks))
+
+    @cached_property
+    def peak_bytes(self) -> Size:
+        return maximum(*(step.bytes for step in self._peaks))
 
     @cached_property
     def peaks(self) -> list[Step]:

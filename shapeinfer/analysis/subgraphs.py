@@ -8,6 +8,7 @@ from typing import Any
 from shapeinfer.dims import Cond, Kind, Size, Test, symbols_of
 from shapeinfer.graph import Fact, Graph, Node, Op
 from shapeinfer.ops.branches import If
+from shapeinfer.ops.calls import Deferred
 from shapeinfer.ops.loops import Loop
 from shapeinfer.ops.scans import BatchedScan, Scan, SequenceMap
 from shapeinfer.solution.scopes import Scope
@@ -20,6 +21,10 @@ def graphs_of(op: Op) -> Iterator[Graph]:
             yield value
         elif isinstance(value, Op):
             yield from graphs_of(value)
+
+
+def holds_graphs(op: Op) -> bool:
+    return isinstance(op, Deferred) or any(graphs_of(op))
 
 
 def repeats(op: Op) -> bool:

@@ -286,10 +286,7 @@ class _Filter(Op):
         reason = "{} channels must be the {} that the weights expect, or a multiple"
         fits = s.require(w[1] >= 1, reason, x[1], w[1])
         if fits and s.require(any_of(x[1] == w[1], x[1] % w[1] == 0), reason, x[1], w[1]):
-            groups = s.simplify(x[1] // w[1])
-            if isinstance(groups, int):
-                return convolution_shape(s, x, w, self.window, groups)
-            divide_evenly(s, w[0], groups, "the filter count")
+            divide_evenly(s, w[0], s.simplify(x[1] // w[1]), "the filter count")
         return [x[0], w[0], *self.window.counts(s, x[2:], w[2:])]
 
     def _cost(self, w: Operand, convolved: Operand) -> Size:

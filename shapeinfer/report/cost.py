@@ -95,10 +95,10 @@ class _Page:
     def _worst(self, size: Size, in_unit: Callable[[int], str]) -> Iterator[str]:
         if isinstance(size, Dim) and not self.cost.ranges.keys().isdisjoint(size.symbols):
             worst = self.cost.worst(size)
-            if worst is None:
-                yield "worst case: no bound"
+            if isinstance(worst, Dim):
+                yield f"worst case: {self._formula(worst)}"
             else:
-                yield f"worst case: {self._formula(worst) if isinstance(worst, Dim) else in_unit(worst)}"
+                yield f"worst case: {'no bound' if worst is None else in_unit(worst)}"
 
     def macs(self) -> Iterator[str]:
         cost = self.cost

@@ -166,8 +166,7 @@ class GroupQueryAttention(Grouped):
         reason = "the cache must fit the heads"
         shaped(s, [batch, self.key_heads, past, packed], reason, past_key, past_value)
         single(s, total)
-        if total.known.value is None:
-            shaped(s, [batch, self.key_heads, None, packed], reason, present_key, present_value)
+        shaped(s, [batch, self.key_heads, None, packed], reason, present_key, present_value)
         (keys,) = yield s.given(total.elements)
         new = length if key is None else key.shape[1]
         self._require_lengths(s, batch, length, new, past, keys, is_padded=counts is not None)

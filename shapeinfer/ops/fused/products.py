@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from shapeinfer.dims import Size, maximum
+from shapeinfer.dims import Size
 from shapeinfer.graph import FLOAT32, INT32, Array, Op, Operand
-from shapeinfer.ops.linalg import matmul, matmul_cost, matmul_shape
+from shapeinfer.ops.linalg import matmul, matmul_cost, matmul_rank, matmul_shape
 from shapeinfer.ops.quantized.linear import centered, per_channel, per_tensor, quantize
 from shapeinfer.ops.quantized.products import integer_matmul
 from shapeinfer.ops.recurrent import LSTM
@@ -45,8 +45,7 @@ class ScaledMatMul(Op):
         if self.left.batch_inside or self.right.batch_inside:
             s.rank_at_least(a, 3)
             s.equals(a.rank, b.rank, "operands with a moved batch have one rank")
-        if s.proves(a.rank >= 2) and s.proves(b.rank >= 2):
-            s.equals(y.rank, maximum(a.rank, b.rank))
+        matmul_rank(s, a, b, y)
         left, right = yield s.given(a.shape, b.shape)
         s.equals(y.shape, matmul_shape(s, self.left.undone(left), self.right.undone(right)))
 
@@ -69,7 +68,7 @@ class MatMulIntegerToFloat(Op):
         s.same_dtype(a, a_zero)
         s.same_dtype(b, b_zero)
         yield from matmul(s, a, b, y)
-        if bias is not None and s.proves(b.rank >= 2):
+        if bias is not None and (yield s.given(b.rank)) >= 2:
             s.equals(bias.size, b.shape[-1], "the bias has a number for each column")
 
     def cost(self, a: Operand, *rest: Operand) -> Size:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from shapeinfer.dims import choose
 from shapeinfer.graph import Op
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -19,8 +20,8 @@ class BlockChannels(Op):
         s.equals(y.rank, x.rank)
         s.rank_at_least(x, 2)
         batch, channels, *sizes = yield s.given(x.shape)
-        is_whole = s.proves(channels % _WIDEST_BLOCK == 0)
-        s.equals(y.shape, [batch, channels if is_whole else None, *sizes])
+        padded = choose(channels % _WIDEST_BLOCK == 0, channels, s.unknown())
+        s.equals(y.shape, [batch, padded, *sizes])
 
 
 @dataclass(frozen=True)

@@ -63,9 +63,8 @@ class MatMulNBits(Op):
         typed(s, UINT8, weights)
         typed(s, INT32, groups)
         count = self.columns * ceil_div(self.inner, self.block)
-        if isinstance(scales.shape, tuple) and isinstance(weights.shape, tuple):
-            fits = any_of(scales.size == count, weights.size == 0)
-            s.require(fits, "{} must hold a scale for each of {} blocks", scales, count)
+        fits = any_of(scales.size == count, weights.size == 0)
+        s.require(fits, "{} must hold a scale for each of {} blocks", scales, count)
         yield from _linear(s, x, bias, y, self.inner, self.columns)
 
     def cost(self, x: Operand, *rest: Operand) -> Size:
@@ -169,8 +168,7 @@ class GatherBlockQuantized(Op):
         s.same_dtype(scales, y)
         s.same_dtype(x, zeros)
         s.equals(scales.rank, x.rank, "the scales have the rank of the data")
-        if not isinstance(indices.shape, tuple):
-            s.equals(y.rank, x.rank + indices.rank - 1)
+        s.equals(y.rank, x.rank + indices.rank - 1)
         dims, dtype, picks = yield s.given(x.shape, x.dtype, indices.shape)
         axis = s.axis(self.axis, len(dims))
         s.axis(self.block_axis, len(dims))
