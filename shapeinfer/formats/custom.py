@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from shapeinfer.errors import OptionError
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.table import adapts, load_all
+from shapeinfer.formats.onnx.table import adapts, beyond_the_spec, load_all
 from shapeinfer.graph import Op
 
 _OpClass = TypeVar("_OpClass", bound=type[Op])
@@ -30,7 +30,9 @@ def custom_op(op_type: str, domain: str = "", since: int = 1) -> Callable[[_OpCl
             return op_class(**{p.name: node.attr(p.name) for p in wanted})
 
         load_all()  # or a built-in family that loads later would replace it
-        adapts(op_type, domain="" if domain == "ai.onnx" else domain, since=since)(adapter)
+        own_domain = "" if domain == "ai.onnx" else domain
+        adapts(op_type, domain=own_domain, since=since)(adapter)
+        beyond_the_spec(op_type, attributes=None, domain=own_domain)
         return op_class
 
     return register

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -41,10 +42,14 @@ def load(model: Any, signature: str | None = None) -> Graph:
         return model
     if isinstance(model, onnx.ModelProto):
         return read_model(model)
+    if (onnx_ir := sys.modules.get("onnx_ir")) and isinstance(model, onnx_ir.Model):
+        from shapeinfer.formats.onnx.from_ir import read_ir
+
+        return read_ir(model)
     if getattr(getattr(model, "DESCRIPTOR", None), "name", "") == "GraphDef":
         return _tensorflow().read_graph_def(model)
     if not isinstance(model, str | os.PathLike):
-        kinds = "a path, an onnx.ModelProto, a GraphDef or a shapeinfer.Graph"
+        kinds = "a path, an onnx.ModelProto, an onnx_ir.Model, a GraphDef or a shapeinfer.Graph"
         raise OptionError(f"the model must be {kinds}, and is of type {type(model).__name__}")
     if model == "":
         raise ModelError("the model's path is empty")

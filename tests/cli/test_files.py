@@ -95,7 +95,6 @@ RECURSIVE = """{ y = local.F (x) }
         ("{ [p] y = Add (x, t) [q] t = Neg (y) }", "cycle: q -> p -> q"),
         ("{ y = Neg (nowhere) }", "reads 'nowhere', which is not defined"),
         ("{ y = Neg (x) y = Abs (x) }", "'y' is defined twice"),
-        ("{ y = other.Op (x) }", "'other', for which the model imports no opset"),
         ("{ y = Concat (x, x) }", "needs the attribute 'axis'"),
         (RECURSIVE, "function 'F' calls itself"),
         ("<int64[3] dims = {1, 2}> { y = Reshape (x, dims) }", "do not fit its dims [3]"),

@@ -190,11 +190,12 @@ def assert_runs(*paths):
     ("out", "copies"),
     [("in/model.onnx", 0), ("in/other.onnx", 1), ("above.onnx", 0), ("out/model.onnx", 1)],
 )
-def test_a_model_in_a_cache(external, tmp_path, out, copies):
+def test_a_model_in_a_cache(command, external, tmp_path, out, copies):
     path = cached(external, tmp_path)
     (tmp_path / "out").mkdir()
     (tmp_path / "out/weights.bin").write_bytes(bytes(10_000))
     assert_same_outputs(shapeinfer.run(path, FEEDS), outputs_of(weighted(), FEEDS), 1e-4)
+    assert command("validate", path, "--backend", "onnxruntime")[0] == 0
     shapeinfer.infer_shapes(path).save(tmp_path / out)
     assert_runs(path, tmp_path / out)
     assert len(list(tmp_path.rglob("*.data"))) == copies

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.table import Adapter, Wired, adapts
+from shapeinfer.formats.onnx.table import Adapter, Wired, adapts, beyond_the_spec
 from shapeinfer.graph import Graph, Op
-from shapeinfer.ops.calls import Call
+from shapeinfer.ops.calls import Call, Deferred
 from shapeinfer.ops.sources import Unknown
 
 DOMAIN = "com.microsoft"
@@ -21,6 +23,8 @@ def contrib(*op_types: str, inputs: int | None = None, domain: str = DOMAIN) -> 
     These ops gain inputs and outputs without a new opset, so a node with more is not malformed:
     it is of a later release, and has no rule.
     """
+
+    beyond_the_spec(*op_types, attributes=None, domain=domain)
 
     def register(adapter: _A) -> _A:
         @adapts(*op_types, domain=domain)
@@ -39,7 +43,34 @@ def contrib(*op_types: str, inputs: int | None = None, domain: str = DOMAIN) -> 
 
 
 def without_rule(node: OnnxNode) -> Op:
-    return Unknown(f"{node.proto.domain}.{node.op_type}")
+    return Unknown(f"{node.proto.domain}.{node.op_type}".removeprefix("."))
+
+
+def once_known(
+    node: OnnxNode, settings: Iterable[int], operands: Sequence[int], make: Callable[..., Op | None]
+) -> Op | Wired:
+    """The op that `make` gives for the numbers in the inputs `settings`, on those in `operands`."""
+    settings, name, outputs = tuple(settings), node.op_type, len(node.outputs)
+    present = [node.has_input(position) for position in operands]
+    if not all(map(node.has_input, settings)):
+        return without_rule(node)
+
+    @functools.cache
+    def spell(numbers: tuple[tuple[int, ...], ...]) -> Graph | None:
+        try:
+            op = make(*numbers)
+        except (LookupError, ValueError) as error:
+            raise ModelError(f"{name} cannot take {numbers}") from error
+        if op is None:
+            return None
+        body = Graph(name)
+        names = [body.input(f"input {position + 1}") for position in operands]
+        body.outputs = body.add(
+            op, [n if there else "" for n, there in zip(names, present)], outputs
+        )
+        return body
+
+    return Wired(Deferred(name, len(settings), spell), (*settings, *operands))
 
 
 def count(node: OnnxNode, name: str, default: int | None = None, least: int = 1) -> int:

@@ -11,7 +11,7 @@ from onnx.defs import OpSchema
 
 from shapeinfer.formats.onnx.table import ADAPTERS, find_adapter, load_all
 
-_CONTRIB = "com.microsoft"
+_CONTRIB = "com.microsoft", "org.pytorch.aten"
 _GENERATED = "<!-- What follows is generated from the op table. -->\n"
 
 
@@ -40,7 +40,7 @@ def op_lists() -> str:
     standard = {schema.domain for schema in onnx.defs.get_all_schemas_with_history()}
     by_body = {(s.domain, s.name) for s in _without_adapter() if _has_body(s)}
     sections = []
-    for domain in [*sorted(standard), _CONTRIB]:
+    for domain in [*sorted(standard), *_CONTRIB]:
         ops = sorted(op for op in {*ADAPTERS, *by_body} if op[0] == domain)
         names = ", ".join(f"`{op[1]}`" + "†" * (op in by_body) for op in ops)
         sections.append(f"### {domain or 'ai.onnx'} ({len(ops)})\n\n{textwrap.fill(names, 100)}\n")

@@ -18,9 +18,6 @@ class Folder:
     def of(model: str | os.PathLike[str]) -> Folder:
         return Folder(real(Path(model).parent), real(Path(model)))
 
-    def resolve(self) -> Path:
-        return self.path
-
     def find(self, location: str) -> Path | None:
         """The file at a location, unless it is absent or out of reach.
 

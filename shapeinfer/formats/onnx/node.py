@@ -96,7 +96,9 @@ class OnnxNode:
         for name in names:
             if name not in self.attributes or not self.attributes[name].HasField("g"):
                 raise ModelError(f"{self} lacks the graph attribute {name!r}")
-        graphs, self.captures = self.reader.subgraphs([self.attributes[name].g for name in names])
+        graphs, self.captures = self.reader.subgraphs(
+            self, [self.attributes[name].g for name in names]
+        )
         return graphs
 
     def _value(self, proto: AttributeProto) -> Any:

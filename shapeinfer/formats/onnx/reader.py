@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
-from onnx.defs import OpSchema
 
 from shapeinfer import limits
-from shapeinfer.errors import ModelError, ShapeInferError
+from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx import schemas
+from shapeinfer.formats.onnx.defects import Defects, Names
 from shapeinfer.formats.onnx.folders import Folder
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.reference import WithReferenceKernel
 from shapeinfer.formats.onnx.stack_traces import source_line
-from shapeinfer.formats.onnx.table import Wired, find_adapter
-from shapeinfer.formats.onnx.tensors import constant_of, declared_type, sparse_constant_of
-from shapeinfer.graph import Constant, Declared, Graph, Node, Op, Signature
+from shapeinfer.formats.onnx.tensors import declared_type, initializers
+from shapeinfer.formats.onnx.translation import Translation, translated
+from shapeinfer.graph import Constant, Declared, Graph, Node
 from shapeinfer.ops.calls import Call
-from shapeinfer.ops.sources import Unknown
 
 _FIRST_IR_WITH_DEFAULTS = 4
 _SHARED_CONSTANT_ELEMENTS = 64
@@ -35,19 +32,11 @@ class OnnxSource(NamedTuple):
     folder: Folder | None
 
 
-class _Translation(NamedTuple):
-    op: Op
-    kind: str
-    signature: Signature | None
-    wiring: tuple[int | Constant | None, ...] | None
-    captures: list[str]
-
-
 class OnnxOrigin(NamedTuple):
     """`Node.origin` of a node that was read from ONNX."""
 
     proto: NodeProto
-    translation: _Translation
+    translation: Translation
 
     @property
     def source_line(self) -> str:
@@ -62,13 +51,15 @@ def read_model(model: ModelProto, folder: Folder | None = None) -> Graph:
     reader = Reader(model, folder, _opsets(model.opset_import), functions)
     if model.ir_version < 3:
         reader.opsets.setdefault("", 1)
-    graph = reader.graph(model.graph, model.ir_version >= _FIRST_IR_WITH_DEFAULTS)
     for domain, opset in reader.opsets.items():
-        if opset > (newest := schemas.newest_opsets().get(domain, opset)):
-            graph.notes.append(
+        if schemas.is_too_new(domain, opset):
+            reader.note(
                 f"the model imports opset {opset} of {domain or 'ai.onnx'}, and the newest one "
-                f"known is {newest}: its ops are read as in that one"
+                f"known is {schemas.newest_opsets()[domain]}: its ops are read as in that one"
             )
+    reader.defects.check_model(model)
+    graph = reader.graph(model.graph, model.ir_version >= _FIRST_IR_WITH_DEFAULTS)
+    graph.notes, graph.defects = list(reader.notes), reader.defects.messages()
     return graph
 
 
@@ -92,35 +83,42 @@ class Reader:
     absent: frozenset[str] = frozenset()  # the function's inputs that the call leaves out
     callers: tuple[FunctionProto, ...] = ()
     depth: int = 0
-    translations: dict[tuple[Any, ...], _Translation] = field(default_factory=dict)
+    translations: dict[tuple[Any, ...], Translation] = field(default_factory=dict)
     calls: dict[tuple[Any, ...], Call] = field(default_factory=dict)
+    enclosing: list[Names] = field(default_factory=list)  # the graphs that are being read
+    defects: Defects = field(default_factory=Defects)
+    notes: dict[str, None] = field(default_factory=dict)
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
 
     def graph(self, proto: GraphProto, has_defaults: bool = False) -> Graph:
         graph = Graph(proto.name, source=OnnxSource(self.model, proto, self.folder))
-        stored = [(t.name, constant_of(t, self.folder)) for t in proto.initializer]
-        stored += [
-            (t.values.name, sparse_constant_of(t, self.folder)) for t in proto.sparse_initializer
-        ]
-        graph.constants = _unique(stored, "initializer")
-        for name, declared in _unique([(i.name, i.type) for i in proto.input], "input").items():
+        graph.constants, twice = initializers(proto, self.folder)
+        if self.depth:
+            self.defects.add("a subgraph stores {} twice", map(repr, twice))
+        for port in proto.input:
+            if (name := port.name) in graph.inputs:
+                raise ModelError(f"input {name!r} is defined twice")
             if name not in graph.constants or has_defaults:
-                graph.inputs[name] = declared_type(declared)
+                graph.inputs[name] = declared_type(port.type)
                 if name in graph.constants:
                     graph.defaults[name] = graph.constants.pop(name)
         graph.outputs = [output.name for output in proto.output]
         graph.stored = {i.name: declared_type(i.type) for i in (*proto.value_info, *proto.output)}
         self._add_nodes(graph, proto.node)
-        _check_names(graph)
         return graph
 
-    def subgraphs(self, protos: list[GraphProto]) -> tuple[list[Graph], list[str]]:
+    def subgraphs(self, node: OnnxNode, protos: list[GraphProto]) -> tuple[list[Graph], list[str]]:
         graphs = [self._deeper().graph(proto) for proto in protos]
+        for graph in graphs:
+            self.defects.check_subgraph(graph, str(node), self.enclosing)
         owned = [{*g.inputs, *g.constants, *g.computed(), ""} for g in graphs]
         captures = list(
             dict.fromkeys(
                 name
                 for graph, own in zip(graphs, owned)
-                for names in (*(node.inputs for node in graph.nodes), graph.outputs)
+                for names in (*(inner.inputs for inner in graph.nodes), graph.outputs)
                 for name in names
                 if name not in own
             )
@@ -147,11 +145,12 @@ class Reader:
             absent=frozenset(n for i, n in enumerate(function.input) if not node.has_input(i)),
             callers=(*self.callers, function),
             translations={},
+            enclosing=[],
+            defects=Defects() if hidden else self.defects,
         )
         body = Graph(function.name, dict.fromkeys(function.input, Declared()))
         body.outputs = list(function.output)
         reader._add_nodes(body, function.node)
-        _check_names(body)
         return Call(body, hidden)
 
     def _deeper(self) -> Reader:
@@ -161,6 +160,7 @@ class Reader:
 
     def _add_nodes(self, graph: Graph, protos: Iterable[NodeProto]) -> None:
         translations, add = self.translations, graph.nodes.append
+        self.enclosing.append(Names(graph))
         for proto in protos:
             inputs, outputs = proto.input[:], proto.output[:]
             if self.absent:
@@ -193,6 +193,9 @@ class Reader:
                     OnnxOrigin(proto, found),
                 )
             )
+        self.enclosing.pop()
+        _check_names(graph)
+        self.defects.check_graph(graph)
 
     def _resolved(self, attributes: Iterable[AttributeProto]) -> list[AttributeProto]:
         resolved = []
@@ -207,61 +210,34 @@ class Reader:
 
     def _translate(
         self, proto: NodeProto, inputs: list[str], given: list[AttributeProto], key: tuple[Any, ...]
-    ) -> _Translation:
+    ) -> Translation:
         domain, op_type = _domain(proto.domain), proto.op_type
         if not all(isinstance(text, str) for text in (domain, op_type, proto.name)):
             raise ModelError("a node's name or type is not UTF-8 text")
         function = self.functions.get((domain, op_type, proto.overload))
-        opset = self.opsets.get(domain, 0)
+        opset = self.opsets.get(domain, 1) if function else self._opset(domain)
         schema = None if function else schemas.find_schema(domain, op_type, opset)
         node = OnnxNode(self, proto, inputs, {a.name: a for a in given}, opset, schema)
         kind = f"{domain}.{op_type}" if domain else op_type
-        if function is not None:
-            if None in key or key not in self.calls:
-                self.calls[key] = self.call(node, function)
-            return _Translation(self.calls[key], kind, None, None, [])
+        if function is None:
+            if not schemas.is_too_new(domain, opset):
+                self.defects.check_node(node, given)
+            return translated(node, domain, kind)
         if domain not in self.opsets:
-            raise ModelError(
-                f"{node} is of domain {domain or 'ai.onnx'!r}, for which the model imports no opset"
-            )
-        op = self._adapt(node, domain, schema) or Unknown(kind)
-        wiring = None
-        if isinstance(op, Wired):
-            wiring = tuple(
-                source
-                if source is None or isinstance(source, int | Constant)
-                else Constant.of(source)
-                for source in op.inputs
-            )
-            op = op.op
-        elif schema and not op.has_kernel:
-            op = WithReferenceKernel(op, node)
-        typed = schema is not None and not self._is_too_new(domain)
-        signature = schemas.signature_of(node, schema, wiring) if schema and typed else None
-        return _Translation(op, kind, signature, wiring, node.captures)
+            self.defects.add("the model imports no opset for its function {}", [kind])
+        if None in key or key not in self.calls:
+            self.calls[key] = self.call(node, function)
+        return Translation(self.calls[key], kind, None, None, [])
 
-    def _is_too_new(self, domain: str) -> bool:
-        return self.opsets[domain] > schemas.newest_opsets().get(domain, self.opsets[domain])
-
-    def _adapt(self, node: OnnxNode, domain: str, schema: OpSchema | None) -> Op | Wired | None:
-        if schema and self._is_too_new(domain) and set(node.attributes) - set(schema.attributes):
-            return None  # a newer opset changed the op
-        if schema and (problem := schemas.complaint(node, schema)):
-            if self._is_too_new(domain):
-                return None
-            raise ModelError(f"{node} is malformed: {problem}")
-        if adapter := find_adapter(domain, node.op_type, node.opset):
-            try:
-                return adapter(node)
-            except ShapeInferError:
-                raise
-            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-                raise ModelError(f"{node} has attributes that do not fit it: {error}") from error
-        if schema and schema.has_function:  # type: ignore[attr-defined]
-            return self.call(node, schema.function_body, hidden=True)
-        graphs = [name for name, attribute in node.attributes.items() if attribute.HasField("g")]
-        node.graphs(*graphs)  # an op without a rule still waits for what its subgraphs read
-        return None
+    def _opset(self, domain: str) -> int:
+        """Where the model imports none, onnxruntime takes the newest."""
+        if domain not in self.opsets:
+            self.opsets[domain] = newest = schemas.newest_opsets().get(domain, 1)
+            self.note(
+                f"the model imports no opset of {domain or 'ai.onnx'}: its ops are read as in "
+                f"opset {newest}"
+            )
+        return self.opsets[domain]
 
 
 def _check_names(graph: Graph) -> None:
@@ -269,15 +245,6 @@ def _check_names(graph: Graph) -> None:
     names = (*graph.inputs, *graph.constants, *graph.computed(), *(n.name for n in graph.nodes))
     if bytes in set(map(type, names)):
         raise ModelError("the name of a tensor or a node is not UTF-8 text")
-
-
-def _unique(pairs: list[tuple[str, Any]], what: str) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        names = sorted(name for name, _ in pairs)
-        twice = next(a for a, b in pairwise(names) if a == b)
-        raise ModelError(f"{what} {twice!r} is defined twice")
-    return found
 
 
 def _fingerprint(attribute: AttributeProto) -> bytes | None:

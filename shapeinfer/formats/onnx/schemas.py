@@ -31,6 +31,21 @@ def find_schema(domain: str, op_type: str, opset: int) -> OpSchema | None:
         return None
 
 
+def is_too_new(domain: str, opset: int) -> bool:
+    return opset > newest_opsets().get(domain, opset)
+
+
+def first_opset(domain: str, op_type: str) -> int | None:
+    opsets = range(1, newest_opsets().get(domain, 0) + 1)
+    return next((opset for opset in opsets if find_schema(domain, op_type, opset)), None)
+
+
+@functools.lru_cache(maxsize=4096)
+def attributes_of(schema: OpSchema) -> dict[str, Any]:
+    """The schema builds them anew each time that it is asked."""
+    return schema.attributes
+
+
 def complaint(node: OnnxNode, schema: OpSchema) -> str | None:
     """How a node breaks its schema, naming the opset in which it would not."""
     problem = _mismatch(node, schema)
@@ -59,7 +74,7 @@ def _only_extra_attributes(node: OnnxNode, schema: OpSchema) -> bool:
 
 
 def _mismatch(node: OnnxNode, schema: OpSchema, ignore_extra: bool = False) -> str | None:
-    attributes: Any = schema.attributes
+    attributes = attributes_of(schema)
     extra = [name for name in node.attributes if name not in attributes]
     if extra and not ignore_extra:
         return f"it has no attribute {extra[0]!r}"

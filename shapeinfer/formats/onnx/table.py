@@ -34,6 +34,9 @@ _COMMON_FAMILIES = (
 Adapter = Callable[["OnnxNode"], Op | Wired]
 _A = TypeVar("_A", bound=Adapter)
 ADAPTERS: dict[tuple[str, str], dict[int, Adapter]] = {}
+# Ops that have a rule in a domain of ONNX even where they have no schema, with their attributes.
+# A node with others is some plugin of the same name. None admits all.
+BEYOND_THE_SPEC: dict[tuple[str, str], frozenset[str] | None] = {}
 
 
 def adapts(*op_types: str, domain: str = "", since: int = 1) -> Callable[[_A], _A]:
@@ -45,6 +48,11 @@ def adapts(*op_types: str, domain: str = "", since: int = 1) -> Callable[[_A], _
         return adapter
 
     return register
+
+
+def beyond_the_spec(*op_types: str, attributes: str | None, domain: str = "") -> None:
+    names = None if attributes is None else frozenset(attributes.split())
+    BEYOND_THE_SPEC.update(((domain, op_type), names) for op_type in op_types)
 
 
 def adapts_plainly(ops: dict[str, Op], domain: str = "", since: int = 1) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import SparseTensorProto, TensorProto, TypeProto
+from onnx import GraphProto, SparseTensorProto, TensorProto, TypeProto
 
 from shapeinfer import limits
 from shapeinfer.errors import ModelError
@@ -70,6 +70,29 @@ def sparse_constant_of(proto: SparseTensorProto, folder: Folder | None) -> Const
         return dense.reshape(shape)
 
     return Constant(values.dtype, shape, load)
+
+
+def initializers(graph: GraphProto, folder: Folder | None) -> tuple[dict[str, Constant], list[str]]:
+    """By name, and the names that are stored twice. Those must be alike."""
+    stored = [(t.name, constant_of(t, folder)) for t in graph.initializer]
+    stored += [(t.values.name, sparse_constant_of(t, folder)) for t in graph.sparse_initializer]
+    found, twice = dict(stored), []
+    if len(found) < len(stored):
+        protos: list[object] = [*graph.initializer, *graph.sparse_initializer]
+        last = dict(zip((name for name, _ in stored), protos))
+        for (name, constant), proto in zip(stored, protos):
+            if constant is not found[name]:
+                if proto != last[name] and not _alike(constant, found[name]):
+                    raise ModelError(f"initializer {name!r} is defined twice, differently")
+                twice.append(name)
+    return found, twice
+
+
+def _alike(a: Constant, b: Constant) -> bool:
+    if (a.dtype, a.shape) != (b.dtype, b.shape):
+        return False
+    ours, theirs = a.load(), b.load()
+    return ours is not None and theirs is not None and np.array_equal(ours, theirs)
 
 
 def location_of(proto: TensorProto) -> str:

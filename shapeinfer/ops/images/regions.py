@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from shapeinfer.dims import all_of
 from shapeinfer.graph import FLOAT32, INT32, INT64, Array, DType, Op
+from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.operands import shaped, typed
 from shapeinfer.ops.shared.relations import with_dim
 from shapeinfer.ops.shared.resampling import Sampling, Stretch
@@ -21,6 +23,10 @@ class RoiAlign(Op):
 
     height: int
     width: int
+    scale: float = 1.0  # from the boxes' coordinates to the image's
+    samples: int = 0  # along each side of a bin; 0: about one a pixel
+    takes_max: bool = False
+    shifts: bool = True  # by half a pixel. Without that, a box is at least one pixel large.
 
     def rules(self, s: Solver, x: Tensor, boxes: Tensor, sources: Tensor, y: Tensor) -> None:
         s.same_dtype(x, boxes, y)
@@ -30,6 +36,31 @@ class RoiAlign(Op):
         s.equals(sources.shape, [count], "each box is in one image")
         indices_in_range(s, sources, batch, negative=False)
         s.equals(y.shape, [count, channels, self.height, self.width])
+
+    def eval(self, x: Array, boxes: Array, sources: Array) -> Array:
+        y = np.zeros((len(boxes), x.shape[1], self.height, self.width), x.dtype)
+        corners = widened(boxes) * np.float32(self.scale) - np.float32(self.shifts / 2)
+        for pooled, (left, top, right, bottom), source in zip(y, corners, sources, strict=True):
+            if source < 0:
+                raise IndexError(f"there is no image {source}")
+            rows, row_weights = self._taps(top, bottom, self.height, x.shape[2])
+            columns, column_weights = self._taps(left, right, self.width, x.shape[3])
+            if rows.size and columns.size:
+                # As in the spec, the maximum is that of the weighted taps, not of the samples.
+                taps = x[source][:, rows[:, None, :, None], columns[None, :, None, :]]
+                taps = taps * (row_weights[:, None, :, None] * column_weights[None, :, None, :])
+                pooled[...] = taps.max((3, 4)) if self.takes_max else 4 * taps.mean((3, 4))
+        return y
+
+    def _taps(self, start: float, stop: float, bins: int, size: int) -> tuple[Array, Array]:
+        """For each bin, the two pixels beside each of its samples, and their weights."""
+        step = (stop - start if self.shifts else max(stop - start, 1)) / bins
+        count = self.samples if self.samples > 0 else max(math.ceil(step), 0)
+        at = start + (np.arange(bins)[:, None] + (np.arange(count) + 0.5) / max(count, 1)) * step
+        inside, at = (at >= -1) & (at <= size), at.clip(0, size - 1)
+        low = at.astype(int)
+        pixels = np.hstack([low, np.minimum(low + 1, size - 1)])
+        return pixels, np.hstack([inside * (low + 1 - at), inside * (at - low)])
 
 
 @dataclass(frozen=True)

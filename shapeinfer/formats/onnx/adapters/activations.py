@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.table import adapts, adapts_plainly
+from shapeinfer.formats.onnx.table import adapts, adapts_plainly, beyond_the_spec
 from shapeinfer.graph import BOOL, Array, Op
 from shapeinfer.ops import activations
 from shapeinfer.ops.activations import Dropout, Gated, PRelu, Softmax
@@ -47,7 +47,6 @@ _MAPS: dict[str, tuple[Any, ...]] = {
     "Swish": (activations.swish, "alpha"),
     "Tan": (np.tan,),
     "Tanh": (np.tanh,),
-    "ThresholdedRelu": (activations.thresholded_relu, "alpha"),
 }
 _ALONG_AN_AXIS = {
     "Hardmax": activations.hardmax,
@@ -65,12 +64,18 @@ adapts_plainly(
 )
 adapts_plainly({"PRelu": ChannelPRelu()})
 adapts_plainly({"PRelu": PRelu()}, since=7)
+beyond_the_spec("ThresholdedRelu", attributes="alpha")  # onnxruntime has it before opset 10
 
 
 @adapts(*_MAPS)
 def _map(node: OnnxNode) -> Op:
     kernel, *names = _MAPS[node.op_type]
     return Map(node.op_type, partial(kernel, **{name: node.attr(name) for name in names}))
+
+
+@adapts("ThresholdedRelu")
+def _thresholded_relu(node: OnnxNode) -> Op:
+    return Map(node.op_type, partial(activations.thresholded_relu, alpha=node.attr("alpha", 1.0)))
 
 
 @adapts(*_ALONG_AN_AXIS)

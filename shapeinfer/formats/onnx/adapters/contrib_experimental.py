@@ -1,4 +1,4 @@
-"""Experimental ops that ONNX dropped. onnxruntime still runs them, in the default domain."""
+"""What onnxruntime runs in the default domain: its own copies, and ops that ONNX dropped."""
 
 from __future__ import annotations
 
@@ -7,16 +7,23 @@ from functools import partial
 import numpy as np
 
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.table import adapts
+from shapeinfer.formats.onnx.table import adapts, beyond_the_spec
 from shapeinfer.graph import Op
 from shapeinfer.ops.activations import affine, scaled_softplus, scaled_tanh
 from shapeinfer.ops.elementwise import Map
 from shapeinfer.ops.images.regions import Crop
 from shapeinfer.ops.slicing import Slice
+from shapeinfer.ops.sources import Identity
 
 _CURVES = {"Affine": affine, "ParametricSoftplus": scaled_softplus, "ScaledTanh": scaled_tanh}
 
+beyond_the_spec(*_CURVES, attributes="alpha beta")
+beyond_the_spec("ImageScaler", "Scale", attributes="scale bias")
+beyond_the_spec("Crop", attributes="border scale")
+beyond_the_spec("DynamicSlice", "MemcpyFromHost", "MemcpyToHost", attributes="")
+
 adapts("DynamicSlice")(lambda node: Slice())
+adapts("MemcpyFromHost", "MemcpyToHost")(lambda node: Identity())
 
 
 @adapts(*_CURVES)

@@ -11,7 +11,7 @@ import numpy as np
 
 from shapeinfer.formats.onnx.contrib import Spelling, contrib, count
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.table import Wired, adapts
+from shapeinfer.formats.onnx.table import Wired
 from shapeinfer.graph import FLOAT32, Array, Op
 from shapeinfer.ops.activations import Dropout, Gated, gelu, gelu_tanh, relu, swish
 from shapeinfer.ops.elementwise import Map
@@ -62,7 +62,7 @@ def _clamped_swiglu(node: OnnxNode, limit: float) -> biased.SwiGLU:
     return biased.SwiGLU(alpha, beta, limit, node.flag("swiglu_limit_after_activation"))
 
 
-@adapts("SimplifiedLayerNormalization")  # onnxruntime puts it in the default domain
+@contrib("SimplifiedLayerNormalization", domain="")
 def _simplified_layer_norm(node: OnnxNode) -> Op:
     stash = node.dtype("stash_type") or FLOAT32
     return norms.SimplifiedLayerNorm(node.attr("axis", -1), node.attr("epsilon", 1e-5), stash)

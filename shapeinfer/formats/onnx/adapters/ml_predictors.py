@@ -30,10 +30,14 @@ def _count(node: OnnxNode, name: str) -> int:
     return len(node.attr(name, ()))
 
 
+def _weights(node: OnnxNode) -> int:
+    return _count(node, "coefficients") + _count(node, "support_vectors")
+
+
 @_predictor("LinearRegressor")
 def _linear_regressor(node: OnnxNode) -> Op:
     targets = node.attr("targets")
-    return Regressor(targets, _count(node, "coefficients") // targets)
+    return Regressor(targets, _count(node, "coefficients") // targets, coefficients=_weights(node))
 
 
 @_predictor("LinearClassifier")
@@ -43,14 +47,16 @@ def _linear_classifier(node: OnnxNode) -> Op:
     rows = _count(node, "intercepts") or classes
     scores = 2 if (rows, classes) == (1, 2) else rows
     features = _count(node, "coefficients") // rows
-    return Classifier(scores, features, label_dtype=STRING if strings else INT64)
+    return Classifier(
+        scores, features, label_dtype=STRING if strings else INT64, coefficients=_weights(node)
+    )
 
 
 @_predictor("SVMRegressor")
 def _svm_regressor(node: OnnxNode) -> Op:
     if vectors := node.attr("n_supports"):
-        return Regressor(1, _count(node, "support_vectors") // vectors)
-    return Regressor(1, _count(node, "coefficients"))
+        return Regressor(1, _count(node, "support_vectors") // vectors, coefficients=_weights(node))
+    return Regressor(1, _count(node, "coefficients"), coefficients=_weights(node))
 
 
 @_predictor("SVMClassifier")
@@ -62,7 +68,7 @@ def _svm_classifier(node: OnnxNode) -> Op:
         features = _count(node, "support_vectors") // vectors
         if not _count(node, "prob_a"):
             scores = max(math.comb(classes, 2), 2)  # one for each pair of classes
-    return Classifier(scores, features, label_dtype=labels.dtype)
+    return Classifier(scores, features, label_dtype=labels.dtype, coefficients=_weights(node))
 
 
 def _features_split_on(node: OnnxNode) -> int:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.table import adapts
+from shapeinfer.formats.onnx.table import adapts, beyond_the_spec
 from shapeinfer.graph import FLOAT32, Op
+from shapeinfer.ops.elementwise import Map
 from shapeinfer.ops.normalization import (
     BatchNorm,
     GroupNorm,
@@ -14,6 +15,10 @@ from shapeinfer.ops.normalization import (
     MeanVarianceNorm,
     RmsNorm,
 )
+
+# onnxruntime has these before the opsets that brought them.
+beyond_the_spec("LayerNormalization", attributes="axis epsilon stash_type")
+beyond_the_spec("MeanVarianceNormalization", attributes="across_channels normalize_variance")
 
 
 @adapts("BatchNormalization")
@@ -34,7 +39,7 @@ def _group_norm(node: OnnxNode) -> Op:
     return GroupNorm(node.attr("num_groups"), node.attr("epsilon"), scales_groups=node.opset < 21)
 
 
-@adapts("LayerNormalization")  # onnxruntime has it in this domain before opset 17 too
+@adapts("LayerNormalization")
 def _layer_norm(node: OnnxNode) -> Op:
     stash = node.dtype("stash_type") or FLOAT32
     return LayerNorm(node.attr("axis", -1), node.attr("epsilon", 1e-5), stash)
@@ -53,6 +58,14 @@ def _local_response_norm(node: OnnxNode) -> Op:
 @adapts("LpNormalization")
 def _lp_norm(node: OnnxNode) -> Op:
     return LpNorm(node.attr("axis"), node.attr("p"))
+
+
+@adapts("MeanVarianceNormalization")
+def _early_mean_variance_norm(node: OnnxNode) -> Op:
+    axes = (0, 1, 2, 3) if node.flag("across_channels") else (0, 2, 3)
+    if node.flag("normalize_variance", True):
+        return MeanVarianceNorm(axes)
+    return Map(node.op_type, lambda x: x - x.mean(axes, keepdims=True))
 
 
 @adapts("MeanVarianceNormalization", since=9)

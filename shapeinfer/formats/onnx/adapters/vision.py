@@ -18,13 +18,17 @@ adapts_plainly({"AffineGrid": AffineGrid()}, since=20)
 def _grid_sample(node: OnnxNode) -> Op:
     mode = node.one_of("mode", "linear", "nearest", "cubic", "bilinear", "bicubic")
     padding = node.one_of("padding_mode", "zeros", "border", "reflection")
-    spatial = 2 if node.opset < 20 else None
-    return GridSample(mode.removeprefix("bi"), padding, node.flag("align_corners"), spatial)
+    return GridSample(mode.removeprefix("bi"), padding, node.flag("align_corners"))
 
 
 @adapts("RoiAlign", since=10)
 def _roi_align(node: OnnxNode) -> Op:
-    return RoiAlign(node.attr("output_height"), node.attr("output_width"))
+    shifts = node.attr("coordinate_transformation_mode", "") == "half_pixel"  # not before opset 16
+    size = node.attr("output_height"), node.attr("output_width")
+    takes_max = node.one_of("mode", "avg", "max") == "max"
+    return RoiAlign(
+        *size, node.attr("spatial_scale"), node.attr("sampling_ratio"), takes_max, shifts
+    )
 
 
 @adapts("MaxRoiPool")
