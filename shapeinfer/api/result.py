@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from shapeinfer.analysis.cost import Cost
+    from shapeinfer.formats.onnx.specialize import Specialized
     from shapeinfer.solution.accepting import Acceptance
     from shapeinfer.typed import TypedGraph
 
@@ -98,8 +99,15 @@ class Result:
 
         return lower(self.solution)
 
-    def specialize(self) -> ModelProto:
-        """The model with known values folded, decided branches inlined and dead nodes gone."""
+    def specialize(self, path: str | os.PathLike[str] | None = None) -> ModelProto:
+        """The smallest model that computes the same. With a path, it is also saved there."""
+        specialized = self.specialization()
+        if path is not None:
+            specialized.save(path)
+        return specialized.model
+
+    def specialization(self) -> Specialized:
+        """That model, with the requirements that it no longer enforces."""
         from shapeinfer.formats.onnx.specialize import specialized
 
         return specialized(self.solution)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
+from typing import Any
 
 from shapeinfer.cli.arguments import infer
 from shapeinfer.dims import symbols_of
-from shapeinfer.formats.onnx.saving import absent_files, save
+from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.writer import source_of
 from shapeinfer.report.text import conflict_lines
 from shapeinfer.words import counted, plain, some
@@ -26,18 +26,26 @@ def run(args: argparse.Namespace) -> int:
         refusal = f"{plain(args.out)} is not written: the model cannot run"
         print(*conflict_lines(result.solution), refusal, sep="\n")
         return 1
-    model = result.specialize()
-    absent = absent_files(model, source.folder)
-    save(model, source.folder, Path(args.out))
-    nodes = counted(len(model.graph.node), "node")
-    lines = [f"wrote {args.out}: {nodes}, from {len(source.graph.node):,}"]
+    special = result.specialization()
+    special.save(args.out)
+    nodes = counted(_node_count(special.model), "node")
+    lines = [f"wrote {args.out}: {nodes}, from {_node_count(source.model):,}"]
+    if given := [result.graph.input_named(name) for name in result.solution.options.values]:
+        lines.append(f"no longer inputs: {some(given, _SHOWN)}")
     ports = (result[name] for name in (*result.solution.inputs, *result.graph.outputs))
     dims = (dim for fact in ports for dim in fact.shape or ())
     if symbols := dict.fromkeys(s.label or s.name for dim in dims for s in symbols_of(dim)):
         lines.append(f"still dynamic: {some(list(symbols), _SHOWN)}")
     if unresolved := sum(not fact.resolved for fact in result.tensors.values()):
         lines.append(f"unresolved: {counted(unresolved, 'tensor')} (shapeinfer MODEL says why)")
-    if absent:
+    named = result.solution.nicknamed
+    lines += (f"no longer enforced: {named(str(each))}" for each in special.unenforced)
+    lines += (f"risk in a branch: {named(str(risk))}" for risk in special.risks)
+    if absent := special.absent_weights:
         lines.append(f"weights not found in the model's folder: {some(absent, _SHOWN)}")
     print(*map(plain, lines), sep="\n")
     return 0
+
+
+def _node_count(model: Any) -> int:
+    return sum(len(body.node) for body in protos.bodies(model))

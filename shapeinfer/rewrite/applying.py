@@ -62,7 +62,7 @@ class _Builder:
     def _name_outputs(self, computed: set[str]) -> list[tuple[str, str]]:
         """Runtimes want a node of its own behind each output. Gives the copies that this takes."""
         patch, fresh = self.patch, self.patch.shared.names.fresh
-        pairs = [(ref, patch.current(ref)) for ref in patch.outputs]
+        pairs = [(ref, patch.current(patch.results.get(ref, ref))) for ref in patch.outputs]
         given = {*patch.graph.constants.values()}
         stay = {
             ref
@@ -77,7 +77,7 @@ class _Builder:
                 is_free = patch.shared.homes.get(ref) is patch and ref not in patch.inputs
                 names[ref] = str(ref) if is_free or ref in stay else fresh(ref)
                 if ref not in stay:
-                    if is_free:
+                    if is_free and ref not in self.renamed:
                         self.renamed[ref] = fresh(f"{ref}_value")
                     if now in computed and now not in stay and now not in self.renamed:
                         self.renamed[now] = names[ref]

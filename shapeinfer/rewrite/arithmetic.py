@@ -60,7 +60,7 @@ class Arithmetic:
         return dim in self.dims or all(symbol in self._symbols for symbol in dim.symbols)
 
     def remember(self, formula: Dim | Cond, rank: int, recipe: Recipe) -> None:
-        """Note a tensor of rank 0 or 1 that holds the formula."""
+        """Note a way to the formula, as a tensor of rank 0 or 1."""
         self._plans[formula, rank] = recipe
 
     def plan(self, formula: Size | Test, rank: int) -> Recipe:

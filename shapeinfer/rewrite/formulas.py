@@ -55,10 +55,10 @@ class Formulas:
     def knows(self, dim: Dim) -> bool:
         return self._sizes.knows(dim)
 
-    def remember(self, value: Array, dtype: DType, tensor: Ref) -> None:
-        """Note a tensor that holds these formulas, for later ones to build on."""
+    def remember(self, value: Array, dtype: DType, recipe: Recipe) -> None:
+        """Note a way to these formulas, for later ones to build on."""
         if value.size == 1 and value.ndim <= 1 and dtype in (INT64, BOOL):
-            self._sizes.remember(value.item(), value.ndim, self.recipes.given(tensor))
+            self._sizes.remember(value.item(), value.ndim, recipe)
 
     def scalar(self, size: Size, dtype: DType = INT64) -> Ref:
         return self.tensor(pack([size], (), None), dtype)

@@ -59,6 +59,7 @@ class Patch:
         for name in graph.computed():
             self._adopt(name)
         self.outputs = [self.ref(name) for name in graph.outputs]
+        self.results: dict[Ref, Ref] = {}  # what stands behind an output, if not itself
         self.stored = {self.ref(n): t for n, t in graph.stored.items() if n in self._refs}
         self.added: list[Node] = []
         # Each of the graph's nodes: what it is now, or the subgraph that stands in its place.
@@ -110,6 +111,12 @@ class Patch:
             ref = redirects[ref]
         return ref
 
+    def now(self, node: Node) -> Node:
+        """A node of the graph with the changes so far, and `Ref`s for names."""
+        now = self.nodes[node]
+        assert isinstance(now, Node)
+        return now
+
     def constant(self, value: Any) -> Ref:
         """A small constant without a name of its own."""
         if isinstance(value, Constant):
@@ -160,7 +167,7 @@ class Patch:
         self, node: Node, op: Op | None = None, inputs: Sequence[Any] | None = None
     ) -> None:
         """Give a node another op, or other inputs. Those of a branch or loop lack the captures."""
-        now = self._now(node)
+        now = self.now(node)
         if op is not None and op != now.op:
             now.op, now.kind, now.signature, now.origin = op, "", None, None
         if inputs is not None:
@@ -168,7 +175,7 @@ class Patch:
             now.inputs = list(map(self.ref, inputs))
 
     def set_input(self, node: Node, position: int, value: Any) -> None:
-        inputs = [*self._now(node).inputs]
+        inputs = [*self.now(node).inputs]
         inputs += [_ABSENT] * (position + 1 - len(inputs))
         inputs[position] = self.ref(value)
         self.replace(node, inputs=inputs)
@@ -181,6 +188,10 @@ class Patch:
         """Let whatever reads `old` read `new`. The model's outputs keep their names."""
         if (target := self.current(new)) != self.ref(old):
             self.shared.redirects[self.ref(old)] = target
+
+    def redirect_output(self, old: str, new: Any) -> None:
+        """The same for this graph's outputs alone: `new` may be computed from `old`."""
+        self.results[self.ref(old)] = self.ref(new)
 
     def inline(self, node: Node, body: Graph) -> Patch:
         """Put one branch in the place of its node."""
@@ -213,11 +224,6 @@ class Patch:
     @property
     def _root(self) -> Patch:
         return self.parent._root if self.parent else self
-
-    def _now(self, node: Node) -> Node:
-        now = self.nodes[node]
-        assert isinstance(now, Node)
-        return now
 
     def _adopt(self, name: str) -> Ref:
         self._refs[name] = ref = self._new(name)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,17 @@ import numpy as np
 from shapeinfer.graph import INT64, Op
 from shapeinfer.rewrite.patch import Patch, Ref
 
+_DEAREST = 200  # nodes, past which prices are not told apart
+
 
 @dataclass(eq=False)
 class Recipe:
-    """An op on other recipes. `result` is set for a tensor that the graph has."""
+    """A way to get a tensor from those of other recipes. `result` is set once the graph has it."""
 
-    op: Op | None
+    build: Callable[[Sequence[Ref]], Ref] | None
     inputs: tuple[Recipe, ...] = ()
     result: Ref | None = None
+    nodes: int = 1
 
 
 class Recipes:
@@ -38,16 +42,24 @@ class Recipes:
         parts = tuple(
             x if isinstance(x, Recipe) else self.given(np.array(x, INT64)) for x in inputs
         )
-        return self._known.setdefault((op, *parts), Recipe(op, parts))
+        return self._known.setdefault((op, *parts), Recipe(partial(self._patch.once, op), parts))
 
     def cheapest(self, recipes: Iterable[Recipe | None]) -> Recipe | None:
         """The first of those that add the fewest nodes."""
         return min(filter(None, recipes), key=price, default=None)
 
     def make(self, recipe: Recipe) -> Ref:
-        if recipe.result is None:
-            assert recipe.op is not None
-            recipe.result = self._patch.once(recipe.op, [self.make(x) for x in recipe.inputs])
+        pending = [recipe]
+        while pending:  # a chain can be as long as the graph
+            step = pending[-1]
+            if step.result is None and step.build:
+                made = [part.result for part in step.inputs if part.result is not None]
+                if len(made) < len(step.inputs):
+                    pending += (part for part in reversed(step.inputs) if part.result is None)
+                    continue
+                step.result = step.build(made)
+            pending.pop()
+        assert recipe.result is not None
         return recipe.result
 
 
@@ -55,9 +67,9 @@ def price(recipe: Recipe) -> int:
     """How many nodes it takes to make it now."""
     missing: set[Recipe] = set()
     pending = [recipe]
-    while pending:
+    while pending and len(missing) < _DEAREST:
         step = pending.pop()
         if step.result is None and step not in missing:
             missing.add(step)
             pending += step.inputs
-    return len(missing)
+    return sum(step.nodes for step in missing)

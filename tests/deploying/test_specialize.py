@@ -39,7 +39,7 @@ def test_shape_arithmetic_is_folded_and_dead_nodes_go():
 
 def test_symbols_that_are_not_set_stay_dynamic():
     written = specialized(model(HEADS), sizes={"S": 4})
-    assert op_types(written).count("Shape") == 1
+    assert sorted(op_types(written)) == ["Identity", "Reshape"]
     assert dims_in(written.graph)["y"] == ["B", 4, 2, 3]
     assert_same_model(written, model(HEADS), {"x": floats(1, 4, 6)}, {"x": floats(3, 4, 6)})
 

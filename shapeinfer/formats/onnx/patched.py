@@ -7,7 +7,15 @@ from typing import Any
 
 import onnx
 import onnx.inliner
-from onnx import GraphProto, ModelProto, NodeProto, SparseTensorProto, TypeProto, ValueInfoProto
+from onnx import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+    TypeProto,
+    ValueInfoProto,
+)
 
 from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx import protos, schemas
@@ -59,17 +67,22 @@ def patched_model(patched: Graph, original: Graph) -> ModelProto:
     return model
 
 
+def stored_protos(original: Graph) -> dict[Constant, TensorProto | SparseTensorProto]:
+    """The initializer that each constant was read from."""
+    found: dict[Constant | None, Any] = {}
+    for graph in graphs_in(original):
+        proto, constants = graph.source.graph, graph.constants | graph.defaults
+        tensors = [*proto.initializer, *proto.sparse_initializer]
+        found |= dict(zip(map(constants.get, protos.initializer_names(proto)), tensors))
+    return {constant: tensor for constant, tensor in found.items() if constant}
+
+
 class _Writer:
     def __init__(self, patched: Graph, original: Graph) -> None:
         self._opset = min(opset_of(original.source.model), schemas.newest_opsets()[""])
         graphs = graphs_in(patched)
         self._names = Namer(n for g in graphs for n in (*g.inputs, *g.constants, *g.computed()))
-        self._stored: dict[Constant, Any] = {}
-        for graph in graphs_in(original):
-            proto, constants = graph.source.graph, graph.constants | graph.defaults
-            tensors = [*proto.initializer, *proto.sparse_initializer]
-            for name, tensor in zip(protos.initializer_names(proto), tensors):
-                self._stored[constants[name]] = tensor
+        self._stored = stored_protos(original)
 
     def graph(
         self, graph: Graph, proto: GraphProto, inputs: int, outer: Emitter | None = None

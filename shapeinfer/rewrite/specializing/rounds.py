@@ -1,0 +1,62 @@
+"""Simplify and fold, until inference has nothing more to tell."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from dataclasses import replace
+
+from shapeinfer.dims import symbols_of
+from shapeinfer.errors import FormulaError, ModelError, OptionError
+from shapeinfer.graph import Constant, Graph
+from shapeinfer.options import Options
+from shapeinfer.rewrite.specializing.folding import Folding
+from shapeinfer.rewrite.specializing.simplifying import simplify
+from shapeinfer.solution import Solution
+from shapeinfer.solution.entries import Requirement
+
+MOST_ROUNDS = 4
+
+
+def smallest(solution: Solution, pinned: Container[Constant] = ()) -> tuple[Graph, Options]:
+    """The new graph, and the options under which to infer it. `pinned` weights are not read."""
+    for rounds_left in reversed(range(MOST_ROUNDS)):
+        if conflicts := solution.conflicts:
+            raise ModelError(f"the model cannot run at these sizes: {conflicts[0].summary}")
+        patch, facts = simplify(solution)
+        folding = Folding(patch.apply(), facts, pinned)
+        graph = folding.run().apply()
+        options = _options_for(graph, solution)
+        if not (folding.tells_more and rounds_left):
+            break
+        solution = Solution(graph, options)
+    return graph, options
+
+
+def _options_for(graph: Graph, solution: Solution) -> Options:
+    """A size that the old graph fixed is given now, since the node that fixed it may be gone."""
+    old, options = solution.graph, solution.options
+    dims = (dim for name in solution.inputs for dim in solution.declared(name).shape or ())
+    named = {symbol: solution.main.named(symbol.dim) for dim in dims for symbol in symbols_of(dim)}
+    sizes = {symbol.label: size for symbol, size in named.items() if isinstance(size, int)}
+    names = {*graph.inputs, *graph.computed()}
+    return replace(
+        options,
+        inputs={n: d for n, d in options.inputs.items() if old.input_named(n) in graph.inputs},
+        outputs={name: dims for name, dims in options.outputs.items() if name in names},
+        sizes={**options.sizes, **sizes},
+        values={},
+    )
+
+
+def unenforced(before: Solution, after: Solution) -> list[Requirement]:
+    """The requirements of a model that its rewritten form does not have."""
+
+    def holds(requirement: Requirement) -> bool:
+        if any(requirement.condition == other.condition for other in after.requires):
+            return True
+        try:
+            return after.main.sizes.proves(after.condition(requirement.condition))
+        except (FormulaError, OptionError):  # it names a size that the new graph lacks
+            return False
+
+    return [requirement for requirement in before.requires if not holds(requirement)]
