@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from shapeinfer.dims import Cond, Symbol, negate, symbols_of
+from shapeinfer.solution.blame import DeductionIndex
 from shapeinfer.solution.derivations import Explainer
 from shapeinfer.solution.entries import Conflict, Derivation, outline
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.faults import Fault, faults, is_about_dtypes
-from shapeinfer.solution.requirements import DeductionIndex
 from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.tracing import Place
 from shapeinfer.solution.wording import is_named, label_hint, phrase, reason_of, sizes_in

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from shapeinfer.dims import Dim, Kind, Size, Symbol, bare_symbol, same, substitute, symbols_of
 from shapeinfer.graph import Fact
+from shapeinfer.solution.blame import DeductionIndex
 from shapeinfer.solution.causes import Causes
 from shapeinfer.solution.entries import Derivation, Explanation, Unresolved
 from shapeinfer.solution.facts import PublicFacts
-from shapeinfer.solution.requirements import DeductionIndex
 from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.tracing import Place, Rule, Tracer, argument
 from shapeinfer.solution.wording import is_named, phrase, reason_of

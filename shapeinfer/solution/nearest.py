@@ -11,7 +11,8 @@ from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Label
 from shapeinfer.options import Dims, clean_label
 from shapeinfer.solution.entries import Requirement
-from shapeinfer.solution.requirements import requirements
+from shapeinfer.solution.facts import PublicFacts
+from shapeinfer.solution.requirements import required_tests, requirements
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Deduction
 
@@ -60,7 +61,8 @@ class Relaxed:
 
     @cached_property
     def required(self) -> list[Requirement]:
-        return requirements(self.inference)
+        tests = required_tests(self.inference)
+        return requirements(PublicFacts(self.inference), tests)
 
     @cached_property
     def broken(self) -> list[Requirement]:

@@ -4,35 +4,94 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from shapeinfer.dims import Cond, Dim, Kind, Symbol, Test, any_of, implies, same, symbols_of
+from shapeinfer import limits
+from shapeinfer.dims import Cond, Dim, Kind, Symbol, Test, all_of, any_of, implies, same, symbols_of
 from shapeinfer.dims.expr import Compare, Junction
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.knowledge.prover import follows
 from shapeinfer.knowledge.quotients import divides_by_a_size
+from shapeinfer.knowledge.smt import Smt
+from shapeinfer.solution.baked import collapse_hint
+from shapeinfer.solution.blame import MOST_COMPARED, DeductionIndex, is_bound
+from shapeinfer.solution.derived import is_decided
 from shapeinfer.solution.entries import Requirement
+from shapeinfer.solution.facts import PublicFacts
+from shapeinfer.solution.replay import also_imposing
+from shapeinfer.solution.shortening import is_long, shortened
+from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.wording import label_hint, reason_of, sizes_in
+from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Deduction
 
 _MOST_CASES = 8
-_MOST_COMPARED = 32  # conditions weighed against one other
+_MOST_REPLAYS = 8
 
 
-def requirements(inference: Inference) -> list[Requirement]:
-    deductions = DeductionIndex(inference.solver.deductions)
+def requirements(facts: PublicFacts, required: dict[Cond, str]) -> list[Requirement]:
+    """The entries for what `required_tests` has found."""
+    inference, given = facts.inference, _assumed(facts.inference)
+    tests = [test for test in required if facts.can_name(test, inference.solver.knowledge)]
+    deductions = DeductionIndex(inference.solver.deductions if tests else ())
+    causes = {test: _causes(test, tests, deductions, given) for test in tests}
+    others = _other_nodes(inference, causes)
     found = []
-    for test in required_tests(inference):
-        causes = deductions.imposing(test, inference.assumed)
-        if len(test.symbols) == 1 and not _is_bound(test):
-            # Each level of a U-Net adds its factor to the period.
-            causes = deductions.in_order([*causes, *deductions.parts_of(test, inference.assumed)])
-        nodes = list(dict.fromkeys(cause.step.label for cause in causes if cause.step))
-        reason = reason_of(causes[-1]) if causes else ""
-        hint = "" if _is_bound(test) else _hint(inference, causes)
-        found.append(Requirement(_spelling(test, causes), nodes, test, reason=reason, hint=hint))
+    for test, own in causes.items():
+        steps = [*(cause.step for cause in own if cause.step), *others.get(test, ())]
+        main = own[-1] if own else None
+        found.append(
+            Requirement(
+                required[test] or _spelling(test, own),
+                list(dict.fromkeys(step.label for step in steps)),
+                test,
+                reason=reason_of(main) if main else "",
+                hint=_hint(inference, test, own),
+                source_line=source_line(main.step) if main else "",
+            )
+        )
+    return found
+
+
+def _causes(
+    test: Cond, tests: list[Cond], deductions: DeductionIndex, given: Knowledge
+) -> list[Deduction]:
+    near = [] if deductions.stating(test) else deductions.on(test.symbols)
+    if any(is_long(d.test) and len(symbols_of(d.test)) > 1 for d in near):
+        others = [other for other in tests if other is not test]
+        if failing := deductions.failing(test, others, given):
+            return _without_premises(test, failing, tests)
+    causes = _without_premises(test, deductions.imposing(test, given), tests)
+    if len(test.symbols) == 1 and not is_bound(test):
+        # Each level of a U-Net adds its factor to the period.
+        return deductions.in_order([*causes, *deductions.parts_of(test, given)])
+    return causes
+
+
+def _without_premises(test: Cond, causes: list[Deduction], tests: list[Cond]) -> list[Deduction]:
+    """A node that imposes another requirement, or a plain bound, only helps to prove this one."""
+
+    def is_premise(other: Test) -> bool:
+        is_lesser = is_bound(other) and len(symbols_of(other)) < len(test.symbols)
+        return other is not test and (other in tests or is_lesser)
+
+    return [cause for cause in causes if not is_premise(cause.test)] or causes
+
+
+def _other_nodes(
+    inference: Inference, causes: dict[Cond, list[Deduction]]
+) -> dict[Cond, list[Step]]:
+    """One replay serves all that one node has made true."""
+    by_step: dict[Step, list[Cond]] = defaultdict(list)
+    for test, own in causes.items():
+        is_plain = not any(is_long(each) for each in (test, *(cause.test for cause in own)))
+        if own and own[-1].step and not own[-1].option and is_plain:
+            by_step[own[-1].step].append(test)
+    found: dict[Cond, list[Step]] = {}
+    for step, tests in list(by_step.items())[:_MOST_REPLAYS]:
+        found |= also_imposing(inference, step, tests)
     return found
 
 
@@ -48,19 +107,38 @@ def _spelling(test: Cond, causes: list[Deduction]) -> str:
     return min(spellings, key=len)
 
 
-def _is_bound(test: Test) -> bool:
-    return isinstance(test, Compare) and test.relation == ">=" and "%" not in str(test)
+def _assumed(inference: Inference) -> Knowledge:
+    given = inference.assumed.fork()
+    if given.smt.spent > limits.Z3_TOTAL // 2:
+        given.smt = Smt()
+    return given
 
 
-def required_tests(inference: Inference) -> list[Cond]:
+def required_tests(inference: Inference) -> dict[Cond, str]:
+    """Each with a text, where it reads better than its own.
+
+    The solver is told the bounds that its long conditions come down to, which shortens the facts.
+    """
+    given = _assumed(inference)
     knowledge = _with_room_for_data(inference.solver.knowledge)
-    tests = knowledge.gained_over(inference.assumed)
-    on_inputs = [t for t in tests if all(s.kind is Kind.INPUT for s in t.symbols)]
-    for index, test in enumerate(on_inputs):
-        if isinstance(test, Junction) and not test.is_and and len(test.parts) <= _MOST_CASES:
-            simple = [t for t in on_inputs[:_MOST_COMPARED] if _is_beside(t, test)]
-            on_inputs[index] = _without_idle_cases(test, simple, inference.assumed)
-    return without_implied(on_inputs, inference.assumed)
+    tests = [t for t in knowledge.gained_over(given) if _is_on_inputs(t)]
+    # Knowledge holds the bounds that such symbols are born with too, which demand nothing.
+    demands = (part for d in inference.solver.deductions for part in conjuncts(d.test))
+    tests += [t for t in demands if isinstance(t, Cond) and not _is_on_inputs(t) and is_decided(t)]
+    texts = shortened(tests, given)
+    bounds = (t for t in texts if t not in tests and len(t.symbols) == 1 and not is_long(t))
+    inference.solver.knowledge.learn(all_of(*bounds))
+    tests = list(texts)
+    for index, test in enumerate(tests):
+        has_few_cases = isinstance(test, Junction) and len(test.parts) <= _MOST_CASES
+        if isinstance(test, Junction) and not test.is_and and has_few_cases and not texts[test]:
+            simple = [t for t in tests[:MOST_COMPARED] if _is_beside(t, test)]
+            tests[index] = _without_idle_cases(test, simple, given)
+    return {test: texts.get(test, "") for test in without_implied(tests, given)}
+
+
+def _is_on_inputs(test: Cond) -> bool:
+    return all(symbol.kind is Kind.INPUT for symbol in test.symbols)
 
 
 def _is_beside(other: Cond, test: Cond) -> bool:
@@ -102,11 +180,11 @@ def without_implied(tests: Sequence[Cond], given: Knowledge) -> list[Cond]:
         for symbol in test.symbols:
             by_symbol[symbol].append(test)
     for test in sorted(kept, key=lambda test: -test.weight):
-        near = dict.fromkeys(t for s in test.symbols for t in by_symbol[s][-_MOST_COMPARED:])
+        near = dict.fromkeys(t for s in test.symbols for t in by_symbol[s][-MOST_COMPARED:])
         others = [other for other in near if other is not test and other in kept]
         if not divides_by_a_size(test):  # it may be what keeps another's divisor from 0
             others = [other for other in others if not divides_by_a_size(other)]
-        if others and _follows(given, test, others[-_MOST_COMPARED:]):
+        if others and _follows(given, test, others[-MOST_COMPARED:]):
             del kept[test]
     return list(kept)
 
@@ -125,62 +203,12 @@ def _is_nonlinear(test: Cond) -> bool:
     return divides_by_a_size(test) or any(len(monomial) > 1 for monomial in test.dim.terms)
 
 
-class DeductionIndex:
-    """Finds the nodes behind a condition."""
-
-    def __init__(self, deductions: Iterable[Deduction]) -> None:
-        self._order: dict[int, int] = {}
-        self._by_symbol: dict[Symbol, list[Deduction]] = defaultdict(list)
-        for deduction in deductions:
-            self._order[id(deduction)] = len(self._order)
-            for symbol in symbols_of(deduction.test):
-                self._by_symbol[symbol].append(deduction)
-
-    def on(self, symbols: Iterable[Symbol]) -> list[Deduction]:
-        return self.in_order(d for symbol in symbols for d in self._by_symbol.get(symbol, ()))
-
-    def parts_of(self, test: Cond, given: Knowledge) -> list[Deduction]:
-        """The deductions that the test sums up, other than mere bounds."""
-        near = [
-            d
-            for d in self.on(test.symbols)[-_MOST_COMPARED:]
-            if symbols_of(d.test) == test.symbols and not _is_bound(d.test)
-        ]
-        known = given.with_tests([test])
-        return [deduction for deduction in near if known.proves(deduction.test)]
-
-    def in_order(self, deductions: Iterable[Deduction]) -> list[Deduction]:
-        found = {id(deduction): deduction for deduction in deductions}
-        return [found[key] for key in sorted(found, key=self._order.__getitem__)]
-
-    def imposing(self, test: Test, given: Knowledge) -> list[Deduction]:
-        """A minimal set of deductions from which the test follows, if one can be shown to."""
-        direct = self.on(symbols_of(test))[-_MOST_COMPARED:]
-        stating = [deduction for deduction in direct if test in conjuncts(deduction.test)]
-        if stating or len(direct) == 1 or not isinstance(test, Cond):
-            return stating[:1] or direct
-
-        def suffice(deductions: list[Deduction]) -> bool:
-            return follows(given, test, [d.test for d in deductions if isinstance(d.test, Cond)])
-
-        # Conditions on one symbol are weighed without z3, so those get the first try.
-        kept = [d for d in self.on(test.symbols) if symbols_of(d.test) == test.symbols]
-        if not suffice(kept := kept[-_MOST_COMPARED:]):
-            kept = self.on(s for d in direct for s in symbols_of(d.test))[-_MOST_COMPARED:]
-            if not suffice(kept):
-                return direct
-        if sufficient := next((d for d in reversed(kept) if suffice([d])), None):
-            return [sufficient]
-        for deduction in list(kept):
-            if suffice(fewer := [other for other in kept if other is not deduction]):
-                kept = fewer
-        return kept
-
-
-def _hint(inference: Inference, causes: list[Deduction]) -> str:
+def _hint(inference: Inference, test: Cond, causes: list[Deduction]) -> str:
     """A label that lies shows as a size which must equal it. A mere bound holds of any name."""
+    if is_bound(test):
+        return ""
     sizes = [size for cause in causes for size in sizes_in(cause.involved)]
     for formula in inference.label_formulas:
         if any(same(size, formula.size) for size in sizes):
             return label_hint(inference, formula)
-    return ""
+    return collapse_hint(inference, test, causes)

@@ -19,7 +19,7 @@ from shapeinfer.solution.faults import downstream
 from shapeinfer.solution.given import given_values
 from shapeinfer.solution.inner import inner_tensors
 from shapeinfer.solution.naming import by_label, labels_by_axis, renamer, symbol_nicknames
-from shapeinfer.solution.requirements import requirements
+from shapeinfer.solution.requirements import required_tests, requirements
 from shapeinfer.solution.risks import risks
 from shapeinfer.solution.scopes import Scope
 from shapeinfer.solution.sizes import Sizes
@@ -38,6 +38,7 @@ class Solution:
         self.graph = graph
         self.options = by_label(graph, options or Options())
         self._inference = inference = Inference.of(graph, self.options)
+        required = required_tests(inference)
         self._facts = facts = PublicFacts(inference)
         self.inputs = inference.inputs  # as the options leave them
         self.fixed = inference.fixed  # the inputs that the options turn into constants
@@ -45,7 +46,7 @@ class Solution:
         failed = [record.step for record in inference.solver.conflicts if record.step]
         in_conflict = downstream(inference, failed)
         self.conflicts = conflicts(facts)
-        self.requires = requirements(inference)
+        self.requires = requirements(facts, required)
         self.unresolved = Causes(facts).entries(in_conflict)
         self.stale = stale_entries(inference, in_conflict)
         declared = DeclaredSymbols(inference)

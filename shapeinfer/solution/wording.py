@@ -15,6 +15,7 @@ from shapeinfer.solver.tensor import Tensor
 from shapeinfer.words import flag
 
 Valuation = Callable[[Any], Any]
+_LONGEST_FORMULA = 100  # characters
 _CONTAINERS: dict[type, str] = {SequenceOf: "sequence", OptionalOf: "optional", MapOf: "map"}
 
 
@@ -22,8 +23,19 @@ def reason_of(deduction: Deduction, valued: Valuation | None = None) -> str:
     """`valued` gives a formula's value, which is then shown beside it."""
     first, *rest = deduction.reason.split("{}", len(deduction.involved))
     return first + "".join(
-        phrase(thing, valued) + text for thing, text in zip(deduction.involved, rest)
+        _brief(thing, valued) + text for thing, text in zip(deduction.involved, rest)
     )
+
+
+def _brief(thing: Any, valued: Valuation | None) -> str:
+    """A formula that would drown its sentence goes by its value, or by its first terms."""
+    if isinstance(thing, tuple | list):
+        return f"[{', '.join(_brief(part, valued) for part in thing)}]"
+    text = phrase(thing, valued)
+    if not isinstance(thing, Dim | Cond) or len(text) <= _LONGEST_FORMULA:
+        return text
+    value = valued(thing) if valued else thing
+    return str(value) if isinstance(value, int) else f"{text[: _LONGEST_FORMULA // 2]} ..."
 
 
 def phrase(thing: Any, valued: Valuation | None = None) -> str:
