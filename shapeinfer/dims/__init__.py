@@ -15,6 +15,7 @@ from shapeinfer.dims.expr import (  # isort: skip  (the other modules need it co
     symbols_of,
     total,
 )
+from shapeinfer.dims.closed import Closed, is_determined
 from shapeinfer.dims.division import ceil_div, trunc_div
 from shapeinfer.dims.extrema import clamp, maximum, minimum
 from shapeinfer.dims.intervals import bounds
@@ -24,6 +25,7 @@ from shapeinfer.dims.reals import Real
 from shapeinfer.dims.rewrite import evaluate, substitute
 
 __all__ = [
+    "Closed",
     "Cond",
     "Dim",
     "Kind",
@@ -42,6 +44,7 @@ __all__ = [
     "clamp",
     "evaluate",
     "implies",
+    "is_determined",
     "maximum",
     "minimum",
     "negate",

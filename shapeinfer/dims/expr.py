@@ -9,10 +9,13 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from numbers import Integral
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shapeinfer import limits
 from shapeinfer.errors import LimitError, UndecidedError
+
+if TYPE_CHECKING:
+    from shapeinfer.dims.closed import Closed
 
 Size: TypeAlias = "int | Dim"
 Test: TypeAlias = "bool | Cond"
@@ -69,7 +72,7 @@ class Atom(Term):
 
 
 class Symbol(Atom):
-    __slots__ = ("_origin", "high", "kind", "label", "low", "name")
+    __slots__ = ("_origin", "formula", "high", "kind", "label", "low", "name")
 
     def __init__(self, table: SymbolTable, name: str, kind: Kind, low: float, high: float) -> None:
         self.table = table
@@ -81,6 +84,7 @@ class Symbol(Atom):
         self.kind = kind
         self.low = low
         self.high = high
+        self.formula: Closed | None = None  # the exact value of a rounded symbol
         self._origin: weakref.ref[Any] | None = None
         self._finish()
 
@@ -234,7 +238,7 @@ class Dim(Term):
 
     def evaluate(self, sizes: Mapping[str, int]) -> int:
         """The value at these sizes of the symbols, by name."""
-        return int(rewrite.evaluate(self, {s: sizes[s.name] for s in self.symbols}))
+        return int(rewrite.evaluate(self, _by_symbol(self, sizes)))
 
     def to_sympy(self) -> Any:
         from shapeinfer.dims.to_sympy import to_sympy
@@ -255,7 +259,7 @@ class Cond(Term):
 
     def evaluate(self, sizes: Mapping[str, int]) -> bool:
         """Whether it holds at these sizes of the symbols, by name."""
-        return bool(rewrite.evaluate(self, {s: sizes[s.name] for s in self.symbols}))
+        return bool(rewrite.evaluate(self, _by_symbol(self, sizes)))
 
 
 class Compare(Cond):
@@ -317,6 +321,17 @@ class SymbolTable:
         if found is None:
             found = self.cache[key] = kind(self, *parts)
         return found
+
+
+def _by_symbol(formula: Term | int, sizes: Mapping[str, int]) -> dict[Symbol, int]:
+    """A symbol that has a formula needs no size of its own."""
+    found: dict[Symbol, int] = {}
+    for symbol in symbols_of(formula):
+        if symbol.formula and symbol.name not in sizes:
+            found |= _by_symbol(symbol.formula.argument, sizes)
+        else:
+            found[symbol] = sizes[symbol.name]
+    return found
 
 
 def monomial_order(monomial: Monomial) -> tuple[int, list[int]]:

@@ -23,6 +23,6 @@ def in_one_table(formulas: Iterable[Any]) -> list[Any]:
     for name, symbols in namesakes.items():
         low, high = min(s.low for s in symbols), max(s.high for s in symbols)
         twin = table.symbol(name, symbols[0].kind, low, high)
-        twin.label = symbols[0].label
+        twin.label, twin.formula = symbols[0].label, symbols[0].formula
         twins |= dict.fromkeys(symbols, twin.dim)
     return [rewrite.substitute(formula, twins) for formula in formulas]

@@ -5,15 +5,21 @@ from __future__ import annotations
 import enum
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from shapeinfer.dims.division import floor_div
 from shapeinfer.dims.expr import Dim, Size, Test, same
 from shapeinfer.dims.factoring import divide_exactly
-from shapeinfer.dims.intervals import bounds
+from shapeinfer.dims.intervals import Ranges, bounds
 
-FLOAT32_EXACT = 1 << 24  # every integer up to here is a float32
+if TYPE_CHECKING:
+    from shapeinfer.dims.traces import Trace
+
+FLOAT16_EXACT = 1 << 11  # every integer up to here is a float16
+FLOAT32_EXACT = 1 << 24
 FLOAT64_EXACT = 1 << 53
-_LEAST_USEFUL_SIZE = 1 << 14  # exactness only below this is not worth assuming
+LEAST_USEFUL_SIZE = 1 << 14  # exactness only below this is not worth assuming
+_LARGEST = {FLOAT16_EXACT: 65504}  # other floats hold any size
 
 
 class InexactError(ArithmeticError):
@@ -36,6 +42,7 @@ class Real:
     limit: int = FLOAT64_EXACT
     precision: Precision = Precision.EXACT
     provisos: tuple[Test, ...] = ()
+    trace: Trace | None = None  # where it is not exact: the steps that a runtime takes
 
     @staticmethod
     def of(number: Real | float | Dim) -> Real:
@@ -53,12 +60,14 @@ class Real:
             return _exact(self.top, self.bottom, limit, self.provisos)
         if limit < self.limit:
             raise InexactError
-        return self
+        return replace(self, trace=None)
 
     def __neg__(self) -> Real:
-        return replace(self, top=-self.top)
+        return replace(self, top=-self.top, trace=None)
 
     def __add__(self, other: Real | float) -> Real:
+        if _is(other, 0):
+            return self
         rough, exact = sorted((self, Real.of(other)), key=lambda number: -number.precision)
         if rough.precision is Precision.ROUNDED and not exact.precision:
             return _shifted(rough, exact)
@@ -83,6 +92,8 @@ class Real:
     __rmul__ = __mul__
 
     def __truediv__(self, other: Real | float) -> Real:
+        if _is(other, 1):
+            return self
         a, b, limit, provisos = self._operands(other)
         if bounds(b.top)[1] < 0:
             a, b = -a, -b
@@ -92,9 +103,14 @@ class Real:
         if (whole := divide_exactly(top, bottom)) is not None:
             return _exact(whole, 1, limit, provisos)
         quotient = _exact(top, bottom, limit, provisos)
-        if isinstance(quotient.bottom, int) and quotient.bottom.bit_count() == 1:
+        if quotient.precision or (
+            isinstance(quotient.bottom, int) and quotient.bottom.bit_count() == 1
+        ):
             return quotient
-        return replace(quotient, precision=max(quotient.precision, Precision.ROUNDED))
+        if is_steep(quotient.top, limit):
+            raise InexactError
+        fits = _fits(quotient.top, limit - 1, provisos)
+        return Real(quotient.top, quotient.bottom, limit, Precision.ROUNDED, fits)
 
     def __rtruediv__(self, other: float) -> Real:
         return Real.of(other) / self
@@ -111,17 +127,40 @@ class Real:
         return self, other, min(self.limit, other.limit), provisos
 
 
+def _is(number: Real | float, value: int) -> bool:
+    return isinstance(number, float) and number == value
+
+
 def _exact(top: Size, bottom: Size, limit: int, provisos: tuple[Test, ...]) -> Real:
     """A fraction whose numerator must fit the float's mantissa."""
     parts = [top.const, *top.terms.values()] if isinstance(top, Dim) else [top]
     if isinstance(bottom, int) and (shared := math.gcd(bottom, *parts)) > 1:
         return _exact(floor_div(top, shared), bottom // shared, limit, provisos)
-    steep = max(map(abs, parts[1:]), default=0) * _LEAST_USEFUL_SIZE > limit
-    if steep or abs(parts[0]) * 2 > limit:
+    # Powers of two go to the float's exponent, as far as that reaches.
+    twos = (shared := math.gcd(*parts)) & -shared or 1
+    largest = _LARGEST.get(limit, 1 << 63)
+    is_tiny = isinstance(bottom, int) and bottom > largest << 8
+    if is_tiny or is_steep(floor_div(top, twos), limit):
+        if limit < FLOAT32_EXACT:
+            raise InexactError
         # Relative error is 1/limit, so below this the result is off by less than 1.
         size = floor_div(top, bottom)
         return Real(top, bottom, limit, Precision.APPROXIMATE, _fits(size, limit // 4, provisos))
-    return Real(top, bottom, limit, Precision.EXACT, _fits(top, limit - 1, provisos))
+    most = min((limit - 1) * twos, max(largest, limit))
+    return Real(top, bottom, limit, Precision.EXACT, _fits(top, most, provisos))
+
+
+def is_steep(size: Size, limit: int) -> bool:
+    """Whether it passes the limit at sizes so small that a bound on them would be of no use."""
+    if not isinstance(size, Dim):
+        return abs(size) >= limit
+    useful = min(LEAST_USEFUL_SIZE, limit >> 4)
+    if abs(size.const) * 2 > limit:
+        return True
+    if max(map(abs, size.terms.values())) * useful <= limit:
+        return False
+    low, high = Ranges(lambda x: (max(x.low, -useful), min(x.high, useful))).of(size)
+    return max(-low, high) > limit
 
 
 def _shifted(quotient: Real, shift: Real) -> Real:
@@ -132,7 +171,7 @@ def _shifted(quotient: Real, shift: Real) -> Real:
     limit, scaled = min(quotient.limit, shift.limit), quotient.top * shift.bottom
     provisos = _fits(scaled, limit // 2 - 1, quotient.provisos + shift.provisos)
     top, bottom = scaled + shift.top * quotient.bottom, quotient.bottom * shift.bottom
-    if _exact(top, 1, limit // 2, ()).precision:
+    if is_steep(top, limit // 2):
         raise InexactError
     return Real(top, bottom, limit, Precision.SHIFTED, _fits(top, limit // 2 - 1, provisos))
 

@@ -69,10 +69,13 @@ def substitute(formula: Size, values: Mapping[Symbol, Size]) -> Size: ...
 def substitute(formula: Any, values: Mapping[Symbol, Size]) -> Any:
     @functools.cache
     def visit_term(term: Term) -> Any:
-        if not any(symbol in values for symbol in term.symbols):
+        if not any(symbol in values or symbol.formula for symbol in term.symbols):
             return term.dim if isinstance(term, Atom) else term
         if isinstance(term, Symbol):
-            return values[term]
+            if term.formula is None or term in values:
+                return values[term]
+            argument = visit(term.formula.argument)
+            return term.dim if isinstance(argument, Dim) else term.formula.at(argument)
         if isinstance(term, Dim):
             return map_atoms(term, visit_term)
         assert isinstance(term, Atom | Cond)
@@ -87,12 +90,17 @@ def substitute(formula: Any, values: Mapping[Symbol, Size]) -> Any:
 def evaluate(
     formula: Any, values: Mapping[Symbol, Any], memo: dict[Term, Any] | None = None
 ) -> Any:
-    """The value at these integers; arrays of integers give an array."""
+    """The value at these integers; arrays of integers give an array.
+
+    A symbol that has a formula, and no value here, takes that of its formula.
+    """
     known = {} if memo is None else memo
 
     def value(term: Any) -> Any:
         if isinstance(term, Symbol):
-            return values[term]
+            if term.formula is None or term in values:
+                return values[term]
+            return term.formula.evaluate(values)
         if not isinstance(term, Term):
             return term
         if term not in known:

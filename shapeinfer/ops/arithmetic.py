@@ -8,50 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Real, Size, choose, maximum, minimum, product, same, total, trunc_div
-from shapeinfer.dims.reals import InexactError
-from shapeinfer.dims.roots import square_root
+from shapeinfer.dims import Real, choose, same, total, trunc_div
+from shapeinfer.dims.reals import InexactError, Precision
+from shapeinfer.dims.traces import Trace
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.elementwise import Binary, Elementwise, Span, Unary, Variadic
+from shapeinfer.ops.powers import Pow as Pow
+from shapeinfer.ops.powers import Sqrt as Sqrt
+from shapeinfer.ops.shared.floats import (
+    Tracing,
+    are_floats,
+    extreme,
+    simplified,
+    traced_extreme,
+    whole_float,
+)
 from shapeinfer.ops.shared.numerics import along_axis, widened
-from shapeinfer.ops.shared.relations import broadcast, has_axis
+from shapeinfer.ops.shared.relations import has_axis
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.wrapping import Modular
 
-_MOST_POWER = 8
-
-
-def _are_floats(*elements: Any) -> bool:
-    return any(isinstance(element, Real | float) for element in elements)
-
-
-def _whole(s: Solver, x: Real, up: bool) -> Real:
-    return Real(s.whole(x, up), 1, x.limit)
-
-
-def _extreme(s: Solver, is_max: bool, elements: tuple[Any, ...]) -> Any:
-    pick = maximum if is_max else minimum
-    if not _are_floats(*elements):
-        return pick(*elements)
-    reals = [Real.of(e) for e in elements if e != (-np.inf if is_max else np.inf)]
-    if any(real.precision for real in reals):
-        raise InexactError
-    bottom = max(real.bottom for real in reals)
-    top = pick(*(real.top * (bottom // real.bottom) for real in reals))
-    provisos = tuple(test for real in reals for test in real.provisos)
-    return Real(top, bottom, min(real.limit for real in reals), provisos=provisos)
-
-
-def _root(s: Solver, x: Real) -> Real:
-    """Only the root of a square is a formula: the side of a grid, from its number of cells."""
-    root = square_root(s.simplify(x.top)) if same(x.bottom, 1) and not x.precision else None
-    if root is None:
-        raise InexactError
-    return Real(maximum(root, -root), 1, x.limit, provisos=x.provisos)
-
 
 @dataclass(frozen=True)
-class Add(Modular, Binary):
+class Add(Modular, Tracing, Binary):
+    step = "add"
     monotone = True
 
     def eval(self, a: Array, b: Array) -> Any:
@@ -62,7 +42,8 @@ class Add(Modular, Binary):
 
 
 @dataclass(frozen=True)
-class Sub(Modular, Binary):
+class Sub(Modular, Tracing, Binary):
+    step = "sub"
     monotone = True
 
     def eval(self, a: Array, b: Array) -> Any:
@@ -73,7 +54,8 @@ class Sub(Modular, Binary):
 
 
 @dataclass(frozen=True)
-class Mul(Modular, Binary):
+class Mul(Modular, Tracing, Binary):
+    step = "mul"
     monotone = True
 
     def eval(self, a: Array, b: Array) -> Any:
@@ -93,8 +75,10 @@ class _Division(Binary):
 
 
 @dataclass(frozen=True)
-class Div(_Division):
+class Div(Tracing, _Division):
     """True division of floats; integers round toward zero."""
+
+    step = "div"
 
     def eval(self, a: Array, b: Array) -> Any:
         if a.dtype.kind not in "iu":
@@ -105,8 +89,8 @@ class Div(_Division):
         return same(*spans[1]) and s.proves(spans[1][0] != 0)
 
     def on_formulas(self, s: Solver, a: Any, b: Any) -> Any:
-        if _are_floats(a, b):
-            return _simplified(s, a) / _simplified(s, b, divisor=True)
+        if are_floats(a, b):
+            return simplified(s, a) / simplified(s, b, divisor=True)
         s.require(b != 0, "the divisor {} cannot be 0", b)
         return trunc_div(a, b)
 
@@ -117,22 +101,14 @@ def _divisor(b: Array) -> Array:
     return b
 
 
-def _simplified(s: Solver, number: Real | float, divisor: bool = False) -> Real:
-    real = Real.of(number)
-    top: Size = s.simplify(real.top)
-    if divisor and s.proves(top >= 1):
-        top = maximum(top, 1)  # shows its sign to arithmetic that sees only the symbols' bounds
-    return Real(top, real.bottom, real.limit, real.precision, real.provisos)
-
-
 @dataclass(frozen=True)
 class FloorDiv(_Division):
     def eval(self, a: Array, b: Array) -> Any:
         return np.floor_divide(a, _divisor(b))
 
     def on_formulas(self, s: Solver, a: Any, b: Any) -> Any:
-        if _are_floats(a, b):
-            return _whole(s, _simplified(s, a) / _simplified(s, b, divisor=True), up=False)
+        if are_floats(a, b):
+            return whole_float(s, simplified(s, a) / simplified(s, b, divisor=True), up=False)
         s.require(b != 0, "the divisor {} cannot be 0", b)
         return a // b
 
@@ -147,30 +123,10 @@ class Mod(_Division):
         return (np.fmod if self.truncates else np.mod)(a, _divisor(b))
 
     def on_formulas(self, s: Solver, a: Any, b: Any) -> Any:
-        if _are_floats(a, b):
+        if are_floats(a, b):
             raise InexactError
         s.require(b != 0, "the divisor {} cannot be 0", b)
         return a - b * trunc_div(a, b) if self.truncates else a % b
-
-
-@dataclass(frozen=True)
-class Pow(Elementwise):
-    def rules(self, s: Solver, base: Tensor, exponent: Tensor, y: Tensor) -> Rules:
-        s.equals(y.dtype, base.dtype)
-        yield from broadcast(s, y, base, exponent)
-
-    def eval(self, base: Array, exponent: Array) -> Any:
-        if base.dtype.kind in "iu" and exponent.dtype.kind == "i" and (exponent < 0).any():
-            exponent = exponent.astype(np.float64)
-        return np.power(base, exponent).astype(base.dtype)
-
-    def on_formulas(self, s: Solver, base: Any, exponent: Any) -> Any:
-        if isinstance(base, Real) and isinstance(exponent, float) and exponent == 0.5:
-            return _root(s, base)
-        if not isinstance(exponent, int | float) or exponent not in range(1, _MOST_POWER + 1):
-            raise InexactError
-        factors = [base] * int(exponent)
-        return reduce(Real.__mul__, factors) if _are_floats(base) else product(factors)
 
 
 @dataclass(frozen=True)
@@ -179,7 +135,7 @@ class Sum(Modular, Variadic):
         return reduce(np.add, arrays)
 
     def on_formulas(self, s: Solver, *elements: Any) -> Any:
-        return sum(elements, Real(0)) if _are_floats(*elements) else total(elements)
+        return sum(elements, Real(0)) if are_floats(*elements) else total(elements)
 
 
 @dataclass(frozen=True)
@@ -189,29 +145,35 @@ class Mean(Variadic):
 
 
 @dataclass(frozen=True)
-class Min(Variadic):
+class Min(Tracing, Variadic):
     monotone = True
 
     def eval(self, *arrays: Array) -> Any:
         return reduce(np.minimum, arrays)
 
     def on_formulas(self, s: Solver, *elements: Any) -> Any:
-        return _extreme(s, False, elements)
+        return extreme(False, elements)
+
+    def trace(self, limit: int, *elements: Any) -> Trace:
+        return traced_extreme(False, limit, *elements)
 
 
 @dataclass(frozen=True)
-class Max(Variadic):
+class Max(Tracing, Variadic):
     monotone = True
 
     def eval(self, *arrays: Array) -> Any:
         return reduce(np.maximum, arrays)
 
     def on_formulas(self, s: Solver, *elements: Any) -> Any:
-        return _extreme(s, True, elements)
+        return extreme(True, elements)
+
+    def trace(self, limit: int, *elements: Any) -> Trace:
+        return traced_extreme(True, limit, *elements)
 
 
 @dataclass(frozen=True)
-class Clip(Elementwise):
+class Clip(Tracing, Elementwise):
     monotone = True
 
     def rules(
@@ -230,12 +192,16 @@ class Clip(Elementwise):
         return x
 
     def on_formulas(self, s: Solver, x: Any, low: Any, high: Any) -> Any:
-        x = x if low is None else _extreme(s, True, (x, low))
-        return x if high is None else _extreme(s, False, (x, high))
+        x = x if low is None else extreme(True, (x, low))
+        return x if high is None else extreme(False, (x, high))
+
+    def trace(self, limit: int, *elements: Any) -> Trace:
+        x, low, high = elements
+        return traced_extreme(False, limit, traced_extreme(True, limit, x, low), high)
 
 
 @dataclass(frozen=True)
-class Neg(Modular, Unary):
+class Neg(Modular, Tracing, Unary):
     monotone = True
 
     def eval(self, x: Array) -> Any:
@@ -244,6 +210,9 @@ class Neg(Modular, Unary):
     def on_formulas(self, s: Solver, x: Any) -> Any:
         return -x
 
+    def trace(self, limit: int, *elements: Any) -> Trace:
+        return Trace.of("mul", limit, *elements, -1.0)
+
 
 @dataclass(frozen=True)
 class Abs(Unary):
@@ -251,16 +220,19 @@ class Abs(Unary):
         return np.abs(x)
 
     def on_formulas(self, s: Solver, x: Any) -> Any:
-        return _extreme(s, True, (x, -x))
+        return extreme(True, (x, -x))
 
 
 @dataclass(frozen=True)
-class Relu(Unary):
+class Relu(Tracing, Unary):
     def eval(self, x: Array) -> Any:
         return np.maximum(x, np.zeros((), x.dtype))
 
     def on_formulas(self, s: Solver, x: Any) -> Any:
-        return _extreme(s, True, (x, 0.0 if _are_floats(x) else 0))
+        return extreme(True, (x, 0.0 if are_floats(x) else 0))
+
+    def trace(self, limit: int, *elements: Any) -> Trace:
+        return traced_extreme(True, limit, *elements, 0.0)
 
 
 @dataclass(frozen=True)
@@ -269,7 +241,7 @@ class Sign(Unary):
         return np.sign(x)
 
     def on_formulas(self, s: Solver, x: Any) -> Any:
-        if _are_floats(x):
+        if are_floats(x):
             raise InexactError
         return choose(x > 0, 1, choose(x < 0, -1, 0))
 
@@ -280,7 +252,7 @@ class Floor(Unary):
         return np.floor(x).astype(x.dtype)
 
     def on_formulas(self, s: Solver, x: Any) -> Any:
-        return _whole(s, x, up=False) if _are_floats(x) else x
+        return whole_float(s, x, up=False) if are_floats(x) else x
 
 
 @dataclass(frozen=True)
@@ -289,7 +261,7 @@ class Ceil(Unary):
         return np.ceil(x).astype(x.dtype)
 
     def on_formulas(self, s: Solver, x: Any) -> Any:
-        return _whole(s, x, up=True) if _are_floats(x) else x
+        return whole_float(s, x, up=True) if are_floats(x) else x
 
 
 @dataclass(frozen=True)
@@ -300,8 +272,10 @@ class Round(Unary):
         return np.rint(x).astype(x.dtype)
 
     def on_formulas(self, s: Solver, x: Any) -> Any:
-        if not _are_floats(x):
+        if not are_floats(x):
             return x
+        if x.precision > Precision.ROUNDED:
+            return whole_float(s, Trace.of("rint", x.limit, x).describing(None), up=False)
         above = x + 0.5
         nearest = s.whole(above)
         is_half = above.top % above.bottom == 0
@@ -309,21 +283,15 @@ class Round(Unary):
 
 
 @dataclass(frozen=True)
-class Reciprocal(Unary):
+class Reciprocal(Tracing, Unary):
     def eval(self, x: Array) -> Any:
         return np.reciprocal(x)
 
     def on_formulas(self, s: Solver, x: Any) -> Any:
-        return 1.0 / _simplified(s, x, divisor=True)
+        return 1.0 / simplified(s, x, divisor=True)
 
-
-@dataclass(frozen=True)
-class Sqrt(Unary):
-    def eval(self, x: Array) -> Any:
-        return np.sqrt(x)
-
-    def on_formulas(self, s: Solver, x: Any) -> Any:
-        return _root(s, Real.of(x))
+    def trace(self, limit: int, *elements: Any) -> Trace:
+        return Trace.of("div", limit, 1.0, *elements)
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.dims import Cond, Kind, Real, Size, choose, same
-from shapeinfer.dims.reals import FLOAT32_EXACT, FLOAT64_EXACT, InexactError
-from shapeinfer.graph import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType, Op
+from shapeinfer.dims.reals import InexactError, Precision
+from shapeinfer.dims.traces import Trace
+from shapeinfer.graph import BOOL, INT32, INT64, Array, DType, Op
 from shapeinfer.graph.facts import pack
-from shapeinfer.ops.shared.conversion import bit_width, convert
+from shapeinfer.ops.shared.conversion import EXACT_UP_TO, bit_width, convert
 from shapeinfer.ops.shared.spans import is_small
 from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver.rounding import is_negative
 from shapeinfer.solver.values import follow
 from shapeinfer.solver.wrapping import Modular, as_stored, fitted
-
-_EXACT_UP_TO = {FLOAT32: FLOAT32_EXACT, FLOAT64: FLOAT64_EXACT}
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,14 @@ class Cast(Modular, Op):
         try:
             if isinstance(element, Cond):
                 element = choose(element, 1, 0)
-            if self.dtype in _EXACT_UP_TO:
+            if self.dtype in EXACT_UP_TO:
                 if not isinstance(element, Real) and s.mentions([element], Kind.VALUE):
                     raise InexactError
-                return Real.of(element).stored_in(_EXACT_UP_TO[self.dtype])
+                return _stored_in(Real.of(element), EXACT_UP_TO[self.dtype])
             if self.dtype == BOOL:
                 if isinstance(element, Real):
+                    if element.precision is Precision.APPROXIMATE:
+                        raise InexactError
                     s.rely_on(element)
                 return (element.top if isinstance(element, Real) else element) != 0
             if not isinstance(element, Real):
@@ -83,8 +85,20 @@ class Cast(Modular, Op):
         return fitted(s, s.simplify(size), self.dtype) if self.dtype.kind in "iu" else None
 
 
+def _stored_in(number: Real, limit: int) -> Real:
+    stored = None
+    with suppress(InexactError):
+        stored = number.stored_in(limit)
+    with suppress(InexactError):
+        if stored is None or stored.precision:
+            return Trace.of("cast", limit, number).describing(stored)
+    if stored is None:
+        raise InexactError
+    return stored
+
+
 def _truncated(s: Solver, number: Real) -> Size:
-    negative = s.simplify(number.top < 0)
+    negative = s.simplify(is_negative(s, number))
     if isinstance(negative, bool):
         return s.whole(number, up=negative)
     return choose(negative, s.whole(number, up=True), s.whole(number))

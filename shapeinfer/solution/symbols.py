@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from shapeinfer.dims import Cond, Kind, Size, Symbol, minimum, symbols_of
+from shapeinfer.dims import Closed, Cond, Kind, Real, Size, Symbol, minimum, symbols_of
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.ops.elementwise import Combine, Map
 from shapeinfer.solution.entries import Assumed, SymbolEntry
@@ -15,7 +15,7 @@ from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Origin
 from shapeinfer.solver.stored import Adopted
 
-_UNFOLLOWED = "float arithmetic on sizes decides it, and no formula is exact"
+_UNFOLLOWED = "float arithmetic on sizes decides it, and no exact formula was found"
 
 
 class DeclaredSymbols:
@@ -56,10 +56,25 @@ def _new_symbol(facts: PublicFacts, symbol: Symbol, knowledge: Knowledge) -> Sym
     if high < math.inf and (most is None or knowledge.bounds(most)[1] > high):
         most = int(high) if most is None else minimum(most, int(high))
     if symbol.kind is Kind.ROUNDED:
-        least = bound(origin.definition)
-        return SymbolEntry("rounded", node=node, min=least, max=most, reason=origin.note)
+        least, formula = bound(origin.definition), _formula(facts, symbol, knowledge)
+        return SymbolEntry(
+            "rounded", node=node, min=least, max=most, reason=origin.note, formula=formula
+        )
     reason = _UNFOLLOWED if _is_made_of_sizes(origin) else None
     return SymbolEntry("data", node=node, min=int(max(low, 0)), max=most, reason=reason)
+
+
+def _formula(facts: PublicFacts, symbol: Symbol, knowledge: Knowledge) -> str | None:
+    """The symbol's own formula comes to be in the report's symbols too."""
+    if symbol.formula is None:
+        return None
+    for inner in symbols_of(argument := knowledge.present(symbol.formula.argument)):
+        _formula(facts, inner, knowledge)
+    formula = Closed(symbol.formula.function, argument)
+    if not all(facts.can_name(inner.dim, knowledge) for inner in formula.symbols):
+        return None
+    symbol.formula = formula
+    return str(formula)
 
 
 def _is_made_of_sizes(origin: Origin) -> bool:
@@ -73,6 +88,7 @@ def _is_made_of_sizes(origin: Origin) -> bool:
             s for element in (() if value is None else value.flat) for s in symbols_of(element)
         )
         if value is not None and all(s.kind is Kind.INPUT for s in symbols):
+            has_floats |= any(isinstance(element, Real) for element in value.flat)
             continue
         if tensor is None or tensor.producer is None:
             return False
@@ -124,6 +140,8 @@ def _arithmetic(facts: PublicFacts) -> Iterator[Assumed]:
     if not named:
         return
     before = inference.assumed
+    rounded = {s: None for test in named for s in test.symbols if s.kind is Kind.ROUNDED}
+    before = before.with_tests(s.dim <= s.origin.at_most for s in rounded)
     for test in without_implied(before.with_tests(named).gained_over(before), before):
         near = (t for t in reversed(named) if not set(t.symbols).isdisjoint(test.symbols))
         cause = records.get(test) or records[next(near, named[0])]

@@ -57,7 +57,7 @@ def test_a_shape_survives_a_round_trip(cast):
     assert shape(sweep(graph("float[a,3] x", body), a=[0, 5]), "y") == ["a", 3]
 
 
-@pytest.mark.parametrize("code", [TensorProto.UINT8, TensorProto.FLOAT16])
+@pytest.mark.parametrize("code", [TensorProto.UINT8, TensorProto.BFLOAT16])
 def test_a_shape_does_not_survive_a_narrow_type(code):
     body = f"s = Shape(x) t = Cast<to={code}>(s) u = Cast<to=7>(t) y = ConstantOfShape(u)"
     assert shape(shapeinfer.infer_shapes(graph("float[a] x", body)), "y") != ["a"]

@@ -6,6 +6,7 @@ import enum
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -17,11 +18,11 @@ from shapeinfer.dims.reals import FLOAT32_EXACT, InexactError, Precision
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.shared.resampling import Sampling, Stretch
 from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver.rounding import EITHER_WAY, disputed_product
 
 _MOST_TOP, _MOST_BOTTOM = 256, 4096  # of the fraction that a scale is read as
 # Below this, two roundings to float32 move `top / bottom` by less than `1 / bottom`.
 _SAFE_NUMERATOR = FLOAT32_EXACT // 4
-_ROUNDED = "a float product is rounded, and runtimes may round it either way"
 
 
 class Aspect(enum.Enum):
@@ -135,7 +136,11 @@ def _scaled_by_number(s: Solver, size: Size, scale: float) -> Size:
 
 def _scaled_by_formula(s: Solver, size: Size, scale: Real, rounded_up: bool = False) -> Size:
     if scale.precision is not Precision.ROUNDED:
-        return s.whole(Real(size).stored_in(FLOAT32_EXACT) * scale)
+        with suppress(InexactError):
+            product = Real(size).stored_in(FLOAT32_EXACT) * scale
+            if not product.precision:
+                return s.whole(product)
+        return disputed_product(s, size, scale, FLOAT32_EXACT)
     top = size * scale.top
     high = s.whole(Real(top, scale.bottom, provisos=(*scale.provisos, top < _SAFE_NUMERATOR)))
     # A scale that was rounded down may leave a whole product just short of its integer.
@@ -151,7 +156,7 @@ def _in_proportion(
     ratios, new = list(zip(wanted, old)), []
     heeded = [ratio for ratio, axis in zip(ratios, axes) if axis >= 0]
     for size, axis in zip(old, axes):
-        results, note = _times_ratio(size, ratios, pick), _ROUNDED
+        results, note = _times_ratio(size, ratios, pick), EITHER_WAY
         if len(heeded) < len(ratios):
             results += _times_ratio(size, heeded, pick) if axis >= 0 else [size]
             note = "onnxruntime skips negative axes when it keeps the aspect ratio"
@@ -174,5 +179,5 @@ def _times_ratio(
     ]
 
 
-def _between(s: Solver, low: Size, high: Size, note: str = _ROUNDED) -> Size:
+def _between(s: Solver, low: Size, high: Size, note: str = EITHER_WAY) -> Size:
     return high if same(low, high) else s.rounded_dim(low, high, note)

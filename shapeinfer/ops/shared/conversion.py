@@ -7,9 +7,16 @@ import math
 import ml_dtypes
 import numpy as np
 
-from shapeinfer.graph import BOOL, FLOAT64, INT64, STRING, Array, DType
+from shapeinfer.dims.reals import FLOAT16_EXACT, FLOAT32_EXACT, FLOAT64_EXACT
+from shapeinfer.graph import BOOL, FLOAT32, FLOAT64, INT64, STRING, Array, DType
 from shapeinfer.ops.shared.numerics import widened
 
+# The floats in which arithmetic on sizes is followed.
+EXACT_UP_TO: dict[DType, int] = {
+    np.dtype(np.float16): FLOAT16_EXACT,
+    FLOAT32: FLOAT32_EXACT,
+    FLOAT64: FLOAT64_EXACT,
+}
 _POWERS_OF_TWO = np.dtype(ml_dtypes.float8_e8m0fnu)
 # The mantissa, between 0.5 and 1, from which each mode takes the next power of two.
 _ROUNDS_UP_FROM = {"up": math.nextafter(0.5, 1), "nearest": 0.75, "down": 1.0}
