@@ -41,7 +41,7 @@ class Formulas:
         self.patch = patch
         self.recipes: Recipes = outer.recipes if outer else Recipes(patch)
         self._sizes: Arithmetic = Arithmetic(self.recipes, sizes, outer._sizes if outer else None)
-        self._shapes: ChainMap[Ref, Sequence[Size | None]] = (
+        self._shapes: ChainMap[tuple[Size | None, ...], Ref] = (
             outer._shapes.new_child() if outer else ChainMap()
         )
         for name, dims in shapes.items():
@@ -49,7 +49,7 @@ class Formulas:
 
     def reveal(self, name: str, dims: Sequence[Size | None]) -> None:
         """Let formulas read these dims from one more tensor."""
-        self._shapes[ref := self.patch.current(name)] = dims
+        self._shapes.setdefault(tuple(dims), ref := self.patch.current(name))
         self._sizes.reveal(ref, dims)
 
     def knows(self, dim: Dim) -> bool:
@@ -101,7 +101,7 @@ class Formulas:
         )
         return recipes.cheapest([*picked, joined]) or joined
 
-    def _picked(self, elements: list[Any], name: Ref, dims: Sequence[Size | None]) -> Recipe | None:
+    def _picked(self, elements: list[Any], dims: Sequence[Size | None], name: Ref) -> Recipe | None:
         """The elements as dims of one tensor, if they all are."""
         places = {dim: axis for axis, dim in enumerate(dims)}
         axes = [places.get(element, -1) for element in elements]

@@ -36,12 +36,25 @@ class _Value:
     saving: float  # the bytes of the constants that go, once this is stored
 
 
-class Folding:
-    """`facts` gives the sizes of results before they are computed. `pinned` weights stay unread."""
+def folded(graph: Graph, facts: Mapping[str, Fact], pinned: Container[Constant]) -> tuple[Graph, bool]:
+    """The graph, which is a patched one, and whether inference may now know more of it.
 
+    `facts` gives the sizes of results before they are computed. `pinned` weights stay unread.
+    """
+    graphs = list(graphs_in(graph))
+    nodes = [node for each in graphs for node in each.nodes]
+    stored = {"", *(name for each in graphs for name in each.constants)}
+    stored.update(node.outputs[0] for node in nodes if isinstance(node.op, Const))
+    if not any(stored.issuperset(node.inputs) and purity.is_pure(node.op) for node in nodes):
+        return graph, False
+    folding = _Folding(graph, facts, pinned)
+    return folding.run().apply(), folding.tells_more
+
+
+class _Folding:
     def __init__(self, graph: Graph, facts: Mapping[str, Fact], pinned: Container[Constant]):
         self.patch = Patch(graph)
-        self.tells_more = False  # inference may now know more
+        self.tells_more = False
         self._facts = facts
         self._nodes = {
             part.now(node): (part, node) for part in self.patch.walk() for node in part.nodes

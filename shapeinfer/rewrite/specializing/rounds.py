@@ -9,7 +9,7 @@ from shapeinfer.dims import symbols_of
 from shapeinfer.errors import FormulaError, ModelError, OptionError
 from shapeinfer.graph import Constant, Graph
 from shapeinfer.options import Options
-from shapeinfer.rewrite.specializing.folding import Folding
+from shapeinfer.rewrite.specializing.folding import folded
 from shapeinfer.rewrite.specializing.simplifying import simplify
 from shapeinfer.solution import Solution
 from shapeinfer.solution.entries import Requirement
@@ -23,10 +23,9 @@ def smallest(solution: Solution, pinned: Container[Constant] = ()) -> tuple[Grap
         if conflicts := solution.conflicts:
             raise ModelError(f"the model cannot run at these sizes: {conflicts[0].summary}")
         patch, facts = simplify(solution)
-        folding = Folding(patch.apply(), facts, pinned)
-        graph = folding.run().apply()
+        graph, tells_more = folded(patch.apply(), facts, pinned)
         options = _options_for(graph, solution)
-        if not (folding.tells_more and rounds_left):
+        if not (tells_more and rounds_left):
             break
         solution = Solution(graph, options)
     return graph, options

@@ -46,6 +46,8 @@ class Sizing:
 
             own = Recipe(keep, inputs, nodes=1 + penalty)
             self._by_name[ref] = fact
+            if (known := self._by_value.get(_key(fact))) and price(known) <= own.nodes:
+                continue
             self._by_value[_key(fact)] = best = min([*self._ways(fact), own], key=price)
             if best is own:
                 assert fact.value is not None and fact.dtype is not None
