@@ -20,6 +20,12 @@ MOVED: dict[str, tuple[str, ...]] = {
     "report.entries": ("solution.entries",),
     "report.result": ("api.result",),
     "solver.options": ("options",),
+    "typed": ("rewrite.lowering",),
+    **{
+        f"typed.{part}": (f"rewrite.lowering.{part}",) for part in ("building", "graph", "printing")
+    },
+    "typed.lowering": ("rewrite.lowering.scopes",),
+    "typed.sizes": ("rewrite.lowering.sizes",),
 }
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from shapeinfer import collector
 from shapeinfer.graph import Fact
 from shapeinfer.report import text
 from shapeinfer.report.data import report_data
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
 
     from shapeinfer.analysis.cost import Cost
     from shapeinfer.formats.onnx.specialize import Specialized
+    from shapeinfer.rewrite.lowering import TypedGraph
     from shapeinfer.solution.accepting import Acceptance
-    from shapeinfer.typed import TypedGraph
 
 
 class Result:
@@ -95,7 +96,7 @@ class Result:
 
     def lower(self) -> TypedGraph:
         """The graph in primitives, with a full fact on every edge."""
-        from shapeinfer.typed import lower
+        from shapeinfer.rewrite.lowering import lower
 
         return lower(self.solution)
 
@@ -110,4 +111,5 @@ class Result:
         """That model, with the requirements that it no longer enforces."""
         from shapeinfer.formats.onnx.specialize import specialized
 
-        return specialized(self.solution)
+        with collector.paused():
+            return specialized(self.solution)

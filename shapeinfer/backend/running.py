@@ -27,7 +27,7 @@ def run(
         ShapeInferError: a feed is missing or does not fit its input, weights are absent, a node
             has no kernel, or a kernel refuses its inputs.
     """
-    from shapeinfer.typed import TypedGraph
+    from shapeinfer.rewrite.lowering import TypedGraph
 
     feeds = {} if feeds is None else feeds
     if isinstance(graph, TypedGraph):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from shapeinfer.errors import OptionError
 from shapeinfer.formats.onnx.reader import OnnxSource
 from shapeinfer.graph import Graph
 from shapeinfer.solution import Solution
@@ -15,6 +16,8 @@ def save(solution: Solution, path: Path) -> None:
         from shapeinfer.formats.onnx.writer import write
 
         write(solution, path)
+    elif solution.options.values:
+        raise OptionError("a TensorFlow graph cannot be written with values for its inputs")
     else:
         from shapeinfer.formats.tensorflow import writer
 

@@ -237,3 +237,27 @@ def test_the_command(tmp_path, capsys, body, status, said):
     assert main(["lower", str(path)]) == status
     printed = capsys.readouterr().out
     assert said in printed and "\x1b" not in printed and "\nfake" not in printed
+
+
+AGAIN = {
+    "input sizes": """g (float[B, "2*S"] x) => (float[?, ?, ?] y) <int64[1] two = {2}> {
+        b = Shape<end=1>(x)  wide = Shape<start=1>(x)  s = Div(wide, two)
+        target = Concat<axis=0>(b, s, two)  pairs = Reshape(x, target)
+        ones = ConstantOfShape(target)  y = Add(pairs, ones) }""",
+    "a size that data decides": """g (float[B, 4] x) => (float[?, ?] y) <int64[1] zero = {0}> {
+        where = NonZero(x)  count = Shape<start=1>(where)  y = Slice(x, zero, count) }""",
+    "sizes in a branch": """g (float[N, 4] x) => (float[?, 4] y) <int64[1] two = {2}> {
+        n = Shape<end=1>(x)  long = Greater(n, two)
+        y = If(long)<then_branch = t() => (float[?, 4] a) { a = Slice(x, two, n) },
+                     else_branch = e() => (float[?, 4] b) { b = Neg(x) }> }""",
+}
+
+
+@pytest.mark.parametrize("name", AGAIN)
+def test_a_lowered_graph_is_inferred_again(name):
+    result = shapeinfer.infer_shapes(model(AGAIN[name]))
+    graph, feeds = result.lower().graph, {"x": floats(6, 4)}
+    again = shapeinfer.infer_shapes(graph)
+    assert not again.conflicts and not again.requires and not again.notes
+    assert str(again["y"]) == str(result["y"])
+    assert_same_outputs(shapeinfer.run(graph, feeds), result.lower().run(feeds))

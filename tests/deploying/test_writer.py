@@ -7,7 +7,13 @@ import shapeinfer
 from shapeinfer.errors import OptionError
 from shapeinfer.formats.onnx import protos
 from shapeinfer.ops.sources import Identity
-from tests.deploying.running import assert_same_model, dims_in, floats, outputs_of
+from tests.deploying.running import (
+    assert_same_model,
+    assert_same_outputs,
+    dims_in,
+    floats,
+    outputs_of,
+)
 from tests.oracle import model
 
 DOUBLING = """g (float[N, 3] x) => (float[7, 3] y) <float[1, 2] twice, float[4] ghost> {
@@ -221,3 +227,62 @@ def test_annotations_leave_a_normalizers_values_alone():
     session = onnxruntime.InferenceSession(written.SerializeToString())
     (y,) = session.run(None, {"x": np.array([[3, -4]], np.float32)})
     np.testing.assert_allclose(y, [[0.6, -0.8]], rtol=1e-6)
+
+
+SQUEEZING = """
+    size = Shape<start=1, end=2>(x)
+    one = Constant<value=int64[1]{1}>()
+    is_one = Equal(size, one)
+    y = If(is_one)<then_branch = t() => (float[] p) { p = Squeeze(x, one) },
+                   else_branch = e() => (float[] q) { q = Neg(x) }>"""
+NEVER = {
+    "a branch": f"g (float[B, N] x) => (float[] y) {{ {SQUEEZING} }}",
+    "a branch in a branch that never runs": f"""g (float[B, N] x) => (float[] z) {{
+        count = Size(x)  none = Constant<value=int64{{0}}>()  is_empty = Equal(count, none)
+        z = If(is_empty)<then_branch = a() => (float[] y) {{ {SQUEEZING} }},
+                         else_branch = b() => (float[] r) {{ r = Abs(x) }}> }}""",
+    "a branch in a function": f"""g (float[B, N] x) => (float[] y) {{ y = local.f(x) }}
+        <domain: "local", opset_import: ["" : 21]> f (x) => (y) {{ {SQUEEZING} }}""",
+    "the body of a loop": """g (float[B, N] x) => (float[] y) <int64[1] one = {1}> {
+        size = Shape<start=1, end=2>(x)  is_one = Equal(size, one)
+        y = Loop(one, is_one, x)<body = b(int64 i, bool[1] go, float[?, ?] s)
+                                       => (bool[1] on, float[] r) {
+            on = Identity(go)  flat = Squeeze(x, one)  r = Unsqueeze(flat, one) }> }""",
+}
+
+
+@pytest.mark.parametrize("name", NEVER)
+def test_a_subgraph_that_cannot_take_the_written_sizes_does_not_keep_the_model_from_loading(name):
+    proto, feeds = model(NEVER[name], local=1), {"x": floats(2, 5)}
+    result = shapeinfer.infer_shapes(proto, sizes={"N": 5})
+    for written in (result.to_onnx(), result.specialize()):
+        assert_same_outputs(outputs_of(written, feeds), outputs_of(proto, feeds))
+        assert not shapeinfer.infer_shapes(written).conflicts
+
+
+def test_a_branch_that_was_replaced_fails_where_it_did():
+    proto = model("""g (float[B, N] x, bool flag) => (float[] y) <int64[1] one = {1}> {
+        y = If(flag)<then_branch = t() => (float[] p) { p = Squeeze(x, one) },
+                     else_branch = e() => (float[] q) { q = Neg(x) }> }""")
+    written, x = shapeinfer.infer_shapes(proto, sizes={"N": 5}).to_onnx(), floats(2, 5)
+    assert np.array_equal(outputs_of(written, {"x": x, "flag": np.array(False)})["y"], -x)
+    with pytest.raises(Exception, match="cannot run at the sizes"):
+        outputs_of(written, {"x": x, "flag": np.array(True)})
+
+
+def test_a_branch_that_only_an_assumption_rules_out_stays():
+    proto = model("""g (float[N] past, float[2] x) => (float[?] y) <int64 none = {0}> {
+        count = Size(past)  is_first = Equal(count, none)  both = Concat<axis=0>(past, x)
+        y = If(is_first)<then_branch = t() => (float[?] p) { p = Add(both, x) },
+                         else_branch = e() => (float[?] q) { q = Neg(x) }> }""")
+    written = shapeinfer.infer_shapes(proto).to_onnx()
+    assert_same_model(written, proto, {"past": floats(0), "x": floats(2)})
+
+
+@pytest.mark.parametrize("default", ["", "<int64[1] k = {1}>"])
+def test_an_input_with_a_given_value_is_an_input_no_longer(default):
+    proto = model(f"g (float[N] x, int64[1] k) => (float[?] y) {default} {{ y = Tile(x, k) }}")
+    result, x = shapeinfer.infer_shapes(proto, values={"k": 3}), floats(2)
+    for written in (result.to_onnx(), result.specialize()):
+        assert [port.name for port in written.graph.input] == ["x"]
+        assert np.array_equal(outputs_of(written, {"x": x})["y"], np.tile(x, 3))

@@ -28,7 +28,7 @@ from shapeinfer.graph import Constant, Declared, Graph, Node
 from shapeinfer.rewrite.bodies import bodies_of, graphs_in, own_inputs
 from shapeinfer.rewrite.names import Namer
 
-_FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is listed as an input
+FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is listed as an input
 _OPSET_IF_NONE = 17
 STANDARD = ("", "ai.onnx")
 _REWRITTEN = (
@@ -60,7 +60,7 @@ def patched_model(patched: Graph, original: Graph) -> ModelProto:
     source: OnnxSource = original.source
     model = ModelProto()
     _copy_fields(source.model, model, but=("graph",))
-    model.ir_version = max(model.ir_version, _FIRST_IR_WITH_CONSTANTS)
+    model.ir_version = max(model.ir_version, FIRST_IR_WITH_CONSTANTS)
     _Writer(patched, original).graph(patched, model.graph, len(patched.inputs))
     if not any(entry.domain in STANDARD for entry in model.opset_import):
         model.opset_import.add(domain="", version=opset_of(source.model))

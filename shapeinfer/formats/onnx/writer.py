@@ -6,30 +6,49 @@ where they are one size, and no dim of the file's own survives unchecked.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorShapeProto, TypeProto, ValueInfoProto
 
-from shapeinfer.dims import Dim, Size, bare_symbol, substitute
+from shapeinfer.dims import Dim, Kind, Size, bare_symbol, substitute, symbols_of
 from shapeinfer.errors import OptionError
 from shapeinfer.formats.onnx import protos
+from shapeinfer.formats.onnx.arrays import tensor_of
+from shapeinfer.formats.onnx.patched import (
+    FIRST_IR_WITH_CONSTANTS,
+    STANDARD,
+    opset_of,
+    without_functions,
+)
 from shapeinfer.formats.onnx.reader import OnnxOrigin, OnnxSource
 from shapeinfer.formats.onnx.saving import save
+from shapeinfer.formats.onnx.stubs import stub
 from shapeinfer.formats.onnx.tensors import code_of
-from shapeinfer.graph import BLANK, Fact, MapOf, Node, OptionalOf, SequenceOf
+from shapeinfer.graph import BLANK, BOOL, Constant, Fact, MapOf, Node, OptionalOf, SequenceOf
+from shapeinfer.ops.calls import Call
+from shapeinfer.ops.loops import Loop
+from shapeinfer.rewrite.dead_ends import dead_ends, has_dead_ends
+from shapeinfer.rewrite.names import Namer
 from shapeinfer.solution import Scope, Solution
 
 _LARGEST_DIM = 2**63 - 1
-_STANDARD = ("", "ai.onnx")
 
 
 def annotated(solution: Solution) -> ModelProto:
     """A copy of the model. External weights keep their locations."""
-    model = Annotator(solution).model
+    if source_of(solution).model.functions and _calls_dead_ends(solution):
+        solution = Solution(without_functions(solution.graph), solution.options)
+    model = _Annotator(solution).model
     for body in protos.bodies(model):
         protos.sort_nodes(body)
     return model
+
+
+def _calls_dead_ends(solution: Solution) -> bool:
+    """A function's body serves all of its calls, so no branch can be replaced there."""
+    calls = (s for s in solution.main.walk() if s.holder and isinstance(s.holder.op, Call))
+    return any(map(has_dead_ends, calls))
 
 
 def write(solution: Solution, path: Path) -> None:
@@ -43,21 +62,11 @@ def source_of(solution: Solution) -> OnnxSource:
     return source
 
 
-@dataclass
-class Annotated:
-    """A graph of the copy, with its facts."""
-
-    proto: GraphProto
-    facts: dict[str, Fact]
-    taken: dict[str, GraphProto] = field(default_factory=dict)  # by a decided If's first output
-
-
-class Annotator:
+class _Annotator:
     def __init__(self, solution: Solution) -> None:
         source = source_of(solution)
         self.model = ModelProto()
         self.model.CopyFrom(source.model)
-        self.graphs: list[Annotated] = []  # each one after its subgraphs
         self._solution = solution
         self._labels = {symbol.label for symbol in solution.input_symbols.values()}
         self._texts: dict[Dim, str] = {}
@@ -67,49 +76,61 @@ class Annotator:
             _forget_sizes([*function.value_info], function.node[:])
 
     def _graph(self, original: GraphProto, copy: GraphProto, scope: Scope) -> None:
-        done = Annotated(copy, {n: scope[n] for n in protos.defined_names(copy) if n in scope})
-        done.facts |= {port.name: scope[port.name] for port in copy.output}
+        facts = {name: scope[name] for name in protos.defined_names(copy) if name in scope}
+        facts |= {port.name: scope[port.name] for port in copy.output}
         nodes = {id(n.origin.proto): n for n in scope.nodes if isinstance(n.origin, OnnxOrigin)}
         for old, new in zip(original.node, copy.node):
             if any(protos.subgraphs(old)):
-                self._subgraphs(old, new, scope, nodes[id(old)], done)
+                self._subgraphs(old, new, scope, nodes[id(old)])
         if copy is not self.model.graph:
             for port in copy.input:
-                fact = done.facts.get(port.name, BLANK)
+                fact = facts.get(port.name, BLANK)
                 if fact.shape is None and fact.content is None:
                     _forget_dims(port.type)  # runtimes read the rank of a loop's counter here
                 else:
                     self._fill(port.type, fact)
         for port in copy.output:
-            self._fill(port.type, done.facts[port.name])
+            self._fill(port.type, facts[port.name])
         stored = {entry.name: entry for entry in copy.value_info}
         ports = {port.name for port in (*copy.input, *copy.output)}
         names = [name for name in protos.initializer_names(copy) if name in stored]
         names += (name for node in copy.node for name in node.output if name)
         entries = [stored.get(n) or ValueInfoProto(name=n) for n in names if n not in ports]
         for entry in entries:
-            self._fill(entry.type, done.facts[entry.name])
+            self._fill(entry.type, facts[entry.name])
         # onnxruntime runs a Normalizer in place once it knows the shape, and then loses the signs.
         unsafe = {n for node in copy.node if node.op_type == "Normalizer" for n in node.output}
         for entry in (entry for entry in entries if entry.name in unsafe):
             _forget_dims(entry.type)
         del copy.value_info[:]
         copy.value_info.extend(entry for entry in entries if _has_dtype(entry.type))
-        self.graphs.append(done)
 
-    def _subgraphs(
-        self, old: NodeProto, new: NodeProto, scope: Scope, node: Node, done: Annotated
-    ) -> None:
+    def _subgraphs(self, old: NodeProto, new: NodeProto, scope: Scope, node: Node) -> None:
+        dead = list(dead_ends(scope, node))
         for original, copy in zip(protos.subgraphs(old), protos.subgraphs(new)):
             solved = (
                 s for s in scope.inner(node) if s.graph.source and s.graph.source.graph is original
             )
             if inner := next(solved, None):
                 self._graph(original, copy, inner)
-                if inner is scope.taken(node):
-                    done.taken[next(filter(None, old.output), "")] = copy
-            elif new.domain in _STANDARD:
+            elif new.domain in STANDARD:
                 _forget_graph(copy, new)
+                if any(body.source.graph is original for body in dead):
+                    self._stub(copy, scope, node)
+
+    def _stub(self, graph: GraphProto, scope: Scope, node: Node) -> None:
+        """Runtimes infer every subgraph when they load a model, and now find numbers there."""
+        results = [scope[name] if name else BLANK for name in node.outputs]
+        if isinstance(node.op, Loop):
+            seed, results = graph.input[0].name, [Fact(BOOL), *results]
+        else:
+            seed = node.inputs[0]
+        stub(graph, seed, results, opset_of(self.model), self._names)
+
+    @cached_property
+    def _names(self) -> Namer:
+        graphs = (self.model.graph, *protos.graphs_below(self.model.graph.node))
+        return Namer(name for graph in graphs for name in protos.defined_names(graph))
 
     def _inputs(self, graph: GraphProto) -> None:
         solution = self._solution
@@ -119,8 +140,18 @@ class Annotator:
                 if solution.inputs[port.name].container in ("", "optional"):
                     fact = solution.tensors[port.name]
                     self._fill(port.type, fact.map_sizes(self._with_numbers))
-            elif port.name in solution.graph.defaults:
-                del graph.input[position]  # frozen: the facts hold of its stored value alone
+            elif port.name in solution.fixed:  # the facts hold of that value alone
+                self._store(port.name, solution.fixed[port.name])
+                if self.model.ir_version >= FIRST_IR_WITH_CONSTANTS:
+                    del graph.input[position]
+
+    def _store(self, name: str, constant: Constant) -> None:
+        if constant is self._solution.graph.defaults.get(name):
+            return
+        stored, value = self.model.graph.initializer, constant.load()
+        assert value is not None
+        tensor = next((tensor for tensor in stored if tensor.name == name), None) or stored.add()
+        tensor.CopyFrom(tensor_of(value, name))
 
     def _with_numbers(self, dim: Dim) -> Size:
         """An input's own formula, without the symbols that the other inputs no longer name."""
@@ -152,7 +183,9 @@ class Annotator:
     def _fill_shape(self, proto: TensorShapeProto, sizes: tuple[Size | None, ...]) -> None:
         proto.SetInParent()
         for dim, size in zip(proto.dim[:] or [proto.dim.add() for _ in sizes], sizes):
-            if isinstance(size, Dim):
+            if any(symbol.kind is Kind.ITERATION for symbol in symbols_of(size)):
+                dim.ClearField("value")  # runtimes plan a body's buffers once
+            elif isinstance(size, Dim):
                 dim.dim_param = self._text(size)
             elif size is not None and 0 <= size <= _LARGEST_DIM:
                 dim.dim_value = size
@@ -204,5 +237,5 @@ def _forget_sizes(entries: list[ValueInfoProto], nodes: list[NodeProto]) -> None
     for entry in entries:
         _forget_dims(entry.type)
     for node in nodes:
-        for graph in protos.subgraphs(node) if node.domain in _STANDARD else ():
+        for graph in protos.subgraphs(node) if node.domain in STANDARD else ():
             _forget_graph(graph, node)

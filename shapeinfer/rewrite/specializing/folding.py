@@ -36,7 +36,9 @@ class _Value:
     saving: float  # the bytes of the constants that go, once this is stored
 
 
-def folded(graph: Graph, facts: Mapping[str, Fact], pinned: Container[Constant]) -> tuple[Graph, bool]:
+def folded(
+    graph: Graph, facts: Mapping[str, Fact], pinned: Container[Constant]
+) -> tuple[Graph, bool]:
     """The graph, which is a patched one, and whether inference may now know more of it.
 
     `facts` gives the sizes of results before they are computed. `pinned` weights stay unread.

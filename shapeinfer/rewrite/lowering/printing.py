@@ -9,16 +9,16 @@ import numpy as np
 
 from shapeinfer.graph import Constant, Graph, Node, dtype_name
 from shapeinfer.ops.sources import Formula
-from shapeinfer.typed.sizes import bodies_of
+from shapeinfer.rewrite.bodies import bodies_of
 
 if TYPE_CHECKING:
-    from shapeinfer.typed.graph import TypedGraph
+    from shapeinfer.rewrite.lowering.graph import TypedGraph
 
 _SHOWN_ELEMENTS = 8
 
 
 def lines(typed: TypedGraph) -> Iterator[str]:
-    graph, facts = typed.graph, typed.facts
+    graph, facts = typed.primitives, typed.facts
     literals = {n.outputs[0]: n.op.fact.value for n in typed.nodes if isinstance(n.op, Formula)}
     for name in graph.constants:
         if (value := facts[name].value) is not None and value.size <= _SHOWN_ELEMENTS:

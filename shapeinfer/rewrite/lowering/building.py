@@ -7,8 +7,11 @@ from dataclasses import replace
 
 from shapeinfer.dims import Dim, Symbol
 from shapeinfer.graph import Constant, Declared, Fact, Graph, Node
-from shapeinfer.typed.graph import TypedGraph
-from shapeinfer.typed.sizes import dims_of, revealed, symbols_in
+from shapeinfer.rewrite.lowering.graph import TypedGraph
+from shapeinfer.rewrite.lowering.sizes import dims_of, symbols_in
+from shapeinfer.rewrite.names import Namer
+from shapeinfer.rewrite.pruning import prune
+from shapeinfer.rewrite.symbols import revealed
 
 
 class Builder:
@@ -27,15 +30,7 @@ class Builder:
         self._is_subgraph = is_subgraph
         self._facts: dict[str, Fact] = {}
         self._problems: dict[Node, Sequence[str]] = {}
-        self._taken = dict.fromkeys(taken, 0)
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self._taken:
-            self._taken[stem] += 1
-            name = f"{stem}.{self._taken[stem]}"
-        self._taken[name] = 0
-        return name
+        self.names = Namer(taken, separator=".")
 
     def knows(self, symbols: Iterable[Symbol]) -> bool:
         return all(symbol in self.symbols for symbol in symbols)
@@ -66,15 +61,9 @@ class Builder:
         """`outputs` pairs each of the model's outputs with its edge."""
         graph = self.graph
         graph.outputs = [edge for _, edge in outputs]
-        live, kept = set(graph.outputs), []
-        for node in reversed(graph.nodes):
-            if not live.isdisjoint(node.outputs):
-                kept.append(node)
-                node.outputs = [name if name in live else "" for name in node.outputs]
-                live.update(filter(None, node.inputs))
-                live.update(*(self.symbols[symbol] for symbol in symbols_in(node.op)))
-        graph.nodes = kept[::-1]
-        graph.constants = {name: c for name, c in graph.constants.items() if name in live}
+        live = prune(graph, lambda node: [*node.inputs, *self._sources(node)])
+        for node in graph.nodes:
+            node.outputs = [name if name in live else "" for name in node.outputs]
         for name in graph.inputs:
             if name in live and not self._is_full(name):
                 self.obstacles.append(f"input {name}: it is {self._facts[name]}")
@@ -83,7 +72,11 @@ class Builder:
         facts = {n: fact for n, fact in self._facts.items() if n in live or n in graph.inputs}
         unconfirmed = [name for name in self.unconfirmed if name in live]
         needed = [name for name in graph.inputs if name in live]
-        return TypedGraph(graph, facts, dict(outputs), needed, self.bodies, unconfirmed)
+        sources = {node: self._sources(node) for node in graph.nodes if symbols_in(node.op)}
+        return TypedGraph(graph, facts, dict(outputs), needed, self.bodies, unconfirmed, sources)
+
+    def _sources(self, node: Node) -> list[str]:
+        return sorted({edge for symbol in symbols_in(node.op) for edge in self.symbols[symbol]})
 
     def _is_full(self, edge: str) -> bool:
         return self._is_subgraph or not edge or self._facts[edge].resolved

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from shapeinfer.dims import Cond
+from shapeinfer.dims import Cond, substitute
 from shapeinfer.errors import KernelError, OptionError
 from shapeinfer.graph import Fact, Graph, Node, Op
 from shapeinfer.graph.feeds import Outputs, checked_feeds, run_graph
 from shapeinfer.graph.op import Arity
-from shapeinfer.typed import printing
-from shapeinfer.typed.sizes import Sizes, bind, dims_of, map_sizes, symbols_in, value_at
+from shapeinfer.ops.sized import SizedBy
+from shapeinfer.rewrite.lowering import printing
+from shapeinfer.rewrite.lowering.sizes import Sizes, bind, dims_of, map_sizes, symbols_in, value_at
 
 
 @dataclass(eq=False, repr=False)
@@ -22,18 +24,37 @@ class TypedGraph:
     It does what the model does at the sizes that meet `conditions`, and `run` refuses all others.
     """
 
-    graph: Graph
+    primitives: Graph  # whose formulas are in the symbols of `facts`
     facts: dict[str, Fact]
     outputs: dict[str, str]  # the edge behind each of the model's outputs
     needed: list[str]  # the inputs that matter, if only by their shapes
     bodies: dict[Graph, TypedGraph]  # of branches and loops
     unconfirmed: list[str]  # edges whose op's own fact is not proven to be the solver's
+    sources: dict[Node, list[str]]  # the edges whose shapes tell the symbols of a node's op
     fixed: Sizes = field(default_factory=dict)  # input symbols that have one size
     conditions: list[Cond] = field(default_factory=list)
 
     @property
     def nodes(self) -> list[Node]:
-        return self.graph.nodes
+        return self.primitives.nodes
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The same as a graph that can be inferred again: an op reads its symbols from edges."""
+        nodes = [self._closed(node) if node in self.sources else node for node in self.nodes]
+        return replace(self.primitives, nodes=nodes)
+
+    def _closed(self, node: Node) -> Node:
+        edges = self.sources[node]
+
+        def bound(shapes: Sequence[Sequence[Any]]) -> Op:
+            sizes = dict(self.fixed)
+            dims = (dims_of(self.facts[edge]) for edge in edges)
+            bind(sizes, (pair for own, new in zip(dims, shapes) for pair in zip(own, new)))
+            return map_sizes(node.op, lambda formula: substitute(formula, sizes))
+
+        op = SizedBy(node.op.name, len(edges), bound)
+        return replace(node, op=op, inputs=[*edges, *node.inputs], signature=None)
 
     def __getitem__(self, name: str) -> Fact:
         return self.facts[self.outputs.get(name, name)]
@@ -43,7 +64,7 @@ class TypedGraph:
 
     def run(self, feeds: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The outputs by name, from the numpy kernels. Each edge is held against its fact."""
-        graph = self.graph
+        graph = self.primitives
         fed = checked_feeds(graph.inputs, {} if feeds is None else feeds)
         sizes = self._input_sizes(fed)
 
@@ -59,10 +80,10 @@ class TypedGraph:
 
     def _input_sizes(self, fed: Mapping[str, Any]) -> Sizes:
         for name in self.needed:
-            if not (name in fed or name in self.graph.defaults or self.facts[name].content):
+            if not (name in fed or name in self.primitives.defaults or self.facts[name].content):
                 raise OptionError(f"no feed for input {name!r}")
         sizes = dict(self.fixed)
-        seen = {name: default.shape for name, default in self.graph.defaults.items()}
+        seen = {name: default.shape for name, default in self.primitives.defaults.items()}
         if mismatch := self._bind(sizes, seen | {name: _shape(fed[name]) for name in fed}):
             raise OptionError(f"input {mismatch}")
         broken = [f"{s} >= {s.low}" for s, size in sizes.items() if size < s.low]

@@ -9,10 +9,11 @@ from shapeinfer.dims import Cond, Kind, symbols_of
 from shapeinfer.errors import LoweringError
 from shapeinfer.graph import Constant, Declared, Fact, Node, Op
 from shapeinfer.ops.sources import Const, Formula
+from shapeinfer.rewrite.bodies import bodies_of, with_bodies
+from shapeinfer.rewrite.lowering.building import Builder
+from shapeinfer.rewrite.lowering.graph import TypedGraph
+from shapeinfer.rewrite.lowering.sizes import symbols_in
 from shapeinfer.solution import Agreement, Scope, Solution
-from shapeinfer.typed.building import Builder
-from shapeinfer.typed.graph import TypedGraph
-from shapeinfer.typed.sizes import bodies_of, symbols_in, with_bodies
 
 
 def lower(solution: Solution) -> TypedGraph:
@@ -93,7 +94,7 @@ class _Lowering:
 
     def _name(self, name: str) -> str:
         if name not in self.names:
-            self.names[name] = self.out.fresh(name)
+            self.names[name] = self.out.names.fresh(name)
         return self.names[name]
 
     def _constant(self, name: str, constant: Constant) -> None:
@@ -118,7 +119,7 @@ class _Lowering:
         scope, label = self.scope, self.scope.label(source)
         edge, fact = self.edges[source.inputs[0]], scope.exact(source.inputs[0])
         for op in chain[:-1]:
-            node = Node(op, [edge], [self.out.fresh(self._name(y))], label)
+            node = Node(op, [edge], [self.out.names.fresh(self._name(y))], label)
             (edge,) = node.outputs
             (fact,) = scope.checker.forward(node, [fact]) or [Fact()]
             self.out.add(node, [fact.map_sizes(scope.named)])
@@ -160,7 +161,7 @@ class _Lowering:
                     out.input(name, Declared(), inner[name] if name in inner else Fact())
                 typed = _Lowering(inner, out, {n: n for n in body.inputs if n in inner}).finish()
                 stored = {typed.outputs[n]: t for n, t in body.stored.items() if n in typed.outputs}
-                typed.graph.stored = stored  # a loop that never runs takes its dims from there
-                bodies[role], self.out.bodies[typed.graph] = typed.graph, typed
+                typed.primitives.stored = stored  # a loop that never runs takes its dims from there
+                bodies[role], self.out.bodies[typed.primitives] = typed.primitives, typed
                 problems += out.obstacles
         return with_bodies(node.op, bodies)

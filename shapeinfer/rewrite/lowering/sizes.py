@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from shapeinfer.dims import Dim, Size, Symbol, evaluate, symbols_of
-from shapeinfer.graph import Fact, Graph, Op, SequenceOf
+from shapeinfer.dims import Dim, Size, Symbol, evaluate, substitute, symbols_of
+from shapeinfer.graph import Fact, Op, SequenceOf
+from shapeinfer.rewrite.bodies import bodies_of, with_bodies
+from shapeinfer.rewrite.symbols import revealed
 
 Sizes = dict[Symbol, int]
 
@@ -17,40 +19,21 @@ def dims_of(fact: Fact) -> tuple[Size | None, ...]:
     return (fact.content.length,) if isinstance(fact.content, SequenceOf) else fact.shape or ()
 
 
-def revealed(dim: Size | None, known: Container[Symbol]) -> Symbol | None:
-    """The one symbol of a dim that is not known yet, if the dim is linear in it."""
-    unknown = [symbol for symbol in symbols_of(dim) if symbol not in known]
-    if len(unknown) != 1 or not isinstance(dim, Dim):
-        return None
-    (symbol,) = unknown
-    holders = [m for m in dim.terms if any(symbol in atom.symbols for atom in m)]
-    return symbol if holders == [(symbol,)] else None
-
-
-def bind(sizes: Sizes, pairs: Iterable[tuple[Size | None, int]]) -> None:
-    """Add the symbols that these dims, each with its size in a run, reveal."""
+def bind(sizes: dict[Symbol, Any], pairs: Iterable[tuple[Size | None, Any]]) -> None:
+    """Add the symbols that these dims, each with its size in a run or an inference, reveal."""
     pending = [(dim, size) for dim, size in pairs if isinstance(dim, Dim)]
     before = -1
     while before < len(sizes):
         before = len(sizes)
         for dim, size in pending:
             if symbol := revealed(dim, sizes):
-                rest = evaluate(dim, sizes | {symbol: 0})
+                rest = substitute(dim, sizes | {symbol: 0})
                 sizes[symbol] = (size - rest) // dim.terms[symbol,]
 
 
 def value_at(formula: Any, sizes: Sizes) -> Any:
     """None where a symbol has no size."""
     return evaluate(formula, sizes) if all(s in sizes for s in symbols_of(formula)) else None
-
-
-def bodies_of(op: Op) -> dict[str, Graph]:
-    return {name: value for name, value in op.attributes.items() if isinstance(value, Graph)}
-
-
-def with_bodies(op: Any, bodies: dict[str, Graph]) -> Op:
-    changed: Op = replace(op, **bodies) if bodies else op
-    return changed
 
 
 def map_sizes(op: Op, change: Callable[[Any], Any]) -> Op:
