@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from shapeinfer.dims import Cond, Dim
     from shapeinfer.errors import ShapeInferError
     from shapeinfer.formats.custom import custom_op
-    from shapeinfer.graph import Fact, Graph, Op
+    from shapeinfer.graph import Fact, Graph, Op, Operand
     from shapeinfer.solver import Rules, Solver, Tensor
 
     __version__: str
@@ -25,6 +25,7 @@ __all__ = [
     "Fact",
     "Graph",
     "Op",
+    "Operand",
     "Result",
     "Rules",
     "ShapeInferError",
@@ -46,7 +47,7 @@ _HOMES = {
     "dims": ("Cond", "Dim"),
     "errors": ("ShapeInferError",),
     "formats.custom": ("custom_op",),
-    "graph": ("Fact", "Graph", "Op"),
+    "graph": ("Fact", "Graph", "Op", "Operand"),
     "api.result": ("Result",),
     "solver": ("Rules", "Solver", "Tensor"),
 }

@@ -6,12 +6,14 @@ import heapq
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from math import prod
 from typing import Any, Protocol, overload
 
 import numpy as np
 
+from shapeinfer import limits
 from shapeinfer.errors import ModelError, UnknownNameError
-from shapeinfer.graph.dtypes import STRING, Array, DType, as_dtype
+from shapeinfer.graph.dtypes import BOOL, INT32, INT64, STRING, Array, DType, as_dtype
 from shapeinfer.graph.facts import Fact, is_followed
 from shapeinfer.graph.op import Op, Signature
 
@@ -50,6 +52,12 @@ class Constant:
     def load(self) -> Array | None:
         """None where the bytes are in a file that is absent."""
         return self._load()
+
+    @property
+    def table(self) -> Array | None:
+        """The elements, if they are followed or may be indices or a mask, and so are no weights."""
+        is_table = self.dtype in (INT64, INT32, BOOL) and prod(self.shape) <= limits.TABLE_ELEMENTS
+        return self._load() if is_table and self.fact.value is None else self.fact.value
 
     @property
     def fact(self) -> Fact:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from shapeinfer.dims import Kind
 from shapeinfer.graph import BOOL, Array, Fact, Op
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -35,8 +34,10 @@ class Assert(Op):
     def rules(self, s: Solver, condition: Tensor) -> Rules:
         s.equals(condition, Fact(BOOL, ()))
         (test,) = yield s.given(condition.elements)
-        if not s.mentions([test], Kind.VALUE):
+        if s.is_formula(test):
             s.require(test, "the asserted condition must hold")
+        else:
+            s.may_fail("the asserted condition {} must hold", condition)
 
     def eval(self, condition: Array) -> tuple[()]:
         if not condition.item():

@@ -11,9 +11,8 @@ import numpy as np
 from shapeinfer import limits
 from shapeinfer.dims import choose, same, total
 from shapeinfer.graph import Array, Op
-from shapeinfer.ops.shared.relations import constant_in, has_axis, window_count, with_dim
-from shapeinfer.ops.shared.spans import keep_span
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.ops.shared.relations import constant_in, window_count, with_dim
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,9 @@ class RemoveAxes(Op):
         for axis in gone:
             s.equals(dims[axis], 1, "a squeezed axis has size 1")
         s.equals(y.shape, [dim for axis, dim in enumerate(dims) if axis not in gone])
-        keep_span(s, y, x)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        return p.reshaped(x, index)
 
     def eval(self, x: Array) -> Array:
         return np.squeeze(x, tuple({range(x.ndim)[axis] for axis in self.axes}))
@@ -55,11 +56,13 @@ class Squeeze(Op):
 
     def rules(self, s: Solver, x: Tensor, axes: Tensor | None, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
-        if axes is not None and axes.known.value is None:
+
+        def whichever_axes() -> None:
             s.equals(y.size, x.size)
-            if s.proves(axes.size == 1):  # several could name the same axis
+            if axes and s.proves(axes.size == 1):  # several could name the same axis
                 s.equals(x.rank, y.rank + 1)
-        gone = yield s.given(axes and axes.ints)
+
+        gone = yield s.given(axes and axes.ints, meanwhile=whichever_axes)
         if not gone:
             s.equals(y.size, x.size)
             dims = yield s.given(x.shape)
@@ -67,6 +70,9 @@ class Squeeze(Op):
             ones = yield s.given([dim == 1 for dim in dims])
             gone = [axis for axis, is_one in enumerate(ones) if is_one]
         yield from RemoveAxes(tuple(gone)).rules(s, x, y)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, axes: Tensor | None, y: Tensor) -> Any:
+        return p.reshaped(x, index)
 
     def eval(self, x: Array, axes: Array | None = None) -> Array:
         return np.squeeze(x) if axes is None or not axes.size else RemoveAxes(_axes(axes)).eval(x)
@@ -89,13 +95,14 @@ class AddAxes(Op):
 
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
-        if not isinstance(x.shape, tuple):
-            s.equals(y.rank, x.rank + len(self.axes))
-        dims = list((yield s.given(x.shape)))
+        more = len(self.axes)
+        dims = list((yield s.given(x.shape, meanwhile=lambda: s.equals(y.rank, x.rank + more))))
         for axis in sorted(s.axes(self.axes, len(dims) + len(self.axes))):
             dims.insert(axis, 1)
         s.equals(y.shape, dims)
-        keep_span(s, y, x)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        return p.reshaped(x, index)
 
     def eval(self, x: Array) -> Array:
         return np.expand_dims(x, self.axes)
@@ -109,12 +116,16 @@ class Unsqueeze(Op):
     follows_values = True
 
     def rules(self, s: Solver, x: Tensor, axes: Tensor, y: Tensor) -> Rules:
-        if axes.known.value is None:
+        def whichever_axes() -> None:
             s.equals(y.dtype, x.dtype)
             s.equals(y.size, x.size)
             s.equals(y.rank, x.rank + axes.size)
-        added = yield s.given(axes.ints)
+
+        added = yield s.given(axes.ints, meanwhile=whichever_axes)
         yield from AddAxes(tuple(added)).rules(s, x, y)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, axes: Tensor, y: Tensor) -> Any:
+        return p.reshaped(x, index)
 
     def eval(self, x: Array, axes: Array) -> Array:
         return np.expand_dims(x, _axes(axes))
@@ -152,7 +163,10 @@ class Transpose(Op):
         else:
             dims = s.shape(x, len(self.perm))
             s.equals(y.shape, [dims[axis] for axis in s.axes(self.perm, len(dims))])
-        keep_span(s, y, x)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        perm = range(len(index))[::-1] if self.perm is None else _from_front(self.perm, x)
+        return p.at(x, [index[perm.index(axis)] for axis in range(len(index))])
 
     def eval(self, x: Array) -> Array:
         return np.transpose(x, self.perm)
@@ -170,6 +184,10 @@ class Reverse(Op):
     def rules(self, s: Solver, x: Tensor, axes: Tensor, y: Tensor) -> None:
         _permutes(s, x, axes, y)
 
+    def element_at(self, p: Probe, index: Index, x: Tensor, axes: Tensor, y: Tensor) -> Any:
+        turned, dims = _from_front(p.numbers(axes), x), p.dims(x)
+        return p.at(x, [dims[a] - 1 - at if a in turned else at for a, at in enumerate(index)])
+
     def eval(self, x: Array, axes: Array) -> Any:
         return np.flip(x, tuple(map(int, axes.flat)))
 
@@ -182,16 +200,16 @@ class Roll(Op):
         s.equals(shifts.shape, axes.shape, "each axis has one shift")
         _permutes(s, x, axes, y)
 
+    def element_at(self, p: Probe, index: Index, x: Tensor, *others: Tensor) -> Any:
+        return p.somewhere(x)
+
     def eval(self, x: Array, shifts: Array, axes: Array) -> Array:
         return np.roll(x, tuple(map(int, shifts.flat)), tuple(map(int, axes.flat)))
 
 
 def _permutes(s: Solver, x: Tensor, axes: Tensor, y: Tensor) -> None:
     s.like(y, x)
-    keep_span(s, y, x)
-    for axis in axes.span or ():
-        if isinstance(axis, int):
-            has_axis(s, x, axis)
+    s.each_within(axes, -x.rank, x.rank - 1, "the axes {} to {} must be those of rank {}", x.rank)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shapeinfer import limits
-from shapeinfer.dims import Cond, Test, negate
+from shapeinfer.dims import Cond, Test, any_of, negate
 from shapeinfer.graph import BOOL, Array, Graph, Op
 from shapeinfer.graph.execute import execute
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -44,8 +44,13 @@ class If(Op):
         cases = [(test, self.then), (negate(test), self.otherwise)]
         bodies = [Body(s, premise) for premise, _ in cases]
         yes, no = (body.solve(graph, args, len(outputs)) for body, (_, graph) in zip(bodies, cases))
+        s.require(any_of(*(body.needs for body in bodies)), "one of its branches must run")
         for body, other, (premise, _) in zip(bodies, reversed(bodies), cases):
             body.export(premise, also_in=other)
+        if all(body.can_run for body in bodies):
+            for y, a, b in zip(outputs, yes, no):
+                if a.dtype is not None and b.dtype is not None and a.dtype != b.dtype:
+                    s.reject("its branches give {} as {} and as {}", y, a.dtype, b.dtype)
         if any(None not in (a.rank, b.rank) and a.rank != b.rank for a, b in zip(yes, no)):
             self._try_downstream(s, cases, args, outputs)
         if isinstance(s.simplify(test), Cond):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapeinfer.dims import maximum
-from shapeinfer.graph import FLOAT32, INT32, INT64, Array, Fact, Op
+from shapeinfer.graph import FLOAT32, INT32, INT64, Array, Fact, Op, Operand
 from shapeinfer.ops.shared.operands import shaped, single, typed
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -59,7 +59,11 @@ class GreedySearch(Op):
         typed(s, INT32, limit, y)
         single(s, limit)
         s.equals(y.shape, [s.shape(prompts, 2)[0], None])
+        s.may_fail("its decoder, which is not looked at, must take {}", prompts)
         s.equals(y.shape, [None, *(yield s.given(limit.elements))])
+
+    def cost(self, *_: Operand) -> None:
+        """The decoder's is not counted."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,11 @@ class BeamSearch(Op):
         s.equals(y.shape, [prompts.shape[0], None, None])
         s.equals(scores.shape, s.shape(y, 3)[:2])
         (count,), (length,) = yield s.given(returned.elements, limit.elements)
+        s.may_fail("its decoder, which is not looked at, must take {}", prompts)
         s.equals(y.shape, [None, count, length])
+
+    def cost(self, *_: Operand) -> None:
+        """The decoder's is not counted."""
 
 
 @dataclass(frozen=True)

@@ -2,23 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 
-from shapeinfer.dims import Cond, Dim, Real, Size, same
+from shapeinfer.dims import Cond, Dim, Real, Size
 from shapeinfer.dims.reals import InexactError
-from shapeinfer.graph import INT32, INT64, Array, DType, Op
+from shapeinfer.graph import Array, DType, Op
 from shapeinfer.ops.shared.bases import Labelled
 from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.relations import broadcast
-from shapeinfer.ops.shared.spans import is_small, ranges_between
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 Span = tuple[Size, Size]
+_STEADY = frozenset(
+    (
+        "Abs",
+        "Ceil",
+        "Div",
+        "Exp",
+        "Floor",
+        "Log",
+        "Log1p",
+        "Relu",
+        "Round",
+        "Sigmoid",
+        "Sqrt",
+        "Tanh",
+    )
+)
 
 
 class Elementwise(Op):
@@ -33,52 +48,35 @@ class Elementwise(Op):
         raise InexactError
 
     def values(self, s: Solver, *arrays: Array) -> Any:
-        assert s.step is not None
-        dtypes: list[Any] = [tensor and tensor.known.dtype for tensor in s.step.inputs]
-
-        result_dtype = s.step.outputs[0].known.dtype
+        dtypes: list[Any] = [tensor and tensor.dtype for tensor in s.operands]
 
         def one(*elements: Any) -> Any:
             if not any(isinstance(element, Dim | Cond | Real) for element in elements):
                 numbers = (e if e is None else np.array(e, d) for e, d in zip(elements, dtypes))
                 return np.asarray(self.eval(*numbers)).item()
             try:
-                return _unless_it_wraps(s, self.on_formulas(s, *elements), result_dtype)
+                return self.on_formulas(s, *elements)
             except InexactError:
                 return None
 
         return np.frompyfunc(one, len(arrays), 1)(*arrays)
 
-    def is_monotone(self, s: Solver, spans: list[Span]) -> bool:
-        """Whether it is so for operands with these spans."""
-        return self.monotone
+    @property
+    def is_steady(self) -> bool:
+        """Whether its extremes lie where each operand is 0 or at one of its own."""
+        return self.monotone or self.name in _STEADY
 
-    def _follow_span(self, s: Solver, inputs: Sequence[Tensor | None], y: Tensor) -> None:
-        if not y.is_integer or is_small(y):
-            return
-        spans = [span for x in inputs if x and (span := x.span)]
-        varying = sum(not same(*span) for span in spans)
-        if len(spans) == sum(map(bool, inputs)) and varying <= 1 and self.is_monotone(s, spans):
-            ends = zip(*(x.span if x and x.span else (None, None) for x in inputs))
-            ranges_between(s, y, *(self.on_formulas(s, *operands) for operands in ends))
+    def element_at(self, p: Probe, index: Index, *tensors: Any) -> Any:
+        return p.applied(self, p.operands, index)
 
-
-def _unless_it_wraps(s: Solver, element: Any, dtype: DType | None) -> Any:
-    """Sizes fit in 32 bits, but can leave a narrower type, or go below an unsigned one."""
-    if dtype is None or dtype.kind not in "iu":
-        return element
-    limits = np.iinfo(dtype)
-    if dtype in (INT32, INT64):
-        return element if s.stays_within(element, int(limits.max)) else None
-    below_the_top = dtype.itemsize >= 4 or s.proves(element <= int(limits.max))
-    return element if below_the_top and s.proves(element >= int(limits.min)) else None
+    def _follow_span(self, *args: Any) -> None:
+        return None
 
 
 class Unary(Elementwise):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
         s.equals(y.dtype, x.dtype if self.result_dtype is None else self.result_dtype)
         s.equals(y.shape, x.shape)
-        self._follow_span(s, [x], y)
 
 
 class Binary(Elementwise):
@@ -86,14 +84,12 @@ class Binary(Elementwise):
         s.same_dtype(a, b)
         s.equals(y.dtype, a.dtype if self.result_dtype is None else self.result_dtype)
         yield from broadcast(s, y, a, b)
-        self._follow_span(s, [a, b], y)
 
 
 class Variadic(Elementwise):
     def rules(self, s: Solver, first: Tensor, others: list[Tensor], y: Tensor) -> Rules:
         s.same_dtype(first, *others, y)
         yield from broadcast(s, y, first, *others)
-        self._follow_span(s, [first, *others], y)
 
 
 @dataclass(frozen=True)
@@ -111,6 +107,9 @@ class Map(Labelled):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
         s.equals(y.dtype, x.dtype if self.dtype is None else self.dtype)
         s.equals(y.shape, x.shape)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        return p.mapped(self.eval, x, index) if self.kernel and self.label in _STEADY else None
 
     def eval(self, x: Array) -> Any:
         if self.kernel is None:

@@ -12,14 +12,9 @@ from shapeinfer.graph import INT64, Array, Op, Shape
 from shapeinfer.ops.casts import count_in
 from shapeinfer.ops.shared.bases import Waits
 from shapeinfer.ops.shared.numerics import along_axis
-from shapeinfer.ops.shared.spans import (
-    counts_through,
-    each_on_axis,
-    indices_in_range,
-    is_small,
-    keep_span,
-)
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.ops.shared.relations import with_dim
+from shapeinfer.ops.shared.spans import indices_in_range
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 from shapeinfer.solver.records import Rejected
 
 
@@ -33,9 +28,12 @@ class Gather(Op):
 
     def rules(self, s: Solver, x: Tensor, indices: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
-        if self.batch_dims >= 0 and None in (x.known.shape, indices.known.shape):
-            s.equals(y.rank, x.rank + indices.rank - 1 - self.batch_dims)
-        dims, picks = yield s.given(x.shape, indices.shape)
+
+        def ranks() -> None:
+            if self.batch_dims >= 0:
+                s.equals(y.rank, x.rank + indices.rank - 1 - self.batch_dims)
+
+        dims, picks = yield s.given(x.shape, indices.shape, meanwhile=ranks)
         axis = s.axis(self.axis, len(dims))
         batch = self.batch_dims + len(picks) * (self.batch_dims < 0)
         if not 0 <= batch <= min(axis, len(picks)):
@@ -43,8 +41,13 @@ class Gather(Op):
         s.equals(dims[:batch], picks[:batch], "the batch axes must agree")
         indices_in_range(s, indices, dims[axis])
         s.equals(y.shape, [*dims[:axis], *picks[batch:], *dims[axis + 1 :]])
-        if y.is_integer and not is_small(y):
-            _follow_span(s, x, axis, indices, y)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, indices: Tensor, y: Tensor) -> Any:
+        dims, rank = p.dims(x), len(p.dims(indices))
+        axis, batch = self.axis % len(dims), self.batch_dims + rank * (self.batch_dims < 0)
+        after = axis + rank - batch
+        pick = p.at(indices, [*index[:batch], *index[axis:after]])
+        return p.at(x, [*index[:axis], p.from_the_front(pick, dims[axis]), *index[after:]])
 
     def eval(self, x: Array, indices: Array) -> Any:
         axis, indices = self.axis % x.ndim, indices.astype(INT64, copy=False)
@@ -58,14 +61,6 @@ class Gather(Op):
         return y
 
 
-def _follow_span(s: Solver, x: Tensor, axis: int, indices: Tensor, y: Tensor) -> None:
-    uniform = x.known.span is not None and same(*x.known.span)
-    if uniform or same(x.shape[axis], 1):
-        keep_span(s, y, x)
-    elif x.known.value is not None and (span := indices.span) and s.proves(span[0] >= 0):
-        counts_through(s, y, x, axis, *span)
-
-
 @dataclass(frozen=True)
 class GatherElements(Op):
     """One element for each index, which replaces its own position along `axis`."""
@@ -77,6 +72,11 @@ class GatherElements(Op):
         s.equals(y.dtype, x.dtype)
         s.equals(y.shape, indices.shape)
         yield from element_indices_fit(s, x, indices, self.axis)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, indices: Tensor, y: Tensor) -> Any:
+        axis = self.axis % len(index)
+        pick = p.from_the_front(p.at(indices, index), p.dims(x)[axis])
+        return p.at(x, with_dim(index, axis, pick))
 
     def eval(self, x: Array, indices: Array) -> Any:
         return x[element_positions(indices, self.axis)]
@@ -120,6 +120,13 @@ class GatherND(Op):
         depth = yield from coordinates_fit(s, indices, dims[batch:])
         s.equals(y.shape, [*picks[:-1], *dims[batch + depth :]])
 
+    def element_at(self, p: Probe, index: Index, x: Tensor, indices: Tensor, y: Tensor) -> Any:
+        *outer, depth = p.dims(indices)
+        row, dims = index[: len(outer)], p.dims(x)[self.batch_dims :]
+        assert isinstance(depth, int)
+        picks = (p.from_the_front(p.at(indices, [*row, k]), dims[k]) for k in range(depth))
+        return p.at(x, [*row[: self.batch_dims], *picks, *index[len(outer) :]])
+
     def eval(self, x: Array, indices: Array) -> Any:
         outer = indices.shape[:-1]
         samples = np.indices(outer, sparse=True)[: self.batch_dims]
@@ -133,11 +140,8 @@ def coordinates_fit(s: Solver, indices: Tensor, dims: Shape) -> Waits[int]:
     if not s.require(length <= len(dims), "an index of {} coordinates needs as many axes", length):
         raise Rejected
     depth: int = yield s.given(length)
-    if depth == 1:
-        indices_in_range(s, indices, dims[0])
-    elif (value := indices.known.value) is not None:
-        for axis in range(depth):
-            each_on_axis(s, value[..., axis].flat, dims[axis])
+    for axis in range(depth):
+        indices_in_range(s, indices, dims[axis], column=axis)
     return depth
 
 
@@ -163,6 +167,11 @@ class OneHot(Op):
         s.equals(y.shape, [*dims[:axis], None, *dims[axis:]])
         (classes,) = yield s.given(depth.elements)
         s.equals(y.shape[axis], s.new_dim(count_in(s, depth, classes)))
+
+    def element_at(
+        self, p: Probe, index: Index, indices: Tensor, depth: Tensor, values: Tensor, y: Tensor
+    ) -> Any:
+        return p.somewhere(values)
 
     def eval(self, indices: Array, depth: Array, values: Array) -> Any:
         count, axis = int(depth.item()), self.axis % (indices.ndim + 1)

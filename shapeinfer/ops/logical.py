@@ -14,7 +14,7 @@ from shapeinfer.graph import BOOL, STRING, Array, Fact, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.elementwise import Binary, Elementwise, Unary
 from shapeinfer.ops.shared.relations import broadcast
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 _RELATIONS = {
     "==": operator.eq,
@@ -97,6 +97,17 @@ class Where(Elementwise):
     def eval(self, test: Array, yes: Array, no: Array) -> Any:
         return np.where(test, yes, no)
 
+    def element_at(self, p: Probe, index: Index, *tensors: Any) -> Any:
+        test, yes, no, _ = tensors
+        return p.either(
+            self._test_at(p, test, index),
+            lambda: p.aligned(yes, index),
+            lambda: p.aligned(no, index),
+        )
+
+    def _test_at(self, p: Probe, test: Tensor, index: Index) -> Any:
+        return p.aligned(test, index)
+
     def on_formulas(self, s: Solver, test: Test, yes: Any, no: Any) -> Any:
         if isinstance(test, bool):
             return yes if test else no
@@ -119,6 +130,9 @@ class SelectRows(Where):
 
     def eval(self, test: Array, yes: Array, no: Array) -> Any:
         return np.where(_by_rows(test, yes), yes, no)
+
+    def _test_at(self, p: Probe, test: Tensor, index: Index) -> Any:
+        return p.at(test, index[: len(p.dims(test))])
 
     def values(self, s: Solver, *arrays: Array) -> Any:
         return super().values(s, _by_rows(*arrays[:2]), *arrays[1:])

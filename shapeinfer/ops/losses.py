@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from shapeinfer.dims import Dim
 from shapeinfer.graph import Op
 from shapeinfer.solver import Rules, Solver, Tensor
 
@@ -19,9 +18,10 @@ class NegativeLogLikelihood(Op):
         s.same_dtype(scores, weights, loss)
         s.equals(loss.shape, () if self.reduces else labels.shape)
         s.rank_at_least(scores, 2)
-        if isinstance(scores.rank, Dim):
-            s.equals(scores.rank, labels.rank + 1)
-        batch, classes, *places = yield s.given(scores.shape)
+        batch, classes, *places = yield s.given(
+            scores.shape, meanwhile=lambda: s.equals(scores.rank, labels.rank + 1)
+        )
+        s.may_fail("{} must name one of the {} classes, or the ignored one", labels, classes)
         s.equals(labels.shape, [batch, *places], "each set of scores has one label")
         if weights is not None:
             s.equals(weights.shape, [classes], "each class has one weight")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from shapeinfer.graph import INT64, Op
+from shapeinfer.graph import INT64, Op, Operand
 from shapeinfer.ops.shared.bases import Labelled
 from shapeinfer.ops.shared.relations import broadcast
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -49,3 +49,6 @@ class Gradient(Op):
             s.reject("each of its {} variables needs an input, and has one output", self.count)
         for x, gradient in zip(inputs, outputs):
             s.like(gradient, x)
+
+    def cost(self, *_: Operand) -> None:
+        """The backward pass is not counted."""

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size, Test, any_of, maximum, minimum, same
+from shapeinfer.dims import Size, Test, all_of, any_of, maximum, minimum, same
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.shared.numerics import zero_of
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,6 @@ class Pad(Op):
         s.equals(y.rank, x.rank)
         reason = "each padded axis has two pads"
         s.equals(pads.size, 2 * (x.rank if axes is None else axes.size), reason)
-        if axes is None and x.known.shape is None and isinstance(pads.size, int):
-            s.shape(x, pads.size // 2)
         dims, amounts, listed = yield s.given(x.shape, pads.elements, axes and axes.ints)
         where = s.axes(range(len(dims)) if listed is None else listed, len(dims))
         borders = list(zip(where, amounts, amounts[len(where) :]))
@@ -51,6 +49,23 @@ class Pad(Op):
             for axis, before, after in borders:
                 if not (same(before, 0) and same(after, 0)):
                     self._can_copy(s, dims[axis], before, after, empty)
+
+    def element_at(self, p: Probe, index: Index, *tensors: Any) -> Any:
+        x, pads, value, axes, y = tensors
+        dims, own = p.dims(x), list(index)
+        where = [a % len(dims) for a in p.numbers(axes)] if axes else range(len(dims))
+        if self.mode != "constant":
+            return p.somewhere(x, [None if a in where else at for a, at in enumerate(index)])
+        for axis, before in zip(where, p.formulas(pads)):
+            own[axis] -= before
+            p.symbols.mark(own[axis], 0)
+            p.symbols.mark(own[axis], dims[axis])
+        inside = all_of(*(all_of(own[axis] >= 0, own[axis] < dims[axis]) for axis in where))
+        return p.either(
+            inside,
+            lambda: p.at(x, own),
+            lambda: p.only(value) if value else zero_of(y.dtype).item(),
+        )
 
     def _can_copy(self, s: Solver, size: Size, before: Size, after: Size, empty: Test) -> None:
         """The border is made of the elements that cutting leaves."""
@@ -76,8 +91,8 @@ class Pad(Op):
     def values(
         self, s: Solver, x: Array, pads: Array, value: Array | None, axes: Array | None
     ) -> Any:
-        assert s.step is not None and s.step.outputs[0].known.dtype is not None
-        fill = zero_of(s.step.outputs[0].known.dtype) if value is None else value
+        dtype: Any = s.result.dtype
+        fill = zero_of(dtype) if value is None else value
         return self.eval(x.astype(object), pads, fill.astype(object), axes)
 
 

@@ -18,9 +18,7 @@ from shapeinfer.ops.arithmetic import Add, Max, Min, Mul
 from shapeinfer.ops.elementwise import Elementwise
 from shapeinfer.ops.logical import And, Or
 from shapeinfer.ops.shared.numerics import log_sum_exp, widened
-from shapeinfer.ops.shared.relations import has_axis
-from shapeinfer.ops.shared.spans import filled_with, is_small, ranges_between
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 
 def _extremes(dtype: DType) -> tuple[Any, Any]:
@@ -67,17 +65,21 @@ class Reduce(Op):
 
     def rules(self, s: Solver, x: Tensor, axes: Tensor | None, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
-        if self.keep_dims and (x.known.shape is None or (axes and axes.known.value is None)):
-            s.equals(y.rank, x.rank)
-        listed = (yield s.given(axes and axes.elements)) or []
+        listed: list[Any] = []
+
+        def ranks() -> None:
+            if self.keep_dims:
+                s.equals(y.rank, x.rank)
+            elif listed and _are_distinct(listed):
+                s.equals(x.rank, y.rank + len(listed))
+
+        listed += (yield s.given(axes and axes.elements, meanwhile=ranks)) or []
         if not listed and self.empty_is_noop:
             s.equals(y.shape, x.shape)
             return
         if not listed and not self.keep_dims:
             s.equals(y.shape, [])
-        elif not self.keep_dims and x.known.shape is None and _are_distinct(listed):
-            s.equals(x.rank, y.rank + len(listed))
-        dims = yield s.given(x.shape)
+        dims = yield s.given(x.shape, meanwhile=ranks)
         if not all(isinstance(axis, int) for axis in listed):
             if self.keep_dims or len(listed) == 1:
                 s.equals(y.shape, self._at_run_time(s, dims, listed))
@@ -85,8 +87,6 @@ class Reduce(Op):
             listed = yield s.given(listed)
         gone = {s.axis(axis, len(dims)) for axis in listed or range(len(dims))}
         s.equals(y.shape, _reduced(dims, gone, self.keep_dims))
-        if x.known.span is not None and x.known.value is None:
-            self._follow_span(s, x.known.span, product(dims[axis] for axis in gone), y)
 
     def _at_run_time(self, s: Solver, dims: Shape, axes: list[Size]) -> list[Size]:
         """The result's dims, as formulas of axes that are no constants."""
@@ -99,12 +99,17 @@ class Reduce(Op):
             return [choose(any_of(*(p == i for p in places)), 1, d) for i, d in enumerate(dims)]
         return [choose(places[0] > i, dims[i], dims[i + 1]) for i in range(rank - 1)]
 
-    def _follow_span(self, s: Solver, span: tuple[Size, Size], count: Size, y: Tensor) -> None:
-        low, high = span
-        if self.kind == "sum" and same(low, high):
-            filled_with(s, y, low * count)
-        elif self.kind in ("min", "max") and same(y.size, 1) and s.proves(count >= 1):
-            filled_with(s, y, high if self.kind == "max" else low)
+    def element_at(self, p: Probe, index: Index, x: Tensor, axes: Tensor | None, y: Tensor) -> Any:
+        dims, listed = p.dims(x), p.numbers(axes) if axes else []
+        gone = {a % len(dims) for a in listed or range(0 if self.empty_is_noop else len(dims))}
+        kept = iter(at for a, at in enumerate(index) if not (self.keep_dims and a in gone))
+        own = [None if axis in gone else next(kept) for axis in range(len(dims))]
+        count = product(dims[axis] for axis in gone)
+        if self.kind == "sum":
+            return p.totalled(x, own, count)
+        if self.kind in ("min", "max") and p.proves(count >= 1):
+            return p.greatest(x, own, self.kind == "max")
+        return None
 
     def _axes(self, x: Array, axes: Array | None) -> tuple[int, ...]:
         if axes is None or not axes.size:
@@ -116,10 +121,9 @@ class Reduce(Op):
         return np.asarray(y).astype(x.dtype)
 
     def values(self, s: Solver, x: Array, axes: Array | None) -> Any:
-        assert s.step is not None
-        y = s.step.outputs[0]
-        fold = (_BOOL_FOLDS if y.known.dtype == BOOL else _FOLDS).get(self.kind)
-        is_float = not (y.is_integer or y.known.dtype == BOOL)
+        y = s.result
+        fold = (_BOOL_FOLDS if y.dtype == BOOL else _FOLDS).get(self.kind)
+        is_float = not (y.is_integer or y.dtype == BOOL)
         if fold is None or (is_float and not same(y.size, 1)):
             raise InexactError
         gone = self._axes(x, axes)
@@ -162,6 +166,9 @@ class ArgReduce(Op):
         searchable = any_of(dims[axis] >= 1, *(dim == 0 for dim in y.shape))
         s.require(searchable, "an empty axis has no greatest or least element")
 
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        return p.within(0, p.dims(x)[self.axis] - 1)
+
     def eval(self, x: Array) -> Any:
         find = np.argmax if self.is_max else np.argmin
         ordered = np.flip(x, self.axis) if self.last_wins else x
@@ -189,15 +196,15 @@ class Cumulative(Op):
     def rules(self, s: Solver, x: Tensor, axis: Tensor, y: Tensor) -> None:
         s.like(y, x)
         s.equals(axis.size, 1, "the axis is one number")
-        known = axis.span
-        if known is None or not isinstance(known[0], int):
-            return
-        has_axis(s, x, known[0])
-        span = x.span
-        if self.kind == "sum" and span and same(*span) and not is_small(y):
-            skipped = int(self.exclusive)
-            first, last = 1 - skipped, x.shape[known[0]] - skipped
-            ranges_between(s, y, span[0] * first, span[0] * last)
+        s.each_within(
+            axis, -x.rank, x.rank - 1, "the axes {} to {} must be those of rank {}", x.rank
+        )
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, axis: Tensor, y: Tensor) -> Any:
+        along = p.numbers(axis)[0] % len(index)
+        before = p.dims(x)[along] - 1 - index[along] if self.reverse else index[along]
+        own = [None if a == along else at for a, at in enumerate(index)]
+        return p.totalled(x, own, before + (not self.exclusive)) if self.kind == "sum" else None
 
     def eval(self, x: Array, axis: Array) -> Any:
         join, nothing = _SCANS[self.kind]
@@ -208,7 +215,6 @@ class Cumulative(Op):
         return np.moveaxis(totals[::step], 0, int(axis.item())).astype(x.dtype)
 
     def values(self, s: Solver, x: Array, axis: Array) -> Any:
-        assert s.step is not None
-        if not s.step.outputs[0].is_integer:
+        if not s.result.is_integer:
             raise InexactError
         return self.eval(x, axis)

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Kind, Size, any_of, choose, maximum, product, same
+from shapeinfer.dims import Size, any_of, choose, maximum, product, same
 from shapeinfer.graph import Array, Op, Shape
 from shapeinfer.knowledge.algebra import cancel
 from shapeinfer.ops.shared.element_counts import cancel_dims, same_count
 from shapeinfer.ops.shared.relations import broadcast_shapes, broadcasts_to
-from shapeinfer.ops.shared.spans import keep_span
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,9 @@ class Reshape(Op):
 
     def rules(self, s: Solver, x: Tensor, shape: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
-        length = s.shape(shape, 1)[0]
-        if not isinstance(length, int):
-            s.equals(y.rank, length)
-        target: list[Size] = yield s.given(shape.elements)
-        source = x.shape if isinstance(x.shape, tuple) else (x.size,)
+        (length,) = s.shape(shape, 1)
+        target = yield s.given(shape.elements, meanwhile=lambda: s.equals(y.rank, length))
+        source = x.factors
         rest = [axis for axis, size in enumerate(target) if same(size, -1)]
         if len(rest) > 1:
             s.reject("the target {} has more than one -1", tuple(target))
@@ -45,20 +42,22 @@ class Reshape(Op):
         else:
             for axis in unsure:
                 others = product(dims[:axis] + dims[axis + 1 :])
-                alone = len(unsure) == 1 and not s.mentions([target[axis]], Kind.VALUE)
+                alone = len(unsure) == 1 and s.is_formula(target[axis])
                 left = product(source) // maximum(others, 1) if alone else s.decided_by(shape)
                 dims[axis] = s.as_dim(choose(target[axis] < 0, left, dims[axis]))
             same_count(s, source, tuple(map(s.as_dim, dims)))
         s.equals(y.shape, dims)
-        keep_span(s, y, x)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, shape: Tensor, y: Tensor) -> Any:
+        return p.reshaped(x, index)
 
     def _dim(self, s: Solver, x: Tensor, axis: int, size: Size) -> Size:
         if self.allow_zero or s.proves(size != 0):
             return size
-        if isinstance(x.rank, int) and axis >= x.rank:
+        if s.proves(x.rank <= axis):
             reason = "a 0 in the target copies axis {}, which {} does not have"
             return size if s.require(size != 0, reason, axis, x) else s.unknown()
-        if isinstance(x.rank, int) or same(size, 0):
+        if s.proves(x.rank > axis) or same(size, 0):
             return choose(size == 0, x.shape[axis], size)
         return choose(size == 0, s.unknown(), size)
 
@@ -88,6 +87,9 @@ class ReshapeTo(_ToDims):
         s.equals(y.shape, self.dims)
         same_count(s, (yield s.given(x.shape)), self.dims)
 
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        return p.reshaped(x, index)
+
     def eval(self, x: Array) -> Array:
         return x.reshape(_numbers(self.dims))
 
@@ -99,6 +101,9 @@ class BroadcastTo(_ToDims):
         s.equals(y.dtype, x.dtype)
         s.equals(y.shape, self.dims)
         broadcasts_to(s, (yield s.given(x.shape)), self.dims, "the input")
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        return p.aligned(x, index)
 
     def eval(self, x: Array) -> Array:
         return np.broadcast_to(x, _numbers(self.dims))
@@ -135,13 +140,12 @@ class Flatten(Op):
 
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
-        if not isinstance(x.shape, tuple):
-            s.equals(y.rank, 2)
-            s.equals(y.size, x.size)
-        dims = yield s.given(x.shape)
+        dims = yield s.given(x.shape, meanwhile=lambda: s.equals(product(s.shape(y, 2)), x.size))
         axis = self.axis if self.axis == len(dims) else s.axis(self.axis, len(dims))
         s.equals(y.shape, [product(dims[:axis]), product(dims[axis:])])
-        keep_span(s, y, x)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        return p.reshaped(x, index)
 
     def eval(self, x: Array) -> Array:
         return x.reshape(math.prod(x.shape[: self.axis]), math.prod(x.shape[self.axis :]))
@@ -158,10 +162,14 @@ class Expand(Op):
 
     def rules(self, s: Solver, x: Tensor, shape: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
-        s.equals(y.rank, maximum(x.rank, s.shape(shape, 1)[0]))
-        dims, target = yield s.given(x.shape, shape.elements)
+        s.require(shape.rank <= 1, "{} must be a vector or a scalar", shape)
+        dims, target = yield s.given(
+            x.shape, shape.elements, meanwhile=lambda: s.equals(y.rank, maximum(x.rank, shape.size))
+        )
         s.equals(y.shape, broadcast_shapes(s, dims, [s.new_dim(size) for size in target]))
-        keep_span(s, y, x)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, shape: Tensor, y: Tensor) -> Any:
+        return p.aligned(x, index)
 
     def eval(self, x: Array, shape: Array) -> Array:
         return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(map(int, shape.flat))))
@@ -182,7 +190,12 @@ class Tile(Op):
         for count in counts:
             s.require(count >= 0, "an axis cannot be repeated {} times", count)
         s.equals(y.shape, [dim * count for dim, count in zip(dims, counts)])
-        keep_span(s, y, x)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, repeats: Tensor, y: Tensor) -> Any:
+        runs = zip(index, p.formulas(repeats), p.dims(x))
+        return p.at(
+            x, [at if same(n, 1) else p.symbols.split(at, [n, dim])[1] for at, n, dim in runs]
+        )
 
     def eval(self, x: Array, repeats: Array) -> Array:
         if repeats.size != x.ndim:
@@ -198,9 +211,9 @@ class ReshapeEmpty(Reshape):
 
     def rules(self, s: Solver, x: Tensor, shape: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, x.dtype)
-        if shape.known.value is None:
-            s.equals(y.rank, s.shape(shape, 1)[0])
-        target: list[Size] = yield s.given(shape.elements)
+        target = yield s.given(
+            shape.elements, meanwhile=lambda: s.equals(y.rank, s.shape(shape, 1)[0])
+        )
         others = [size for size in target if not same(size, -1)]
         if len(others) != len(target) - 1 or all(s.proves(size != 0) for size in others):
             yield from super().rules(s, x, shape, y)
@@ -211,7 +224,6 @@ class ReshapeEmpty(Reshape):
         source = yield s.given(x.shape)
         s.equals(y.shape[axis], _rest(s, list(source), others))
         same_count(s, source, tuple(y.shape))
-        keep_span(s, y, x)
 
     def eval(self, x: Array, shape: Array) -> Array:
         target = [int(size) for size in shape.flat]
@@ -247,7 +259,9 @@ class ExpandOneWay(Op):
         s.equals(y.shape, (yield s.given(shape.elements)))
         dims, target = yield s.given(x.shape, y.shape)
         broadcasts_to(s, dims, target, "the input")
-        keep_span(s, y, x)
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, shape: Tensor, y: Tensor) -> Any:
+        return p.aligned(x, index)
 
     def eval(self, x: Array, shape: Array) -> Array:
         return np.broadcast_to(x, tuple(map(int, shape.flat)))

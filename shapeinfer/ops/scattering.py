@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import all_of, any_of
 from shapeinfer.graph import FLOAT64, Array, DType, Op
 from shapeinfer.ops.gathering import (
     coordinates,
@@ -16,8 +15,7 @@ from shapeinfer.ops.gathering import (
     element_positions,
 )
 from shapeinfer.ops.shared.relations import with_dim
-from shapeinfer.ops.shared.spans import known_span
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 # How an update joins the element that is there.
 _JOINS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -33,6 +31,13 @@ def _scattered(x: Array, positions: tuple[Array, ...], updates: Array, reduction
     else:
         _JOINS[reduction].at(y, positions, updates)
     return y
+
+
+def _kept_or_written(p: Probe, index: Index, reduction: str, *tensors: Tensor) -> Any:
+    x, _, updates, _ = tensors
+    if reduction not in ("none", "min", "max"):
+        return None
+    return p.either(p.within(0, 1) >= 1, lambda: p.at(x, index), lambda: p.somewhere(updates))
 
 
 def _averaged(x: Array, positions: tuple[Array, ...], updates: Array) -> Array:
@@ -62,6 +67,9 @@ class ScatterND(Op):
         depth = yield from coordinates_fit(s, indices, dims)
         s.equals(updates.shape, [*picks[:-1], *dims[depth:]], reason)
 
+    def element_at(self, p: Probe, index: Index, *tensors: Tensor) -> Any:
+        return _kept_or_written(p, index, self.reduction, *tensors)
+
     def eval(self, x: Array, indices: Array, updates: Array) -> Array:
         if updates.shape != indices.shape[:-1] + x.shape[indices.shape[-1] :]:
             raise ValueError(f"updates of shape {updates.shape} do not fit the indices")
@@ -84,6 +92,9 @@ class ScatterElements(Op):
         s.same_dtype(x, updates)
         s.equals(updates.shape, indices.shape, "each index has one update")
         yield from element_indices_fit(s, x, indices, self.axis)
+
+    def element_at(self, p: Probe, index: Index, *tensors: Tensor) -> Any:
+        return _kept_or_written(p, index, self.reduction, *tensors)
 
     def eval(self, x: Array, indices: Array, updates: Array) -> Array:
         if updates.shape != indices.shape:
@@ -114,9 +125,8 @@ class TensorScatter(Op):
         if starts is None:
             return
         s.equals(starts.shape, dims[:1], "each sample has one write index")
-        if not self.circular and (span := known_span(s, starts)):
-            fits = any_of(dims[0] == 0, all_of(span[0] >= 0, span[1] + length <= room))
-            s.require(fits, "an update of {} at {} must fit in {}", length, span[1], room)
+        reason = "at the starts {} to {}, an update of {} must fit in {}"
+        s.each_within(starts, 0, None if self.circular else room - length, reason, length, room)
 
     def eval(self, cache: Array, update: Array, starts: Array | None = None) -> Array:
         y = cache.copy()

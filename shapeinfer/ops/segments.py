@@ -38,6 +38,10 @@ class Segment(Op):
         s.equals(dims[: len(groups)], groups, "each row has one id")
         (rows,) = [ids_needed(s, [ids])] if count is None else (yield s.given(count.elements))
         s.equals(y.shape, [rows, *dims[len(groups) :]])
+        if count is not None:
+            s.each_within(ids, None, rows - 1, "the ids {} to {} must be below {}", rows)
+        elif (numbers := s.constant(ids)) is None or (np.diff(numbers, prepend=0) < 0).any():
+            s.may_fail("the ids in {} must be sorted, and not negative", ids)
 
     def eval(self, x: Array, ids: Array, count: Array | None = None) -> Array:
         rows = int(ids.max(initial=-1)) + 1 if count is None else count.item()
@@ -81,6 +85,7 @@ class Partition(Op):
         s.same_dtype(x, *parts)
         dims, groups = yield s.given(x.shape, ids.shape)
         s.equals(dims[: len(groups)], groups, "each row has one id")
+        s.each_within(ids, 0, self.count - 1, "the ids {} to {} must be below {}", self.count)
         value = constant_in(ids)
         sizes: list[Size] = []
         for number in range(self.count - 1):
@@ -110,6 +115,7 @@ class Stitch(Op):
         for ids, part in zip(places, parts):
             groups, dims = yield s.given(ids.shape, part.shape)
             s.equals(dims[: len(groups)], groups, "each row has one index")
+            s.each_within(ids, 0, None, "the indices {} to {} cannot be negative")
             s.equals(y.shape, [None, *dims[len(groups) :]], "all rows must have one shape")
         s.equals(y.shape[0], ids_needed(s, places))
 
@@ -139,6 +145,7 @@ class Bincount(Op):
         s.equals(size.size, 1, "the number of bins is one number")
         dims, (bins,) = yield s.given(x.shape if self.by_row else (), size.elements)
         s.equals(y.shape, [*dims[:-1], bins])
+        s.each_within(x, 0, None, "the counted values {} to {} cannot be negative")
 
     def eval(self, x: Array, size: Array, weights: Array) -> Array:
         values = np.atleast_1d(x) if self.by_row else x.ravel()

@@ -14,11 +14,10 @@ from shapeinfer.dims import (
     Dim,
     Real,
     Size,
-    all_of,
-    any_of,
     choose,
     maximum,
     minimum,
+    product,
     same,
     total,
 )
@@ -26,8 +25,8 @@ from shapeinfer.graph import INT32, INT64, Array, DType, Op, Shape
 from shapeinfer.ops.shared.bases import Waits
 from shapeinfer.ops.shared.numerics import overlaps, widened
 from shapeinfer.ops.shared.relations import constant_in, with_dim
-from shapeinfer.ops.shared.spans import is_small, known_span
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.ops.shared.spans import known_span
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,18 @@ class NonZero(Op):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
         rows = maximum(x.rank, 1) if self.scalar_as_vector else x.rank
         s.equals(y.dtype, INT64)
-        s.equals(y.shape, [rows, count := _count_nonzero(s, x)])
-        if same(x.rank, 1) and same(count, x.size) and not is_small(y):
-            s.span(y, 0, count - 1)  # how old exporters write a range
+        s.equals(y.shape, [rows, _count_nonzero(s, x)])
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        (row, column), dims = index, p.dims(x) or [1]
+        if same(p.dims(y)[1], p.simplify(product(dims))):  # how old exporters write a range
+            places = p.symbols.split(column, dims)
+        else:
+            places = [p.within(0, dim - 1) for dim in dims]
+        element = places[-1]
+        for axis in reversed(range(len(dims) - 1)):
+            element = choose(row <= axis, places[axis], element)
+        return element
 
     def eval(self, x: Array) -> Array:
         return np.argwhere(np.atleast_1d(x) if self.scalar_as_vector else x).T.astype(INT64)
@@ -53,14 +61,16 @@ class NonZero(Op):
 
 def _count_nonzero(s: Solver, x: Tensor) -> Size:
     """A formula where the elements are known, and else one data symbol for each tensor."""
-    value, span = x.fact.value, x.known.span
+    if (numbers := s.constant(x)) is not None:
+        return int(np.count_nonzero(numbers))
+    value = x.fact.value
     if value is not None and not any(isinstance(element, Real) for element in value.flat):
         tests = (
             e != 0 if isinstance(e, Dim) else e if isinstance(e, Cond) else bool(e)
             for e in value.flat
         )
         return s.as_dim(total(choose(test, 1, 0) for test in tests), at_most=x.size)
-    if span is not None and s.proves(span[0] >= 1):
+    if s.is_everywhere(x, True):
         return x.size
     return s.data_dim(at_most=x.size, key=(_count_nonzero, x))
 
@@ -86,9 +96,21 @@ class Compress(Op):
             count = s.data_dim(at_most=minimum(length, dims[axis]))
         s.equals(y.shape, with_dim(dims, axis, count))
 
+    def element_at(self, p: Probe, index: Index, x: Tensor, keep: Tensor, y: Tensor) -> Any:
+        return p.somewhere(x, _but(index, self.axis))
+
     def eval(self, x: Array, keep: Array) -> Any:
         size = x.size if self.axis is None else x.shape[self.axis]
         return np.compress(keep[:size].astype(bool), x, self.axis)
+
+
+def _but(index: Index, axis: int | None) -> list[Size | None] | None:
+    """The index, open along the axis; without an axis, open along all."""
+    return (
+        None
+        if axis is None
+        else [None if a == axis % len(index) else i for a, i in enumerate(index)]
+    )
 
 
 def _along(s: Solver, x: Tensor, axis: int | None) -> Waits[tuple[Shape, int]]:
@@ -117,10 +139,17 @@ class TopK(Op):
         s.equals(indices.shape, y.shape)
         dims, (count,) = yield s.given(x.shape, k.elements)
         axis = s.axis(self.axis, len(dims))
-        count = s.as_dim(count, at_most=dims[axis])
         s.require(count <= dims[axis], "k is {}, and the axis has {} elements", count, dims[axis])
+        count = s.as_dim(s.simplify(count), at_most=dims[axis])
         for output in (y, indices):
             s.equals(output.shape, with_dim(dims, axis, count))
+
+    def element_at(
+        self, p: Probe, index: Index, x: Tensor, k: Tensor, y: Tensor, indices: Tensor
+    ) -> Any:
+        if p.output is y:
+            return p.somewhere(x, _but(index, self.axis))
+        return p.within(0, p.dims(x)[self.axis] - 1)
 
     def eval(self, x: Array, k: Array) -> tuple[Array, Array]:
         axis, count = self.axis, int(k.item())
@@ -153,7 +182,8 @@ class Unique(Op):
             s.shape(output, 1)
         dims, axis = yield from _along(s, x, self.axis)
         size, value = dims[axis], constant_in(x)
-        if value is not None:
+        # Runtimes differ on whether NaN equals itself, and 0 equals -0.
+        if value is not None and not _has_unsure_equals(value):
             count: Size = len(self.eval(value)[1])
         else:
             count = s.data_dim(size, int(s.proves(size >= 1)), key=(Unique, self.axis, x))
@@ -161,12 +191,31 @@ class Unique(Op):
         for output, length in ((firsts, count), (inverse, size), (counts, count)):
             s.equals(output.shape, [length])
 
+    def element_at(
+        self,
+        p: Probe,
+        index: Index,
+        x: Tensor,
+        y: Tensor,
+        firsts: Tensor,
+        inverse: Tensor,
+        counts: Tensor,
+    ) -> Any:
+        if p.output is y:
+            return p.somewhere(x, _but(index, self.axis))
+        size = p.dims(firsts if p.output is inverse else inverse)[0]
+        return p.within(1, size) if p.output is counts else p.within(0, size - 1)
+
     def eval(self, x: Array) -> tuple[Array, ...]:
         keys = np.unique(widened(x), return_inverse=True)[1].reshape(x.shape)  # strings too
         _, firsts, inverse, counts = np.unique(keys, True, True, True, self.axis)
         order = np.arange(len(firsts)) if self.sort else np.argsort(firsts)
         indices = firsts[order], np.argsort(order)[inverse.ravel()], counts[order]
         return np.take(x, firsts[order], self.axis), *(i.astype(self.index_dtype) for i in indices)
+
+
+def _has_unsure_equals(x: Array) -> bool:
+    return "float" in x.dtype.name and bool((np.isnan(x) | ((x == 0) & np.signbit(x))).any())
 
 
 @dataclass(frozen=True)
@@ -182,9 +231,9 @@ class ReverseSequence(Op):
         dims = yield s.given(x.shape)
         batch, time = s.axes((self.batch_axis, self.time_axis), len(dims))
         s.equals(lengths.shape, [dims[batch]], "each sample has one length")
-        if span := known_span(s, lengths):
-            fits = any_of(dims[batch] == 0, all_of(span[0] >= 0, span[1] <= dims[time]))
-            s.require(fits, "the lengths {} to {} must fit in {} steps", *span, dims[time])
+        s.each_within(
+            lengths, 0, dims[time], "the lengths {} to {} must fit in {} steps", dims[time]
+        )
 
     def eval(self, x: Array, lengths: Array) -> Array:
         y = x.copy()
@@ -220,6 +269,17 @@ class NonMaxSuppression(Op):
             count = minimum(count, maximum(span[1], 0))
         most = s.simplify(batch * classes * count)
         s.equals(y.shape, [0 if same(most, 0) else s.data_dim(at_most=most), 3])
+        if overlap is not None and ((share := s.constant(overlap)) is None or share.size):
+            if share is None:
+                s.may_fail("{} must lie from 0 to 1", overlap)
+            else:
+                s.require(bool(0 <= share.flat[0] <= 1), "{} must lie from 0 to 1", overlap)
+
+    def element_at(
+        self, p: Probe, index: Index, boxes: Tensor, scores: Tensor, *others: Any
+    ) -> Any:
+        sample, kind, box = (p.within(0, dim - 1) for dim in p.dims(scores))
+        return choose(index[1] <= 0, sample, choose(index[1] <= 1, kind, box))
 
     def eval(
         self,
@@ -262,6 +322,9 @@ class SearchSorted(Op):
         s.equals(y.shape, dims := s.shape(values, 2))
         s.equals(s.shape(ordered, 2)[0], dims[0], "each row has its own sorted values")
 
+    def element_at(self, p: Probe, index: Index, ordered: Tensor, values: Tensor, y: Tensor) -> Any:
+        return p.within(0, p.dims(ordered)[1])
+
     def eval(self, ordered: Array, values: Array) -> Array:
         side: Any = "right" if self.after_equal else "left"
         rows = [np.searchsorted(*pair, side) for pair in zip(ordered, values, strict=True)]
@@ -284,6 +347,11 @@ class Difference(Op):
         count = len(self.eval(*known)[0]) if len(known) == 2 else s.data_dim(at_most=size)
         for output in (y, positions):
             s.equals(output.shape, [count])
+
+    def element_at(
+        self, p: Probe, index: Index, x: Tensor, other: Tensor, y: Tensor, positions: Tensor
+    ) -> Any:
+        return p.somewhere(x) if p.output is y else p.within(0, p.dims(x)[0] - 1)
 
     def eval(self, x: Array, other: Array) -> tuple[Array, Array]:
         (positions,) = np.nonzero(~np.isin(x, other))

@@ -27,13 +27,13 @@ from shapeinfer.graph import Array, Op
 from shapeinfer.ops.axes import known_ints
 from shapeinfer.ops.shared.relations import (
     divide_evenly,
+    same_rank,
     shared_rank,
     slice_bounds,
     slice_length,
     with_dim,
 )
-from shapeinfer.ops.shared.spans import counts_through, is_small, keep_span, runs_joined
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 _END_MARKS = (2**31 - 1, 2**63 - 1)  # onnxruntime reads these as "to the end", in either direction
 _BEFORE_THE_START = -(2**63)
@@ -57,15 +57,16 @@ class Slice(Op):
         y: Tensor,
     ) -> Rules:
         s.equals(y.dtype, x.dtype)
-        if not isinstance(x.shape, tuple) or any(
-            t and t.known.value is None for t in (starts, ends, axes, steps)
-        ):
-            s.equals(y.rank, x.rank)
         for other in (ends, axes, steps):
             if other is not None:
                 s.equals(s.shape(other, 1), s.shape(starts, 1), "each sliced axis has its bounds")
         dims, first, last, where, strides = yield s.given(
-            x.shape, starts.elements, ends.elements, axes and axes.ints, steps and steps.elements
+            x.shape,
+            starts.elements,
+            ends.elements,
+            axes and axes.ints,
+            steps and steps.elements,
+            meanwhile=lambda: s.equals(y.rank, x.rank),
         )
         sliced = list(dims)
         where = s.axes(range(len(first)) if where is None else where, len(dims))
@@ -73,11 +74,15 @@ class Slice(Op):
             end = self.end_index(end, step)
             sliced[axis] = slice_length(s, dims[axis], start, end, step, self.like_python)
         s.equals(y.shape, sliced)
-        if all(map(same, sliced, dims)):
-            keep_span(s, y, x)
-        elif x.known.value is not None and len(where) == 1 and isinstance(step, int):
-            begin, _ = slice_bounds(s, dims[axis], start, end, step > 0, self.like_python)
-            counts_through(s, y, x, axis, begin, begin + (sliced[axis] - 1) * step)
+
+    def element_at(self, p: Probe, index: Index, *tensors: Any) -> Any:
+        x, starts, _, axes, steps, _ = tensors
+        dims, own, first = p.dims(x), list(index), p.formulas(starts)
+        where = range(len(first)) if axes is None else p.numbers(axes)
+        for axis, start, step in zip(where, first, p.numbers(steps) if steps else [1] * len(first)):
+            begin, _ = slice_bounds(p, dims[axis], start, 0, step > 0, self.like_python)
+            own[axis] = p.simplify(begin) + index[axis] * step
+        return p.at(x, own)
 
     def end_index(self, end: Size, step: Size) -> Size:
         if self.like_python:
@@ -159,6 +164,10 @@ class SliceAxis(Op):
         length = maximum(ceil_div(distance, self.step if forward else -self.step), 0)
         s.equals(y.shape, with_dim(dims, axis, s.as_dim(s.simplify(length), at_most=dims[axis])))
 
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        axis = self.axis % len(index)
+        return p.at(x, with_dim(index, axis, self.start + index[axis] * self.step))
+
     def eval(self, x: Array) -> Array:
         bounds: Any = self.start, self.stop, self.step
         indices, index = range(*bounds), [slice(None)] * x.ndim
@@ -200,17 +209,16 @@ class Split(Op):
         if len(parts) != self.count:
             s.reject("it splits into {} parts and has {} outputs", self.count, len(parts))
         s.same_dtype(x, *parts)
-        if not isinstance(x.shape, tuple):
-            for part in parts:
-                s.equals(part.rank, x.rank)
         if sizes is not None:
             s.equals(sizes.shape, [self.count], "each output has its size")
-        dims = yield s.given(x.shape)
+        dims = yield s.given(x.shape, meanwhile=lambda: same_rank(s, x, *parts))
         axis = s.axis(self.axis, len(dims))
-        if sizes is not None and sizes.known.value is None:
+
+        def whatever_the_sizes() -> None:
             for part in parts:
                 s.equals(part.shape, with_dim(dims, axis, s.unknown()))
-        lengths = yield s.given(sizes and sizes.elements)
+
+        lengths = yield s.given(sizes and sizes.elements, meanwhile=whatever_the_sizes)
         if lengths is not None:
             lengths = [s.as_dim(length, at_most=dims[axis]) for length in lengths]
             s.equals(total(lengths), dims[axis], "the parts must add up to the axis")
@@ -221,6 +229,13 @@ class Split(Op):
             lengths = [divide_evenly(s, dims[axis], self.count, "the axis")] * self.count
         for part, length in zip(parts, lengths):
             s.equals(part.shape, with_dim(dims, axis, length))
+
+    def element_at(
+        self, p: Probe, index: Index, x: Tensor, sizes: Tensor | None, parts: list[Tensor]
+    ) -> Any:
+        axis, earlier = self.axis % len(index), parts[: parts.index(p.output)]
+        start = total(p.dims(part)[axis] for part in earlier)
+        return p.at(x, with_dim(index, axis, start + index[axis]))
 
     def eval(self, x: Array, sizes: Array | None = None) -> tuple[Array, ...]:
         size = x.shape[self.axis]
@@ -265,8 +280,21 @@ class Concat(Op):
                         f"axis {index} is not joined, so it must agree",
                     )
         s.equals(y.shape, with_dim(shapes[0], axis, total(shape[axis] for shape in shapes)))
-        if rank == 1 and is_small(y) and not all(map(is_small, parts)):
-            runs_joined(s, y, parts)
+
+    def element_at(
+        self, p: Probe, index: Index, first: Tensor, others: list[Tensor], y: Tensor
+    ) -> Any:
+        axis = self.axis % len(index)
+        if not others:
+            return p.at(first, index)
+        length = p.dims(first)[axis]
+        p.symbols.mark(index[axis], length)
+        rest = with_dim(index, axis, index[axis] - length)
+        return p.either(
+            p.simplify(index[axis] < length),
+            lambda: p.at(first, index),
+            lambda: self.element_at(p, rest, others[0], others[1:], y),
+        )
 
     def eval(self, *parts: Array) -> Array:
         return np.concatenate(parts, self.axis)

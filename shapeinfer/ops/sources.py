@@ -16,8 +16,8 @@ from shapeinfer.graph.execute import stored_value
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.shared.bases import Labelled
 from shapeinfer.ops.shared.relations import broadcast_shapes
-from shapeinfer.ops.shared.spans import is_small
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
+from shapeinfer.solver.scopes import Copy
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Const(Op):
     constant: Constant
 
     def rules(self, s: Solver, y: Tensor) -> None:
-        s.equals(y, self.constant.fact)
+        s.stored(y, self.constant)
 
     def eval(self) -> Any:
         return stored_value("this constant", self.constant)
@@ -50,13 +50,7 @@ class Formula(Op):
 
 
 @dataclass(frozen=True)
-class Identity(Op):
-    def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
-        s.equals(y, x)
-
-    def eval(self, x: Any) -> Any:
-        return x
-
+class Identity(Copy):
     def lower(self, s: Solver, x: Tensor, y: Tensor) -> list[Op]:
         return []
 
@@ -82,9 +76,11 @@ class ShapeOf(Op):
 
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, self.dtype)
-        if not isinstance(x.shape, tuple):
-            s.equals(y.shape, [x.rank if (self.start, self.end) == (0, None) else None])
-        dims = (yield s.given(x.shape))[self.start : self.end]
+        is_whole = (self.start, self.end) == (0, None)
+        dims = yield s.given(
+            x.shape, meanwhile=lambda: s.equals(y.shape, [x.rank if is_whole else None])
+        )
+        dims = dims[self.start : self.end]
         s.equals(y.shape, [len(dims)])
         s.equals(y.value, pack(dims, (len(dims),), self.dtype))
 
@@ -116,8 +112,9 @@ class Fill(Op):
         s.equals(value.size, 1, "the value to fill with is one number")
         s.equals(y.rank, s.shape(shape, 1)[0])
         s.equals(y.shape, (yield s.given(shape.elements)))
-        if (span := value.span) and not is_small(y):
-            s.span(y, *span)
+
+    def element_at(self, p: Probe, index: Index, shape: Tensor, value: Tensor, y: Tensor) -> Any:
+        return p.only(value)
 
     def eval(self, shape: Array, value: Array) -> Array:
         return np.full(tuple(shape.tolist()), value.reshape(()), value.dtype)
@@ -132,9 +129,13 @@ class Range(Op):
         s.equals(y.rank, 1)
         for scalar in (start, limit, delta):
             s.equals(scalar.size, 1, "a range is given by three scalars")
-            if not isinstance(scalar.shape, tuple):
+
+        def scalars() -> None:
+            for scalar in (start, limit, delta):
                 s.require(scalar.rank <= 1, "{} must be a scalar", scalar)
-        dtype, lists = yield s.given(y.dtype, [start.elements, limit.elements, delta.elements])
+
+        ends = [start.elements, limit.elements, delta.elements]
+        dtype, lists = yield s.given(y.dtype, ends, meanwhile=scalars)
         (first,), (last,), (step,) = lists
         if dtype.kind not in "iu":
             unknown = [t for t, (e,) in zip((start, limit, delta), lists) if e is None]
@@ -143,11 +144,17 @@ class Range(Op):
             )
             s.equals(y.shape, [maximum(count, 0)])
         elif s.require(step != 0, "a range's step cannot be 0"):
-            count = ceil_div(last - first, step)
-            s.equals(y.shape, [maximum(count, 0)])
-            end = first + (count - 1) * step
-            if not is_small(y) and isinstance(step, int):
-                s.span(y, *((first, end) if step > 0 else (end, first)))
+            s.equals(y.shape, [maximum(ceil_div(last - first, step), 0)])
+
+    def element_at(
+        self, p: Probe, index: Index, start: Tensor, limit: Tensor, delta: Tensor, y: Tensor
+    ) -> Any:
+        first, step = p.only(start), p.only(delta)
+        if y.is_integer:
+            return first + index[0] * step
+        if not all(isinstance(number, Real | float) for number in (first, step)):
+            return None
+        return p.counted_in_floats(index[0]) * step + first
 
     def _float_count(self, s: Solver, dtype: DType, lists: list[list[Any]], limit: Tensor) -> Size:
         (first,), (last,), (step,) = lists
@@ -173,8 +180,7 @@ class Range(Op):
         return (start.item() + steps * delta.item()).astype(start.dtype)
 
     def values(self, s: Solver, start: Array, limit: Array, delta: Array) -> Array:
-        assert s.step is not None
-        count = s.step.outputs[0].shape[0]
+        count = s.result.shape[0]
         assert isinstance(count, int)
         return pack([start.item() + i * delta.item() for i in range(count)], (count,), None)
 
@@ -193,9 +199,10 @@ class DirectedRange(Range):
     """The step must lead from the start towards the limit."""
 
     def rules(self, s: Solver, start: Tensor, limit: Tensor, delta: Tensor, y: Tensor) -> Rules:
-        for scalar in (start, limit, delta):
-            if scalar.known.shape is None:
-                s.shape(scalar, 0)
+        yield s.given(
+            [start.shape, limit.shape, delta.shape],
+            meanwhile=lambda: [s.shape(x, 0) for x in (start, limit, delta)],
+        )
         dtype, lists = yield s.given(start.dtype, [start.elements, limit.elements, delta.elements])
         numbers = [element for elements in lists for element in elements]
         if len(numbers) == 3 and (dtype.kind in "iu" or all(type(n) is float for n in numbers)):

@@ -11,9 +11,9 @@ import numpy as np
 from shapeinfer.dims import Size, all_of, choose, same
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.shared.bases import Waits
-from shapeinfer.ops.shared.relations import broadcasts_to, slice_length
-from shapeinfer.ops.shared.spans import each_on_axis, keep_span
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.ops.shared.relations import broadcasts_to, slice_bounds, slice_length
+from shapeinfer.ops.shared.spans import on_axis
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 _Role = Literal["range", "index", "new", "rest"]
 
@@ -61,9 +61,12 @@ class Subscript:
             s.reject("a slice can have only one ellipsis")
         named = roles.count("range") + roles.count("index")
         s.rank_at_least(x, named)
-        if y is not None and x.known.shape is None:
-            s.equals(y.rank, x.rank + roles.count("new") - roles.count("index"))
-        dims, numbers = yield s.given(x.shape, [tensor.elements for tensor in bounds])
+        more = roles.count("new") - roles.count("index")
+        dims, numbers = yield s.given(
+            x.shape,
+            [tensor.elements for tensor in bounds],
+            meanwhile=lambda: s.equals(y.rank, x.rank + more) if y else None,
+        )
         left, sliced = list(dims), list[Size]()
         for i, (role, begin, end, step) in enumerate(zip(roles, *numbers)):
             if role == "new":
@@ -71,10 +74,29 @@ class Subscript:
             elif role == "rest":
                 sliced += [left.pop(0) for _ in range(len(dims) - named)]
             elif role == "index":
-                each_on_axis(s, [begin], left.pop(0))
+                on_axis(s, begin, left.pop(0))
             else:
                 sliced.append(self._length(s, i, left.pop(0), begin, end, step))
         return sliced + left
+
+    def source(
+        self, s: Solver, index: Index, dims: list[Size], begins: list[Size], steps: list[int]
+    ) -> list[Size]:
+        """The index of the element that comes to this index of the slice."""
+        roles, left, own = self.roles(len(begins)), list(index), list[Size]()
+        named = roles.count("range") + roles.count("index")
+        for i, (role, begin, step) in enumerate(zip(roles, begins, steps)):
+            if role == "new":
+                left.pop(0)
+            elif role == "rest":
+                own += [left.pop(0) for _ in range(len(dims) - named)]
+            elif role == "index":
+                own.append(choose(begin < 0, begin + dims[len(own)], begin))
+            else:
+                begin = -(step < 0) if self.open_begin >> i & 1 else begin
+                first, _ = slice_bounds(s, dims[len(own)], begin, 0, step > 0, like_python=True)
+                own.append(first + left.pop(0) * step)
+        return own + left
 
     def _length(self, s: Solver, i: int, size: Size, begin: Size, end: Size, step: Size) -> Size:
         if (self.open_begin & self.open_end) >> i & 1 and (same(step, 1) or same(step, -1)):
@@ -96,8 +118,20 @@ class StridedSlice(Op):
     ) -> Rules:
         s.equals(y.dtype, x.dtype)
         s.equals(y.shape, (yield from self.subscript.shape(s, x, (begin, end, strides), y)))
-        if x.known.span is not None and same(y.size, x.size):
-            keep_span(s, y, x)
+
+    def element_at(
+        self,
+        p: Probe,
+        index: Index,
+        x: Tensor,
+        begin: Tensor,
+        end: Tensor,
+        strides: Tensor,
+        y: Tensor,
+    ) -> Any:
+        return p.at(
+            x, self.subscript.source(p, index, p.dims(x), p.formulas(begin), p.numbers(strides))
+        )
 
     def eval(self, x: Array, begin: Array, end: Array, strides: Array) -> Any:
         return x[self.subscript.index(begin, end, strides)]
@@ -126,6 +160,8 @@ class StridedUpdate(Op):
         given = yield s.given(update.shape)
         if all(s.proves(dim >= 1) for dim in dims):
             broadcasts_to(s, given[max(len(given) - len(dims), 0) :], dims, "the update")
+        else:
+            s.may_fail("{} must fit the slice that it updates", update)
 
     def eval(self, x: Array, begin: Array, end: Array, strides: Array, update: Array) -> Array:
         y = x.astype(np.result_type(x, update))
@@ -143,16 +179,22 @@ class SliceBySize(Op):
         s.equals(y.dtype, x.dtype)
         for bounds in (begin, size):
             s.equals(x.rank, s.shape(bounds, 1)[0], "each axis has one start and one size")
-        if any(t.known.value is None for t in (begin, size)) or x.known.shape is None:
-            s.equals(y.rank, x.rank)
-        dims, starts, sizes = yield s.given(x.shape, begin.elements, size.elements)
+        dims, starts, sizes = yield s.given(
+            x.shape, begin.elements, size.elements, meanwhile=lambda: s.equals(y.rank, x.rank)
+        )
         lengths = []
         for dim, start, wanted in zip(dims, starts, sizes):
-            length = s.as_dim(s.simplify(choose(wanted == -1, dim - start, wanted)), at_most=dim)
+            length = s.simplify(choose(wanted == -1, dim - start, wanted))
             inside = all_of(start >= 0, length >= 0, start + length <= dim)
             reason = "a slice of {} from {} on must fit in the size {}"
-            lengths.append(length if s.require(inside, reason, length, start, dim) else None)
+            fits = s.require(inside, reason, length, start, dim)
+            lengths.append(s.as_dim(s.simplify(length), at_most=dim) if fits else None)
         s.equals(y.shape, lengths)
+
+    def element_at(
+        self, p: Probe, index: Index, x: Tensor, begin: Tensor, size: Tensor, y: Tensor
+    ) -> Any:
+        return p.at(x, [start + at for start, at in zip(p.formulas(begin), index)])
 
     def eval(self, x: Array, begin: Array, size: Array) -> Any:
         index: list[Any] = []

@@ -12,6 +12,7 @@ from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.sizes import Sizes
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.records import Solved
+from shapeinfer.solver.tensor import Tensor
 
 
 class Scope:
@@ -52,6 +53,12 @@ class Scope:
     def as_given(self, name: str) -> Array | None:
         """A small tensor's elements in all symbols, before later nodes narrowed those."""
         return self._tensors[name].known.value
+
+    def tensor(self, name: str) -> Tensor:
+        return self._tensors[name]
+
+    def step(self, node: Node) -> Step:
+        return self._steps[node]
 
     def label(self, node: Node) -> str:
         """What reports call the node."""
@@ -120,8 +127,8 @@ class Scope:
     def walk(self) -> Iterator[Scope]:
         """This scope and all below it."""
         yield self
-        for step in self._passes:
-            if self._steps.get(step.node) is step:
+        for step in self._steps.values() if self.parent else self._passes:
+            if step in self._passes and self._steps.get(step.node) is step:
                 for inner in self.inner(step.node):
                     yield from inner.walk()
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sized
+from contextlib import suppress
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -94,8 +95,11 @@ class Agenda:
         self.solver = solver
         self.todo: deque[Step] = deque()
         self.done: list[Step] = []
-        self.reusable = True  # whether the running rule's outcome depends on its inputs alone
+        self.on_missing_rules: Callable[[Step], None] | None = None
         self.promised: set[Tensor] = set()  # settled, but its value may still come
+        self._enforced = 0  # how many of the solver's checks
+        self._postponed: dict[Step, None] = {}
+        self._released: set[Step] = set()
         self._woken: deque[Task] = deque()
         self._watchers: dict[Symbol, list[Task]] = {}
         self._outcomes: dict[tuple[Any, ...], list[Fact]] = {}
@@ -110,6 +114,7 @@ class Agenda:
             raise LimitError(f"subgraphs nest more than {limits.NESTING} deep")
         for name, constant in graph.constants.items():
             tensors[name] = self.given_tensor(name, constant.fact)
+            tensors[name].origin = constant
         steps = []
         find = tensors.get
         for node in graph.sorted_nodes():
@@ -143,11 +148,26 @@ class Agenda:
             tensor.watchers = None
 
     def run(self, stop_at_conflict: bool = False) -> None:
-        todo, outcomes, done = self.todo, self._outcomes, self.done
+        """Nodes run in order. One whose input is yet to come waits until no other can run."""
+        solver = self.solver
         self._resume()
+        while True:
+            self.run_steps(stop_at_conflict)
+            if stop_at_conflict and solver.conflicts:
+                return
+            if self._postponed:
+                self.todo += self._postponed
+                self._released.update(self._postponed)
+                self._postponed.clear()
+            elif self._enforced < len(solver.checks):
+                self._enforce_checks()
+            else:
+                return
+
+    def run_steps(self, stop_at_conflict: bool = False) -> None:
+        todo, outcomes, done = self.todo, self._outcomes, self.done
         while todo:
             step = todo.popleft()
-            done.append(step)
             node, outputs = step.node, step.outputs
             key = (
                 id(node.op),
@@ -164,23 +184,61 @@ class Agenda:
                     for tensor, fact in zip(outputs, outcome):
                         tensor.known = tensor.key = fact
                         tensor.settled = True
+                    done.append(step)
                     continue
+            elif None in key[3:] and self._is_early(step):
+                self._postponed[step] = None
+                continue
+            done.append(step)
             self._start(step, key)
+            if self.on_missing_rules and node.op.lacks_rules:
+                self.on_missing_rules(step)
             self._resume()
             if stop_at_conflict and self.solver.conflicts:
                 return
+
+    def _is_early(self, step: Step) -> bool:
+        if self.solver.is_trial or step in self._released:
+            return False
+        if step.parent and step.parent.step in self._released:
+            self._released.add(step)
+            return False
+        makers = (x.producer for x in step.inputs if x and not x.settled and x.producer)
+        return any(maker.waiting or maker in self._postponed for maker in makers)
+
+    def _enforce_checks(self) -> None:
+        """They come last, when all is known of the nodes that make the tensor."""
+        from shapeinfer.solver.checks import enforce
+
+        solver, outer = self.solver, self.solver.step
+        for check in solver.checks[self._enforced :]:
+            self._enforced += 1
+            solver.step = check.step
+            with suppress(LimitError):
+                enforce(solver, check)
+        solver.step = outer
+        self._resume()
 
     def spawn(self, rules: Rules) -> None:
         """Run rules beside the current ones, on behalf of the same node."""
         self._advance(Task(self.solver.step, rules))
 
+    def _footprint(self) -> tuple[int, ...]:
+        """It changes with all that a rule can do, other than to relate facts."""
+        s = self.solver
+        records: tuple[Sized, ...] = s.conflicts, s.checks, s.hazards, s.particulars, s.scopes
+        return (*map(len, records), s.shared.passes_left)
+
     def _start(self, step: Step, key: tuple[Any, ...]) -> None:
+        """Run the rules, and keep the outcome if the input facts alone have led to it."""
         blank = all(t.known is BLANK and not t.open for t in step.outputs)
         born_after = next(self.solver.shared.table.serials)
-        self.reusable = True
+        before = self._footprint()
         self._advance(Task(step, self._lifecycle(step)))
         outcome = [tensor.key for tensor in step.outputs]
-        if not (self.reusable and blank) or None in key[3:] or None in outcome:
+        if not blank or None in key[3:] or None in outcome or step.is_stuck:
+            return
+        if self._footprint() != before:
             return
         for fact in outcome:
             assert fact is not None
@@ -202,10 +260,21 @@ class Agenda:
             yield from rules
         if op.follows_values:
             values.follow(solver, op, arity.padded(step.inputs), step.outputs)
+            self._follow_ends(step)
         for tensor in step.outputs:
             if tensor.producer is step:  # else an inlined subgraph has taken it over
                 tensor.known = tensor.fact
                 self.settle(tensor)
+
+    def _follow_ends(self, step: Step) -> None:
+        solver = self.solver
+        for y in step.outputs:
+            is_open = y.known.value is None and y.name and y not in self.promised
+            if is_open and solver.can_name_elements(y):
+                from shapeinfer.solver.checks import follow_ends
+
+                solver.particulars.append(y)
+                follow_ends(solver, y)
 
     def _advance(self, task: Task) -> None:
         solver, step = self.solver, task.step
@@ -215,6 +284,9 @@ class Agenda:
             while not isinstance(answer, Blocked):
                 task.wait = task.rules.send(answer)
                 answer = poll(solver, task.wait)
+                if task.wait.meanwhile and isinstance(answer, Blocked):
+                    task.wait.meanwhile()
+                    answer = poll(solver, task.wait)
             self._suspend(task, answer)
         except (StopIteration, Rejected):
             task.queued = True  # never again
@@ -224,13 +296,12 @@ class Agenda:
             # A rule that breaks on odd attributes must not take the rest of the graph with it.
             if step is None:
                 raise
-            task.queued, self.reusable, step.failure = True, False, error
+            task.queued, step.failure = True, error
         finally:
             solver.step = outer
 
     def _suspend(self, task: Task, blocked: Blocked) -> None:
         if task.step and task.wait and task.wait.is_own:
-            self.reusable = False
             task.step.waiting = blocked
         for symbol in blocked.symbols:
             self._watchers.setdefault(symbol, []).append(task)

@@ -27,6 +27,22 @@ class Deduction(NamedTuple):
     axis: int | None = None  # of that tensor
 
 
+@dataclass(eq=False, slots=True)
+class Check:
+    """Every element of a tensor, or of one column of it, must lie within limits."""
+
+    step: Step
+    tensor: Tensor
+    limits: tuple[Size | None, Size | None]
+    reason: str  # its first two `{}` show the least and the greatest element
+    involved: tuple[Any, ...] = ()
+    column: int | None = None
+    where: Test = True
+    magnitude: bool = False  # the limits hold of the absolute value
+    is_proven: bool = False
+    deductions: list[Deduction] = field(default_factory=list)
+
+
 class Assumption(NamedTuple):
     test: Test
     source: str  # "default", "file", "option" or "arithmetic"
@@ -35,7 +51,7 @@ class Assumption(NamedTuple):
     bound: tuple[Symbol, str, int] | None = None  # in place of a test that is true by construction
 
 
-@dataclass(eq=False, slots=True, weakref_slot=True)
+@dataclass(eq=False)
 class Origin:
     """Where a symbol was born."""
 
@@ -44,6 +60,7 @@ class Origin:
     at_most: Size | None = None
     definition: Size | None = None
     note: str = ""
+    at_least: Size | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -57,6 +74,7 @@ class Solved:
     solver: Solver  # whose knowledge holds of the tensors
     inlined: bool = False  # it is sure to run, once
     hidden: bool = False  # an op's own expansion, of which users know nothing
+    premise: Test = True  # under which it was solved
     runs: Test = True
     trips: Size = 1  # how often, where it runs
     counter: Symbol | None = None
@@ -81,5 +99,6 @@ class Shared:
     def intern(self, fact: Fact) -> Fact:
         value: Any = fact.value
         if value is not None:
-            value = tuple(value.flat) if value.dtype.hasobject else value.tobytes()
+            exact = (e.hex() if isinstance(e, float) else e for e in value.flat)  # -0.0 is not 0.0
+            value = tuple(exact) if value.dtype.hasobject else value.tobytes()
         return self.facts.setdefault((fact.dtype, fact.shape, value, fact.span, fact.content), fact)

@@ -7,21 +7,33 @@ from itertools import islice
 from typing import Any
 
 from shapeinfer import limits
-from shapeinfer.dims import Cond, Symbol, Test, all_of, implies, symbols_of
+from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, implies, symbols_of
+from shapeinfer.dims.logic import conjuncts
 from shapeinfer.errors import LimitError
 from shapeinfer.graph import Fact, Graph, Node, Op
 from shapeinfer.solver.agenda import Frame, Rules, Step
+from shapeinfer.solver.probe import Index, Probe
 from shapeinfer.solver.records import Deduction, Solved
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 from shapeinfer.solver.waiting import AnyChange
 
 
-class Handover(Op):
-    """Passes a subgraph's result to the output of the node that holds the subgraph."""
+class Copy(Op):
+    """The base of ops whose output is their input."""
 
-    def rules(self, s: Solver, inner: Tensor, outer: Tensor) -> None:
-        s.equals(outer, inner)
+    def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
+        s.equals(y, x)
+
+    def eval(self, x: Any) -> Any:
+        return x
+
+    def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
+        return p.at(x, index)
+
+
+class Handover(Copy):
+    """Passes a subgraph's result to the output of the node that holds the subgraph."""
 
 
 _HANDOVER = Handover()
@@ -48,7 +60,6 @@ def inline(
             outer.producer = Step(node, [tensors[name]], [outer], Frame(step, hidden=True))
             steps.append(outer.producer)
     s.agenda.todo.extendleft(reversed(steps))
-    s.agenda.reusable = False
 
 
 def _check_ports(s: Solver, graph: Graph, inputs: int, outputs: int) -> None:
@@ -66,12 +77,12 @@ class Body:
         if outer.shared.passes_left < 0:
             raise LimitError(f"more than {limits.SUBGRAPH_PASSES:,} passes over subgraphs")
         self.outer = outer
+        self.premise = premise
         self.varying = varying  # outer symbols that stand for another size in each iteration
         self.solver = Solver(outer)
         self.reachable = self.solver.knowledge.learn(premise)
         self.tensors: dict[str, Tensor] = {}
         self.solved: Solved
-        outer.agenda.reusable = False
 
     def solve(
         self, graph: Graph, inputs: Sequence[Tensor | Fact | None], outputs: int = 0
@@ -89,13 +100,22 @@ class Body:
                 s.agenda.settle(tensors[name])
         s.agenda.todo.extend(steps := s.agenda.load(graph, tensors, Frame(step)))
         s.agenda.run()
-        self.solved = Solved(step, graph, tensors, steps, s)
+        self.solved = Solved(step, graph, tensors, steps, s, premise=self.premise)
         s.scopes.append(self.solved)
         return [current_fact(tensors[name]) for name in graph.outputs]
 
     @property
     def can_run(self) -> bool:
         return self.reachable and not self.solver.conflicts
+
+    @property
+    def needs(self) -> Test:
+        """What it needs of the input sizes alone, where run-time values decide whether it runs."""
+        if not any(symbol.kind >= Kind.DATA for symbol in symbols_of(self.premise)):
+            return True  # `export` says it with its condition
+        tests = (part for found in self.solver.deductions for part in conjuncts(found.test))
+        plain = (t for t in tests if all(x.kind is Kind.INPUT for x in symbols_of(t)))
+        return all_of(self.can_run, *plain)
 
     def is_local(self, formula: Any) -> bool:
         """Whether it mentions a symbol that means nothing outside the subgraph."""
@@ -170,7 +190,7 @@ def copy_into(s: Solver, tensor: Tensor) -> Tensor:
     if tensor.settled:
         tensor.solver.run_time_value(tensor)
     copy = Tensor(s, tensor.name, tensor.known)
-    copy.producer = tensor.producer
+    copy.producer, copy.origin = tensor.producer, tensor
     if tensor.settled:
         s.agenda.settle(copy)
     return copy
@@ -202,9 +222,11 @@ def rejection(
         twin = Step(step.node, [t and copied(t) for t in step.inputs], [], step.parent)
         twin.outputs += map(copied, step.outputs)
         for tensor in twin.outputs:
-            tensor.producer = twin
+            tensor.producer, tensor.origin = twin, None
         s.agenda.todo.append(twin)
     outer.shared.nodes_left -= len(s.agenda.todo)
+    for tensor in outputs:
+        copied(tensor).origin = None
     inline(s, graph, [copied(tensor) for tensor in inputs], [copied(t) for t in outputs])
     s.agenda.run(stop_at_conflict=True)
     outer.shared.lookahead_left -= len(s.agenda.done)

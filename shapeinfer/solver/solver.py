@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, NoReturn
 
@@ -20,28 +20,29 @@ from shapeinfer.dims import (
     as_size,
     implies,
     maximum,
+    minimum,
+    negate,
     symbols_of,
 )
-from shapeinfer.dims.reals import InexactError, Precision
-from shapeinfer.graph import Array, Shape
+from shapeinfer.dims.reals import InexactError
+from shapeinfer.graph import Array, Constant, Shape
 from shapeinfer.graph.facts import is_followed, pack
 from shapeinfer.knowledge.knowledge import Knowledge
-from shapeinfer.solver import unify
+from shapeinfer.solver import rounding, unify
 from shapeinfer.solver.agenda import Agenda, Step
-from shapeinfer.solver.records import Assumption, Deduction, Origin, Rejected, Shared, Solved
+from shapeinfer.solver.extremes import on_inputs
+from shapeinfer.solver.records import Assumption, Check, Deduction, Origin, Rejected, Shared, Solved
 from shapeinfer.solver.tensor import OpenShape, Tensor
 from shapeinfer.solver.waiting import Wait
-
-_REAL_SIZE = 1 << 16
 
 
 class Solver:
     """One scope of an inference: the main graph, a branch, or a loop's body."""
 
-    def __init__(self, parent: Solver | None = None) -> None:
+    def __init__(self, parent: Solver | None = None, knowledge: Knowledge | None = None) -> None:
         self.parent = parent
         self.shared: Shared = parent.shared if parent else Shared()
-        self.knowledge: Knowledge = (
+        self.knowledge: Knowledge = knowledge or (
             parent.knowledge.fork() if parent else Knowledge(self.shared.table, self.shared.smt)
         )
         self.simplify = self.knowledge.simplify
@@ -54,7 +55,11 @@ class Solver:
         self.conflicts: list[Deduction] = []
         self.assumptions: list[Assumption] = []
         self.scopes: list[Solved] = []
+        self.checks: list[Check] = []
+        self.hazards: list[Deduction] = []  # failures that no condition describes
+        self.definitions: list[tuple[Step | None, Dim, Dim]] = []  # names of run-time sizes
         self.born: set[Symbol] = set()
+        self.particulars: list[object] = []  # what rules have used beyond their tensors' facts
         self.stuck: list[Step] = []  # in the scopes below this one
         self.bound_by: dict[Symbol, tuple[Step | None, str]] = {}
         self._named: dict[Any, Size] = dict(parent._named) if parent else {}
@@ -71,17 +76,63 @@ class Solver:
         if simplified is True:
             return True
         deduction = Deduction(test, self.step, reason, involved)
+        if any(x.kind in (Kind.DATA, Kind.ROUNDED) for x in symbols_of(simplified)):
+            # Where it needs k of something that data decides, there must be room for k.
+            room = on_inputs(simplified, self.knowledge.ranges, whatever_data=False)
+            if not self.require(room, reason, *involved):
+                return False
         if simplified is not False and self.knowledge.learn(simplified):
             self.deductions.append(deduction)
             return True
         self.conflicts.append(deduction)
-        self.agenda.reusable = False
         return False
 
     def reject(self, reason: str, *involved: Any) -> NoReturn:
         """The node cannot run, and its rules end here."""
         self.require(False, reason, *involved)
         raise Rejected
+
+    def each_within(
+        self,
+        x: Tensor,
+        low: Size | None,
+        high: Size | None,
+        reason: str,
+        *involved: Any,
+        column: int | None = None,
+        where: Test = True,
+    ) -> None:
+        """Where `where` holds, each integer of `x`, or of `x[..., column]`, lies from low to high.
+
+        The first two `{}` of `reason` show the least and the greatest of them.
+        """
+        value = x.known.value
+        if value is not None and column is not None:
+            value = value[..., column]
+        if value is None or (value.dtype.hasobject and self.mentions([*value.flat], Kind.VALUE)):
+            assert self.step is not None
+            self.checks.append(Check(self.step, x, (low, high), reason, involved, column, where))
+        elif value.size:
+            numbers = (
+                [*value.flat] if value.dtype.hasobject else [int(value.min()), int(value.max())]
+            )
+            least, most = self.simplify(minimum(*numbers)), self.simplify(maximum(*numbers))
+            inside = all_of(low is None or least >= low, high is None or most <= high)
+            self.require(implies(where, inside), reason, least, most, *involved)
+
+    def each_nonzero(self, x: Tensor, reason: str, where: Test = True) -> None:
+        """Where `where` holds, no integer of `x` is 0."""
+        assert self.step is not None
+        value = x.known.value
+        if value is None or value.dtype.hasobject:
+            check = Check(self.step, x, (1, None), reason, where=where, magnitude=True)
+            self.checks.append(check)
+        elif not value.all():
+            self.require(negate(where), reason)
+
+    def may_fail(self, reason: str, *involved: Any) -> None:
+        """Some values of its inputs stop the node, and no condition on sizes says which."""
+        self.hazards.append(Deduction(False, self.step, reason, involved))
 
     def equivalent(self, a: Test, b: Test) -> None:
         self.require(all_of(implies(a, b), implies(b, a)), "two conditions must agree")
@@ -92,23 +143,62 @@ class Solver:
             self.assumptions.append(Assumption(test, "arithmetic", reason, self.step))
         return test is not False
 
-    def given(self, *items: Any) -> Wait:
+    def given(self, *items: Any, meanwhile: Callable[[], object] | None = None) -> Wait:
         """`yield` this to wait for ranks, shapes, sizes, dtypes, conditions, values or tensors.
 
         A shape is given once its rank is known, a size once it is a number, a whole tensor (as a
         `Fact`) once it has a dtype and a rank. None stays None, and a list gives a list.
+        `meanwhile` states what holds in any case, and is called only if there is a wait.
         """
-        return Wait(items)
+        return Wait(items, True, meanwhile)
 
     def proves(self, test: Test) -> bool:
         """Whether it holds in every run. False means "not proven", never "false"."""
         return self.simplify(test) is True if isinstance(test, Cond) else bool(test)
+
+    def is_everywhere(self, x: Tensor, truth: bool) -> bool:
+        """Whether it is proven that every element is true or not 0, or that none is."""
+        from shapeinfer.solver.checks import is_everywhere
+
+        self.particulars.append(x)
+        return is_everywhere(self, x, truth)
+
+    def constant(self, x: Tensor) -> Array | None:
+        """Its elements, if it is proven to have no others. None means "not proven"."""
+        from shapeinfer.solver.checks import computed
+
+        if (value := x.fact.value) is not None:
+            return None if value.dtype.hasobject else value
+        self.particulars.append(x)
+        return computed(x)
+
+    def is_formula(self, *formulas: Any) -> bool:
+        """Whether sizes alone decide them, and no element that only a run can tell."""
+        return not self.mentions(formulas, Kind.VALUE)
 
     def span(self, tensor: Tensor, low: Size, high: Size) -> None:
         """The tensor's least and greatest element, unless it is empty."""
         unify.set_span(self, tensor, low, high)
 
     # Shorthands
+
+    @property
+    def operands(self) -> list[Tensor | None]:
+        """The inputs of the node at hand, for a kernel that gets only their elements."""
+        assert self.step is not None
+        return self.step.node.op.arity.padded(self.step.inputs)
+
+    @property
+    def result(self) -> Tensor:
+        """Its first output."""
+        assert self.step is not None
+        return self.step.outputs[0]
+
+    def stored(self, tensor: Tensor, constant: Constant) -> None:
+        self.equals(tensor, constant.fact)
+        if constant.fact.value is None:
+            tensor.origin = constant
+            self.particulars.append(constant)
 
     def shape(self, tensor: Tensor, rank: int) -> Shape:
         """The dims of a tensor that must have this rank."""
@@ -156,7 +246,7 @@ class Solver:
     def data_dim(self, at_most: Size | None = None, at_least: int = 0, key: Any = None) -> Size:
         """A size that data decides. Calls with one `key` speak of the same size."""
         if key is not None and key in self._named:
-            self.agenda.reusable = False
+            self.particulars.append(key)
             return self._named[key]
         dim = self._symbol(Kind.DATA, Origin(self.step, at_most=at_most), at_least)
         self.knowledge.limit(dim, at_most)
@@ -166,36 +256,19 @@ class Solver:
 
     def decided_by(self, tensor: Tensor) -> Size:
         """A size that depends on elements of `tensor` which are not known."""
+        if tensor.solver is self:
+            self.may_fail("{} must give it a valid size", tensor)
         return self._symbol(Kind.VALUE, Origin(self.step, tensor))
 
     def rounded_dim(self, low: Size, high: Size, note: str) -> Size:
         """A size that runtimes do not agree on."""
-        dim = self._symbol(Kind.ROUNDED, Origin(self.step, None, high, low, note))
+        dim = self._symbol(Kind.ROUNDED, Origin(self.step, None, high, low, note, low))
         self.knowledge.learn(all_of(dim >= low, dim <= high))
         return dim
 
     def whole(self, number: Real, up: bool = False) -> Size:
         """The float rounded down, or up, listing the sizes up to which that is exact."""
-        self.rely_on(number)
-        whole: Size = self.simplify(-(-number).floor() if up else number.floor())
-        if number.precision is not Precision.APPROXIMATE:
-            return whole
-        if not self.proves(number.top >= 0):
-            raise InexactError
-        note = "a float product is rounded, and runtimes may round it either way"
-        return self.rounded_dim(whole - 1, whole + 1, note)
-
-    def stays_within(self, size: Size, most: int) -> bool:
-        """Whether signed arithmetic does not wrap. Where a real size could, a bound is listed."""
-        low, high = self.knowledge.ranges.of(size := self.simplify(size))
-        if not isinstance(size, Dim) or (-most - 1 <= low and high <= most):
-            return True
-        if abs(size.const) > most // 2:  # such as one more than "to the end"
-            return False
-        reach = sum(abs(c) * _REAL_SIZE ** len(m) for m, c in size.terms.items())
-        if reach > most and most < _REAL_SIZE**2 and not self.mentions([size], Kind.VALUE):
-            return self.assume(all_of(size <= most, size >= -most - 1), "32 bits do not overflow")
-        return True
+        return rounding.whole(self, number, up)
 
     def rely_on(self, number: Real) -> None:
         for proviso in number.provisos:
@@ -210,6 +283,8 @@ class Solver:
         symbol.origin = origin
         self.shared.origins.append(origin)
         self.born.add(symbol)
+        if kind not in (Kind.UNKNOWN, Kind.DEFINED):
+            self.particulars.append(symbol)
         return symbol.dim
 
     # For the solver's own modules
@@ -230,6 +305,7 @@ class Solver:
             return size
         if any(symbol.kind is Kind.VALUE for symbol in size.symbols):
             kind = Kind.DATA
+            self.require(size >= 0, "a size cannot be negative: {}", size)
         elif size.weight > limits.FORMULA_SIZE:
             kind = Kind.DEFINED
         else:
@@ -240,7 +316,8 @@ class Solver:
             self._named[size] = name = self._symbol(kind, origin, max(low, 0), max(high, 0))
             self.knowledge.limit(name, at_most)
             if kind is Kind.DATA:
-                self.require(name == size, "a size cannot be negative: {}", size)
+                self.definitions.append((self.step, name, size))
+                self.knowledge.learn(name == size)
         named: Size = self.simplify(self._named[size])
         return named
 
@@ -294,7 +371,6 @@ class Solver:
         """A new symbol for one element of an integer or bool tensor."""
         assert tensor.known.dtype is not None
         kind, origin = tensor.known.dtype.kind, Origin(self.step, tensor)
-        self.agenda.reusable = False
         if kind == "b":
             return self._symbol(Kind.VALUE, origin, 0, 1) >= 1
         if kind not in "iu":

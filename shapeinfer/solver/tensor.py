@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shapeinfer.dims import Size, maximum, minimum, product
-from shapeinfer.graph import BLANK, DType, Fact, Shape
+from shapeinfer.graph import BLANK, Constant, DType, Fact, Shape
 
 if TYPE_CHECKING:
     from shapeinfer.solver.agenda import Step, Task
@@ -43,7 +43,17 @@ class OpenShape:
 
 
 class Tensor:
-    __slots__ = ("key", "known", "name", "open", "producer", "settled", "solver", "watchers")
+    __slots__ = (
+        "key",
+        "known",
+        "name",
+        "open",
+        "origin",
+        "producer",
+        "settled",
+        "solver",
+        "watchers",
+    )
 
     def __init__(self, solver: Solver, name: str, known: Fact = BLANK) -> None:
         self.solver = solver
@@ -52,6 +62,7 @@ class Tensor:
         self.key: Fact | None = None  # the interned fact, once it is settled and complete
         self.settled = False  # its producer has said all that it can
         self.producer: Step | None = None
+        self.origin: Constant | Tensor | None = None  # what it is read or copied from
         self.open: OpenShape | None = None
         self.watchers: list[Task] | None = None
 
@@ -92,6 +103,12 @@ class Tensor:
         if shape.size is None:
             shape.size = self.solver.unknown()
         return shape.size
+
+    @property
+    def factors(self) -> Shape:
+        """Sizes whose product is the number of elements, without a wait for the rank."""
+        shape = self.shape
+        return shape if isinstance(shape, tuple) else (self.size,)
 
     @property
     def span(self) -> tuple[Size, Size] | None:

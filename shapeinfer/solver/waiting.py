@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shapeinfer import limits
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class Wait(NamedTuple):
     items: tuple[Any, ...]
     is_own: bool = True  # the node's rules wait, and not a helper that works beside them
+    meanwhile: Callable[[], object] | None = None  # states what holds in any case, if it must wait
 
 
 class Blocked(NamedTuple):

@@ -37,6 +37,5 @@ def together(s: Solver, what: str, *tensors: Tensor | None) -> None:
 def with_last_dim(s: Solver, y: Tensor, x: Tensor, size: Size) -> Rules:
     """`y` is like `x` but for its last axis. Use it with `yield from`."""
     s.same_dtype(x, y)
-    if not isinstance(x.shape, tuple):
-        s.equals(y.rank, x.rank)
-    s.equals(y.shape, [*(yield s.given(x.shape))[:-1], size])
+    dims = yield s.given(x.shape, meanwhile=lambda: s.equals(y.rank, x.rank))
+    s.equals(y.shape, [*dims[:-1], size])

@@ -43,9 +43,10 @@ def broadcast_shapes(s: Solver, *shapes: Sequence[Size]) -> list[Size]:
 
 def broadcast(s: Solver, y: Tensor, *inputs: Tensor) -> Rules:
     """`y` has the inputs' common shape. Use it with `yield from`."""
-    if any(isinstance(x.rank, Dim) for x in inputs):
-        s.equals(y.rank, maximum(*(x.rank for x in inputs)))
-    shapes = yield s.given([x.shape for x in inputs])
+    shapes = yield s.given(
+        [x.shape for x in inputs],
+        meanwhile=lambda: s.equals(y.rank, maximum(*(x.rank for x in inputs))),
+    )
     s.equals(y.shape, broadcast_shapes(s, *shapes))
 
 
@@ -137,13 +138,14 @@ def has_axis(s: Solver, x: Tensor, axis: int) -> None:
     s.rank_at_least(x, axis + 1 if axis >= 0 else -axis)
 
 
+def same_rank(s: Solver, first: Tensor, *others: Tensor) -> None:
+    for other in others:
+        s.equals(other.rank, first.rank)
+
+
 def shared_rank(s: Solver, first: Tensor, *others: Tensor) -> Waits[int]:
     """The rank that all the tensors have, once one of them tells it."""
-    ranked = next((t for t in (first, *others) if isinstance(t.shape, tuple)), None)
-    if ranked is None:
-        for other in others:
-            s.equals(other.rank, first.rank)
-    rank: int = yield s.given((ranked or first).rank)
+    rank: int = yield s.given(first.rank, meanwhile=lambda: same_rank(s, first, *others))
     return rank
 
 

@@ -1,0 +1,78 @@
+"""Which inputs' values decide a tensor or a symbol."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from shapeinfer.dims import Kind, Symbol, symbols_of
+from shapeinfer.solver.inference import Inference
+from shapeinfer.solver.tensor import Tensor
+
+CHANCE = ""  # in place of an input's name, for what an op draws at random
+
+
+class Steering:
+    def __init__(self, inference: Inference) -> None:
+        self._inputs = {inference.tensors[name]: name for name in inference.inputs}
+        self._found: dict[Tensor | Symbol, frozenset[str]] = {}
+
+    def of(self, things: Iterable[Any]) -> list[str]:
+        """The names behind some tensors and formulas, in the order of the model's inputs."""
+        starts = [
+            x
+            for thing in things
+            for x in ([thing] if isinstance(thing, Tensor) else symbols_of(thing))
+        ]
+        pending: list[Tensor | Symbol] = list(starts)
+        entered: set[Tensor | Symbol] = set()
+        while pending:
+            top = pending[-1]
+            parents = [] if top in self._found else self._parents(top)
+            if top not in entered:
+                entered.add(top)
+                pending += [parent for parent in parents if parent not in entered]
+                continue
+            pending.pop()
+            if top not in self._found:
+                known = (self._found.get(parent, ()) for parent in parents)
+                self._found[top] = self._own(top).union(*known)
+        names = frozenset[str]().union(*(self._found[start] for start in starts))
+        return [name for name in (*self._inputs.values(), CHANCE) if name in names]
+
+    def _own(self, thing: Tensor | Symbol) -> frozenset[str]:
+        if isinstance(thing, Symbol):
+            tensor = thing.origin and thing.origin.tensor
+            return self._own(tensor) if tensor and thing.kind is Kind.VALUE else frozenset()
+        if isinstance(thing.origin, Tensor):
+            return self._own(thing.origin)
+        if thing in self._inputs:
+            return frozenset([self._inputs[thing]])
+        is_drawn = thing.producer and type(thing.producer.node.op).__module__.endswith(".random")
+        return frozenset([CHANCE] if is_drawn else ())
+
+    def _parents(self, thing: Tensor | Symbol) -> list[Tensor | Symbol]:
+        if isinstance(thing, Symbol):
+            origin = thing.origin
+            if origin is None or thing.kind not in (Kind.DATA, Kind.VALUE):
+                return [*symbols_of(origin.definition)] if origin else []
+            if origin.tensor:
+                return self._makers(origin.tensor)
+            if origin.definition is not None:
+                return [*symbols_of(origin.definition)]
+            return [x for x in origin.step.inputs if x] if origin.step else []
+        if (value := thing.known.value) is not None:
+            elements = value.flat if value.dtype.hasobject else ()
+            tops = (getattr(element, "top", element) for element in elements)
+            return [symbol for top in tops for symbol in symbols_of(top)]
+        return [
+            *self._makers(thing),
+            *(x for d in thing.known.shape or () for x in symbols_of(d)),
+        ]
+
+    def _makers(self, tensor: Tensor) -> list[Tensor | Symbol]:
+        if isinstance(tensor.origin, Tensor):
+            return self._makers(tensor.origin)
+        # What a loop carries comes from any of the loop's inputs.
+        step = None if tensor.origin else tensor.producer or tensor.solver.step
+        return [x for x in step.inputs if x] if step else []

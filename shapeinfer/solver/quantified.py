@@ -1,0 +1,205 @@
+"""Symbols that stand for any position on an axis, or for an element that is known by its bounds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from itertools import product as combinations
+from typing import Any, NamedTuple
+
+from shapeinfer.dims import (
+    Cond,
+    Kind,
+    Size,
+    Symbol,
+    Test,
+    all_of,
+    bare_symbol,
+    implies,
+    same,
+    substitute,
+    symbols_of,
+)
+from shapeinfer.dims.expr import Compare
+from shapeinfer.dims.logic import conjuncts
+from shapeinfer.knowledge import prover
+from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.solver.extremes import Extremes
+
+_MOST_CORNERS = 32
+_MOST_PROVEN = 400  # operators and operands in a claim that goes to z3
+
+
+class Bound(NamedTuple):
+    low: Size | None
+    high: Size | None
+    is_position: bool  # every value between the two occurs; else they can only clear a risk
+    guard: Test  # where the two hold
+
+
+class Quantified:
+    """The bound symbols of one question about a tensor's elements."""
+
+    def __init__(self, known: Knowledge) -> None:
+        self.known = known
+        self.bounds: dict[Symbol, Bound] = {}
+        self.guard: Test = True
+        self._marks: dict[Symbol, list[Size]] = {}
+        self._splits: dict[tuple[Any, ...], list[Size]] = {}
+        self._refined: dict[Symbol, Size] = {}
+
+    def position(self, size: Size) -> Size:
+        return 0 if same(size, 1) else self._new(0, size - 1, True)
+
+    def within(self, low: Size | None, high: Size | None) -> Size:
+        """Some number between the two, of which nothing else is known."""
+        if low is not None and same(low, high):
+            return low
+        return self._new(low, high, False)
+
+    def _new(self, low: Size | None, high: Size | None, is_position: bool) -> Size:
+        ranges = self.known.ranges
+        least = -math.inf if low is None else ranges.of(low)[0]
+        most = math.inf if high is None else max(ranges.of(high)[1], least)
+        kind = Kind.ITERATION if is_position else Kind.VALUE
+        symbol = self.known.table.symbol("", kind, least, most)
+        self.bounds[symbol] = Bound(low, high, is_position, self.guard)
+        return symbol.dim
+
+    def tie(self, symbol: Symbol, low: Size | None, high: Size | None) -> None:
+        """Bound one of the solver's own symbols."""
+        self.bounds[symbol] = Bound(low, high, False, self.guard)
+
+    @contextmanager
+    def where(self, test: Test) -> Iterator[None]:
+        outer, self.guard = self.guard, all_of(self.guard, test)
+        try:
+            yield
+        finally:
+            self.guard = outer
+
+    def mark(self, index: Size, edge: Size) -> None:
+        """The formula changes where `index` reaches `edge`, so an extreme may lie there."""
+        for symbol in self.positions_in(index):
+            offset = index - symbol.dim
+            if not self.own(offset):
+                self._marks.setdefault(symbol, []).extend([edge - offset - 1, edge - offset])
+
+    def split(self, index: Size, dims: list[Size]) -> list[Size]:
+        """The coordinates of a flat index. One that is just any position gives just any others."""
+        symbol = bare_symbol(index)
+        if len(dims) > 1 and symbol in self.bounds:
+            assert symbol is not None
+            low, high, is_position, _ = self.bounds[symbol]
+            key = (symbol, *dims)
+            covers = same(low, 0) and high is not None and same(high + 1, math.prod(dims))
+            if covers and symbol not in self._refined:
+                new = [0 if same(d, 1) else self._new(0, d - 1, is_position) for d in dims]
+                self._splits[key], self._refined[symbol] = new, flat_index(new, dims)
+            if key in self._splits:
+                return self._splits[key]
+        coordinates = []
+        for dim in reversed(dims[1:]):
+            coordinates.append(0 if same(dim, 0) else index % dim)
+            index = 0 if same(dim, 0) else index // dim
+        return [index, *reversed(coordinates)][: len(dims)]
+
+    def current(self, formula: Any) -> Any:
+        """The formula in the positions that `split` has left."""
+        while any(symbol in self._refined for symbol in symbols_of(formula)):
+            formula = substitute(formula, self._refined)
+        return formula
+
+    def own(self, formula: Any) -> list[Symbol]:
+        return [symbol for symbol in symbols_of(formula) if symbol in self.bounds]
+
+    def positions_in(self, formula: Any) -> list[Symbol]:
+        return [symbol for symbol in self.own(formula) if self.bounds[symbol].is_position]
+
+    def extreme(self, size: Size, up: bool, among: list[Symbol] | None = None) -> Size | None:
+        """A bound that is free of the bound symbols, or only of those `among` them."""
+        is_bound = self.bounds.__contains__ if among is None else set(among).__contains__
+        found = Extremes(self.known.ranges, is_bound, self._limit).of(self.current(size), up)
+        return None if found is None else self.known.simplify(found)
+
+    def _limit(self, symbol: Symbol, up: bool) -> Size | None:
+        limit: Size | None = self.current(self.bounds[symbol][up])
+        return limit
+
+    def interval(self, size: Size) -> tuple[float, float]:
+        """Numbers that hold it, also by the constants of the present guard."""
+        low, high = self.known.bounds(size)
+        for edge in _constants(self.guard):
+            for at in (edge, edge + 1, -edge, -edge - 1):
+                if at > low and implies(self.guard, size >= at) is True:
+                    low = at
+                if at < high and implies(self.guard, size <= at) is True:
+                    high = at
+        return low, high
+
+    def premises(self) -> list[Cond]:
+        tests: list[Test] = []
+        for symbol, (low, high, _, guard) in self.bounds.items():
+            inside = all_of(low is None or symbol.dim >= low, high is None or symbol.dim <= high)
+            tests += conjuncts(implies(guard, inside))
+        return [test for test in map(self.current, tests) if isinstance(test, Cond)]
+
+    def stays(self, size: Size, low: Size | None, high: Size | None, present: Test) -> bool:
+        """Whether it is proven to lie between the two wherever `present` holds."""
+        for gap in (None if low is None else size - low, None if high is None else high - size):
+            least = 0 if gap is None else self.extreme(gap, False)
+            if least is not None and self.known.proves(implies(present, least >= 0)):
+                continue
+            assert gap is not None
+            claim = self.known.simplify(implies(present, self.current(gap) >= 0))
+            if claim is not True and not self._follows(claim):
+                return False
+        return True
+
+    def _follows(self, claim: Test) -> bool:
+        if not isinstance(claim, Cond) or claim.weight > _MOST_PROVEN:
+            return False
+        premises, reached = [], set(claim.symbols)
+        for premise in reversed(self.premises()):
+            if any(symbol in reached for symbol in self.own(premise)):
+                premises.append(premise)
+                reached.update(premise.symbols)
+        return bool(premises) and prover.follows(self.known, claim, premises)
+
+    def corners(self, size: Size, among: list[Symbol] | None = None) -> list[tuple[Test, Size]]:
+        """Values that occur, each where its condition holds. The extremes are likely among them."""
+        size = self.current(size)
+        symbols = [s for s in self.positions_in(size) if among is None or s in among]
+        extremes = Extremes(self.known.ranges, self.bounds.__contains__, self._limit)
+        slopes = [extremes.slope(size, symbol) for symbol in symbols]
+        found: dict[tuple[Test, Size], None] = {}
+        for up in (False, True):
+            choices = [self._tried(s, slope, up) for s, slope in zip(symbols, slopes)]
+            for point in islice(combinations(*choices), _MOST_CORNERS):
+                value = substitute(size, {s: at for s, (_, at) in zip(symbols, point)})
+                exists = all_of(*(test for test, _ in point))
+                found[self.known.simplify(exists), self.known.simplify(value)] = None
+        return [corner for corner in found if corner[0] is not False]
+
+    def _tried(self, symbol: Symbol, slope: int | None, up: bool) -> list[tuple[Test, Size]]:
+        last = self.bounds[symbol].high
+        assert last is not None
+        if slope is not None:
+            return [(True, last if up == (slope > 0) else 0)]
+        marks = dict.fromkeys(self._marks.get(symbol, ()))
+        return [(True, 0), (True, last), *((all_of(m >= 0, m <= last), m) for m in marks)]
+
+
+def flat_index(index: list[Size], dims: list[Size]) -> Size:
+    flat: Size = 0
+    for at, dim in zip(index, dims):
+        flat = flat * dim + at
+    return flat
+
+
+def _constants(test: Test) -> set[int]:
+    if isinstance(test, Compare):
+        return {abs(test.dim.const)}
+    return {edge for part in getattr(test, "parts", ()) for edge in _constants(part)}
