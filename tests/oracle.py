@@ -6,7 +6,7 @@ import onnx
 import onnxruntime
 
 import shapeinfer
-from shapeinfer.dims import Dim, bare_symbol
+from shapeinfer.dims import Dim, bare_symbol, is_determined
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -63,10 +63,10 @@ def assert_facts_hold(result, sizes, tensors, resolved=True):
             continue
         assert len(fact.shape) == seen.ndim, where
         for dim, size in zip(fact.shape, seen.shape):
-            if symbol := bare_symbol(dim):
+            if (symbol := bare_symbol(dim)) and not symbol.formula:
                 sizes.setdefault(symbol.name, size)
         for dim, size in zip(fact.shape, seen.shape):
-            if isinstance(dim, Dim) and all(s.name in sizes for s in dim.symbols):
+            if isinstance(dim, Dim) and is_determined(dim, lambda s: s.name in sizes):
                 dim = dim.evaluate(sizes)
             assert not isinstance(dim, int) or dim == size, where
 

@@ -31,7 +31,7 @@ def _provably_at_least(a: Size, b: Size) -> bool:
 
 
 def extremum(is_max: bool, sizes: Iterable[Size], at_least: AtLeast = _provably_at_least) -> Size:
-    args = [part for size in dict.fromkeys(sizes) for part in _flatten(is_max, size)]
+    args = [part for size in dict.fromkeys(sizes) for part in arguments(is_max, size)]
     dims = sorted(dict.fromkeys(a for a in args if isinstance(a, Dim)), key=_argument_order)
     if len(dims) > 1 and mixing.are_mixed(dims):
         return extremum(is_max, mixing.in_one_table(args))
@@ -48,7 +48,7 @@ def extremum(is_max: bool, sizes: Iterable[Size], at_least: AtLeast = _provably_
     assert isinstance(first, Dim)
     if not is_max and len(kept) == 2 and isinstance(last, int):
         # With `max` always outermost, any stack of clamps collapses into one.
-        inner = _flatten(True, first)
+        inner = arguments(True, first)
         if len(inner) == 2 and isinstance(inner[1], int):
             return maximum(minimum(inner[0], last), min(inner[1], last))
     return _atom_plus_offset(is_max, first, kept)
@@ -67,7 +67,7 @@ def absorb(size: Size) -> Size:
     return size if isinstance(merged, Dim) and merged.weight >= size.weight else merged
 
 
-def _flatten(is_max: bool, size: Size) -> list[Size]:
+def arguments(is_max: bool, size: Size) -> list[Size]:
     """The arguments that `size` stands for, where it is an extremum of the same direction."""
     if isinstance(size, Dim):
         atom, factor = lone_atom(size)

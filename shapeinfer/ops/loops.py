@@ -15,6 +15,7 @@ from shapeinfer.graph.facts import pack
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.induction import Induction
 from shapeinfer.solver.scopes import current_fact, once_more_when_known, the_element
+from shapeinfer.solver.trips import trip_limits
 
 _NO_LIMIT = 2**63 - 1  # what exporters write as the trip count of a while loop
 
@@ -72,19 +73,23 @@ class Loop(Op):
             for dtype, shape, element in zip((INT64, BOOL), self._counters, (loop.index, True))
         ]
 
-        def solve(bound: Size | None) -> list[Fact]:
+        def solve(bound: Size | None, is_exact: bool = False) -> list[Fact]:
             return loop.solve(
                 self.body,
                 all_of(begins, bound is None or loop.index < bound),
                 lambda carried: [*counters, *carried, *args[self.carried :]],
                 slice(1, 1 + self.carried),
+                bound if is_exact else None,
             )
 
         goes_on, *results = solve(limit)
         trips = self._trips(s, loop, goes_on, limit, begins, len(outputs) > self.carried)
         dims = [dim for fact in results[self.carried :] for dim in fact.shape or ()]
         if loop.varying or any(map(loop.varies, dims)):
-            results = solve(trips)[1:]  # knowing where the counter stops, slices by it are simpler
+            # Knowing where the counter stops, slices by it are simpler.
+            results = solve(trips, is_exact=True)[1:]
+        for result in results[self.carried : len(outputs)]:
+            loop.require_alike(result)
         loop.export(trips)
         trips = s.simplify(trips)
         for position, (y, result) in enumerate(zip(outputs, results)):
@@ -103,8 +108,8 @@ class Loop(Op):
         is_a_dim: bool,
     ) -> Size:
         value = goes_on.value
-        limits, exact = loop.trip_limits(
-            value.item() if value is not None and value.size == 1 else True, limit
+        limits, exact = trip_limits(
+            loop, value.item() if value is not None and value.size == 1 else True, limit
         )
         bound = s.simplify(choose(begins, maximum(minimum(*limits), 0), 0)) if limits else None
         if bound is not None and ((exact and value is not None) or s.proves(bound <= 1)):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,47 +19,65 @@ from shapeinfer.dims import (
     Test,
     bare_symbol,
     choose,
-    maximum,
+    clamp,
     same,
     substitute,
     symbols_of,
 )
-from shapeinfer.dims.expr import Choice, Compare, Extremum
-from shapeinfer.dims.logic import conjuncts
+from shapeinfer.dims.closed import MOST_EXPONENT
+from shapeinfer.dims.expr import Choice, Extremum
 from shapeinfer.errors import LimitError
 from shapeinfer.graph import BLANK, Array, Fact, Graph, OptionalOf, SequenceOf
 from shapeinfer.graph.facts import Content, pack
+from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.solver.contents import Summed, total_along, with_totals
 from shapeinfer.solver.joins import Either, Join, are_identical
+from shapeinfer.solver.recurrences import Geometric, Recurrence
+from shapeinfer.solver.rounding import closed
 from shapeinfer.solver.scopes import Body
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 
 Feed = Callable[[list[Fact]], Sequence[Tensor | Fact | None]]
 _SETTLING_TRIES = 2
+_MOST_SUGGESTED = 16  # formulas that recurrences suggest for one loop
 _SETTLING_WEIGHT = 30  # sizes that settle one after the other nest ever deeper
 
 
 class Induction:
     """A carried size is guessed to be constant, to grow evenly, to settle after one iteration,
-    and last to vary freely."""
+    and last to vary freely. What one iteration then makes of it may suggest a formula after all.
+    """
 
     def __init__(self, s: Solver, initial: Sequence[Fact]) -> None:
         self.s = s
         self.initial = list(initial)
         self.index = s.iteration()
         self.varying: set[Symbol] = set()  # sizes that follow no formula
+        self.geometric: dict[Symbol, Geometric] = {}  # those of them that are doubled or halved
+        self._starts: dict[Symbol, Size] = {}
+        self._suggested: set[Size] = set()
+        self._trips: Size | None = None
+        self._before_another: Knowledge | None = None
         self._tries: Counter[Size] = Counter()  # how many settling guesses led to each
         self.body: Body
 
-    def solve(self, graph: Graph, premise: Test, feed: Feed, carried: slice) -> list[Fact]:
-        """The body's results in any iteration. `feed` gives its inputs from the carried facts."""
-        guesses = [Fact(f.dtype, f.shape, f.value, None, f.content) for f in self.initial]
-        self.varying.clear()
-        self._tries.clear()
+    def solve(
+        self, graph: Graph, premise: Test, feed: Feed, carried: slice, trips: Size | None = None
+    ) -> list[Fact]:
+        """The body's results in any iteration. `feed` gives its inputs from the carried facts.
+
+        Given the `trips`, the last iteration may end in other sizes than a guess would have.
+        """
+        guesses = list(map(_first_guess, self.initial))
+        for notes in (self.varying, self._tries, self._suggested):
+            notes.clear()
+        self._trips = trips
         while True:
             if self.s.parent and next(self.s.passes) >= limits.NESTED_PASSES:
                 raise LimitError(f"more than {limits.NESTED_PASSES} passes over nested loops")
             self.body = Body(self.s, premise, self.varying)
+            self.geometric, self._before_another = {}, None
             results = self.body.solve(graph, feed(guesses))
             if not self.body.can_run:
                 return results
@@ -72,10 +91,14 @@ class Induction:
         """The proven guess says the same as the body's result, in fewer words."""
         if guess.shape is None or result.shape is None:
             return result
-        dims: Iterable[Any] = (
-            seen if dim is None or self.body.is_local(dim) else self.at(dim, self.index + 1)
-            for dim, seen in zip(guess.shape, result.shape)
-        )
+
+        def plainest(dim: Any, seen: Any) -> Any:
+            if dim is None or self.body.is_local(dim):
+                return seen
+            after = self.at(dim, self.index + 1)
+            return after if self._trips is None or self.body.solver.proves(seen == after) else seen
+
+        dims = map(plainest, guess.shape, result.shape)
         return Fact(result.dtype, tuple(map(self.s.simplify, dims)), result.value)
 
     def at(self, formula: Any, iteration: Size) -> Any:
@@ -83,6 +106,14 @@ class Induction:
 
     def varies(self, formula: Any) -> bool:
         return self.index.symbols[0] in symbols_of(formula) or self.body.is_local(formula)
+
+    def require_alike(self, result: Fact) -> None:
+        """A result that is stacked has the same shape in every iteration."""
+        inner = self.body.solver
+        for dim in result.shape or ():
+            if self.varies(dim) and not self.body.is_local(dim):
+                reason = "the results that it stacks must have one shape: {} against {} at first"
+                inner.require(dim == self.at(dim, 0), reason, dim, self.at(dim, 0))
 
     def export(self, trips: Size) -> None:
         """What the body requires, it requires of the first iteration and of the last."""
@@ -94,13 +125,22 @@ class Induction:
         runs, first = self.s.simplify(trips >= 1), self.initial[position]
         if runs is False:
             return first
-        last = result.map_sizes(
-            lambda f: self.at(f, trips - 1) if isinstance(f, Dim | Cond) else None
-        )
+        last = result.map_sizes(lambda formula: self._in_last(formula, trips))
         either = Either(self.s, runs, self.body.is_local)
         if isinstance(first.content, OptionalOf) and not isinstance(last.content, OptionalOf):
             first = first.content.element
         return either.facts(last, last if runs is True else first)
+
+    def _in_last(self, formula: Any, trips: Size) -> Any:
+        if not isinstance(formula, Dim | Cond):
+            return None
+        sizes: dict[Symbol, Size] = {self.index.symbols[0]: trips - 1}
+        for symbol in (x for x in formula.symbols if x in self.geometric):
+            start, bits = self.geometric[symbol]
+            exponent = self.s.as_dim(clamp(abs(bits) * (trips - 1), 0, MOST_EXPONENT))
+            power = closed(self.s, "pow2", exponent)
+            sizes[symbol] = start * power if bits > 0 else start // power
+        return substitute(formula, sizes)
 
     def per_iteration(self, result: Fact) -> list[Size | None] | None:
         """The dims of a result that is stacked, and so is alike in every iteration."""
@@ -110,42 +150,6 @@ class Induction:
         # A body's own symbol stands for its size in the last iteration, as it does in `final`.
         dims: list[Any] = [d if self.body.is_local(d) else self.at(d, 0) for d in result.shape]
         return [either.outside(dim, [dim]) for dim in dims]
-
-    def trip_limits(self, goes_on: Test, most: Size | None) -> tuple[list[Size], bool]:
-        """Bounds on the trips of a loop that has begun, and whether the least of them is met."""
-        limits = [] if most is None else [most]
-        exact = True
-        parts = [part for part in conjuncts(goes_on) if part is not True]
-        # First those that give a bound in any case, for the others to fall back on.
-        for part in sorted(parts, key=lambda p: not (self.varies(p) and _is_inequality(p))):
-            limit = self._trips_until_false(part, limits[-1] if limits else None, len(parts) == 1)
-            exact = exact and limit is not None
-            limits += [] if limit is None else [limit]
-        return limits, exact and bool(limits)
-
-    def _trips_until_false(self, test: Test, most: Size | None, alone: bool) -> Size | None:
-        """`most` bounds the trips where the test never fails."""
-        if test is False:
-            return 1
-        if self.body.is_local(test):
-            return None
-        if not self.varies(test):
-            return None if most is None else choose(test, most, 1)
-        if not isinstance(test, Compare):
-            return None
-        start = self.at(test.dim, 0)
-        fall = start - self.at(test.dim, 1)
-        if not same(test.dim, start - fall * self.index):
-            return None
-        if test.relation == ">=" and self.s.proves(fall >= 1):
-            return maximum(start // fall + 2, 1)
-        if test.relation == "!=" and (same(fall, 1) or same(fall, -1)):
-            # A counter that starts past its end never meets it, and something else must stop it.
-            trips = start * fall + 1
-            if most is not None:
-                return choose(trips >= 1, trips, most)
-            return trips if alone or self.s.proves(trips >= 1) else None
-        return None
 
     # Each of these returns `guess` itself where the body's result bears it out.
 
@@ -171,7 +175,11 @@ class Induction:
             assert symbol is not None
             if inner.mentions([seen], Kind.UNKNOWN):
                 return None
-            return guess if not symbol.low or inner.proves(seen >= 1) else self._vary(0)
+            start = self._starts[symbol]
+            if symbol.low and not inner.proves(seen >= 1):
+                return self._vary(start, 0)
+            solved = self._solved(Recurrence(symbol, start, seen, self.index))
+            return guess if solved is None else solved
         line = self._line(guess, seen)
         if line is not None and (same(line, guess) or not _is_piecewise(line - guess)):
             return line
@@ -179,10 +187,34 @@ class Induction:
             return None
         if (settling := self._settling(guess, seen)) is not None:
             return settling
-        return self._vary(int(self.s.proves(self.at(guess, 0) >= 1) and inner.proves(seen >= 1)))
+        start = self.at(guess, 0)
+        return self._vary(start, int(self.s.proves(start >= 1) and inner.proves(seen >= 1)))
+
+    def _solved(self, recurrence: Recurrence) -> Size | None:
+        """A new guess for a size that varies. None is made twice, so that guessing ends."""
+        if geometric := recurrence.geometric():
+            self.geometric[recurrence.size] = geometric
+        others = (x for x in symbols_of(recurrence.step) if x is not recurrence.size)
+        if geometric or self._trips is None or any(self.body.is_local(x.dim) for x in others):
+            return None
+        if len(self._suggested) >= _MOST_SUGGESTED:
+            return None
+        solved = recurrence.solved(self._if_another_follows(), self._trips)
+        if solved is None or self.body.is_local(solved) or solved in self._suggested:
+            return None
+        self._suggested.add(solved)
+        return solved
+
+    def _if_another_follows(self) -> Knowledge:
+        known = self.body.solver.knowledge
+        if self._trips is not None and self._before_another is None:
+            self._before_another = known.with_tests([self.index + 1 < self._trips])
+        return self._before_another or known
 
     def _settling(self, guess: Size, seen: Size) -> Size | None:
         """A new guess for a size that differs only in the first iteration."""
+        if guess in self._suggested:
+            return None
         second = self.at(seen, 0 if self.varies(guess) else self.index - 1)
         is_large = isinstance(second, Dim) and second.weight > _SETTLING_WEIGHT
         if is_large or self.body.is_local(second) or self._tries[guess] >= _SETTLING_TRIES:
@@ -193,15 +225,18 @@ class Induction:
         self._tries[settling] = max(self._tries[settling], self._tries[guess] + 1)
         return settling
 
-    def _vary(self, least: int) -> Size:
+    def _vary(self, start: Size, least: int) -> Size:
         size = self.s.data_dim(at_least=least)
         self.varying.update(symbols_of(size))
+        self._starts |= dict.fromkeys(symbols_of(size), start)
         return size
 
     def _line(self, guess: Size, seen: Size) -> Size | None:
-        if self.body.solver.proves(seen == self.at(guess, self.index + 1)):
+        holds = seen == self.at(guess, self.index + 1)
+        if self.body.solver.proves(holds) or self._if_another_follows().proves(holds):
             return guess
-        growth = seen - guess
+        if self.varies(growth := seen - guess) and not self.varies(guess):
+            growth = self._if_another_follows().simplify(growth)
         return None if self.varies(guess) or self.varies(growth) else guess + growth * self.index
 
     def _value(self, guess: Fact, seen: Array | None) -> Array | None:
@@ -233,13 +268,26 @@ class Induction:
             length = self._dim(guess.length, now.length)
             element = self._member(guess, now)
             blank = guess.blank and now.blank
-            kept = same(length, guess.length) and element is guess.element
+            wider = with_totals(
+                SequenceOf(length, element, None, blank), lambda a: self._total(guess, now, a)
+            )
+            kept = same(length, guess.length) and element is guess.element and blank == guess.blank
             # Each item's own fact, listed or by a rule, holds only if the body leaves them alone.
-            is_plain = guess.items is None and type(guess) is SequenceOf
-            if guess is now or (kept and blank == guess.blank and is_plain):
-                return guess
-            return SequenceOf(length, element, None, blank)
+            kept = kept and guess.items is None and type(wider) is type(guess)
+            if isinstance(wider, Summed) and isinstance(guess, Summed):
+                kept = kept and all(map(same, wider.totals, guess.totals))
+            return guess if kept or guess is now else wider
         return guess if guess is now else None
+
+    def _total(self, guess: SequenceOf, now: SequenceOf, axis: int) -> Size | None:
+        before = total_along(guess, axis)
+        is_own = isinstance(guess, Summed) and guess.totals[axis] is not None
+        # A symbol that varies stands for one size, and cannot serve for the total too.
+        return (
+            self._dim(before, total_along(now, axis))
+            if is_own or not self.body.is_local(before)
+            else None
+        )
 
     def _member(self, guess: SequenceOf, now: SequenceOf) -> Fact:
         if now.blank:
@@ -258,8 +306,10 @@ class Induction:
         )
 
 
-def _is_inequality(test: Test) -> bool:
-    return isinstance(test, Compare) and test.relation == ">="
+def _first_guess(fact: Fact) -> Fact:
+    """A new object even for an optional, whose presence is known by its identity."""
+    content = replace(fact.content) if isinstance(fact.content, OptionalOf) else fact.content
+    return Fact(fact.dtype, fact.shape, fact.value, content=content)
 
 
 def _is_piecewise(size: Size) -> bool:

@@ -21,6 +21,7 @@ from shapeinfer.dims import (
 )
 from shapeinfer.graph import BLANK, Array, Fact, MapOf, OptionalOf, SequenceOf
 from shapeinfer.graph.facts import Content, pack
+from shapeinfer.solver.contents import total_along, with_totals
 from shapeinfer.solver.solver import Solver
 
 
@@ -47,6 +48,9 @@ class Join:
 
     def element(self, a: Any, b: Any) -> Any:
         return a if same(a, b) else None
+
+    def total(self, a: Size | None, b: Size | None) -> Size | None:
+        return self._known_size(a, b)
 
     def members(self, a: Fact, b: Fact) -> Fact:
         """The join of what holds of each member of two containers."""
@@ -84,7 +88,8 @@ class Join:
                 items = tuple(map(self.facts, a.items, b.items))
             length = self._known_size(a.length, b.length)
             element = self.members(filled[0], filled[-1])
-            return SequenceOf(length, element, items, a.blank and b.blank)
+            joined = SequenceOf(length, element, items, a.blank and b.blank)
+            return with_totals(joined, lambda k: self.total(total_along(a, k), total_along(b, k)))
         if isinstance(a, OptionalOf) and isinstance(b, OptionalOf):
             filled = [x.element for x in (a, b) if x.present is not False] or [a.element]
             present = a.present if a.present == b.present else None
@@ -130,6 +135,11 @@ class Either(Join):
         if isinstance(a, bool | Cond):
             return any_of(all_of(self.test, a), all_of(negate(self.test), b))
         return self._chosen(a, b)
+
+    def total(self, a: Size | None, b: Size | None) -> Size | None:
+        if a is None or b is None or self.is_local(a) or self.is_local(b):
+            return None
+        return None if self.s.mentions([a, b], Kind.VALUE) else self._chosen(a, b)
 
     def members(self, a: Fact, b: Fact) -> Fact:
         return Join(self.s).facts(a, b).map_sizes(lambda d: None if self.is_local(d) else d)

@@ -15,6 +15,7 @@ from shapeinfer.ops.containers.sequences import Chunks, item_at, resized, sequen
 from shapeinfer.ops.shared.bases import Waits
 from shapeinfer.ops.shared.relations import constant_in
 from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver.contents import total_along
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ def _join_unlisted(s: Solver, sequence: SequenceOf, length: Size, joined: int | 
         alike = any_of(whole % chunk == 0, whole < chunk)
         s.require(alike, "the chunks of {} that {} is cut into must be equal", chunk, whole)
         dims[sequence.axis] = minimum(chunk, whole)
-    return [
-        s.data_dim() if dim is None else dim * length if axis == joined else dim
-        for axis, dim in enumerate(dims)
-    ]
+    if joined is not None:
+        dim = dims[joined]
+        dims[joined] = total_along(sequence, joined) if dim is None else dim * length
+    return [s.data_dim() if dim is None else dim for dim in dims]

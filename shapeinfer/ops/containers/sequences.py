@@ -14,6 +14,7 @@ from shapeinfer.graph import INT64, Array, DType, Fact, Op, SequenceOf
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.shared.bases import Waits
 from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver.contents import total_along, with_totals
 from shapeinfer.solver.joins import common
 from shapeinfer.solver.records import Rejected
 
@@ -148,7 +149,12 @@ class SequenceInsert(Op):
         if content.items is not None and isinstance(index, int):
             items = (*content.items[:index], item, *content.items[index:])
             items = items if len(items) <= limits.SEQUENCE_ITEMS else None
-        s.equals(y.content, SequenceOf(length + 1, element, items))
+
+        def total_of(axis: int) -> Size | None:
+            before = total_along(content, axis)
+            return None if before is None else before + item.shape[axis]
+
+        s.equals(y.content, with_totals(SequenceOf(length + 1, element, items), total_of))
 
     def eval(self, sequence: list[Array], x: Array, position: Array | None = None) -> list[Array]:
         at = len(sequence) if position is None else position.item()
