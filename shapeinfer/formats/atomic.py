@@ -17,20 +17,24 @@ from shapeinfer.errors import WriteError
 _OPEN_FILES = "/proc/self/fd"
 
 
-def write_atomically(path: Path, data: bytes, copies: Mapping[Path, Path] | None = None) -> None:
+def write_atomically(
+    path: Path, data: bytes, copies: Mapping[Path, Path] | None = None, makes_folder: bool = False
+) -> None:
     """`copies` are the new files that the model needs, each with its source."""
     with _unwinding_on_signals(), contextlib.ExitStack() as undo:
+        if makes_folder:
+            _make_folders(path.parent, undo)
         with replacing(path) as file:
             file.write(data)
             for copy, source in (copies or {}).items():
-                make_folders(copy.parent, undo)
+                _make_folders(copy.parent, undo)
                 undo.callback(_remove, copy)
                 with replacing(copy) as duplicate, source.open("rb") as original:
                     shutil.copyfileobj(original, duplicate)
         undo.pop_all()
 
 
-def make_folders(folder: Path, undo: contextlib.ExitStack) -> None:
+def _make_folders(folder: Path, undo: contextlib.ExitStack) -> None:
     for absent in reversed([f for f in (folder, *folder.parents) if not os.path.lexists(f)]):
         with writing(absent):
             absent.mkdir()

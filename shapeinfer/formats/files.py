@@ -17,9 +17,11 @@ from shapeinfer.errors import ModelError, OptionError
 from shapeinfer.formats import foreign, suffixes
 from shapeinfer.formats.onnx.folders import Folder, real
 from shapeinfer.formats.onnx.reader import read_model
+from shapeinfer.formats.onnx.schemas import newest_opsets
 from shapeinfer.graph import Graph
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_NO_SIGNATURES = "only a SavedModel has signatures, and this model is none"
 _ONNX_START = b"\x08"  # the tag of `ir_version`
 _GRAPH_DEF_STARTS = (b"\x0a", b"\x12", b"\x22")  # of `node`, `library` and `versions`
 # The built-in ones come from the C++ parser's number conversions.
@@ -27,6 +29,9 @@ _SYNTAX_ERRORS = (
     onnx.parser.ParseError, json_format.Error, text_format.Error,
     DecodeError, ValueError, IndexError, RuntimeError,
 )  # fmt: skip
+_OLD_PARSER = (
+    "; this release of onnx reads no node names or quoted names: upgrade it, or use a .onnx file"
+)
 _COMMENTS = re.compile(r"(?:\s|#.*)*")
 
 
@@ -34,12 +39,14 @@ class _TensorFlowReader(Protocol):
     def read_graph_def(self, proto: Any) -> Graph: ...
     def read_bytes(self, data: bytes) -> Graph: ...
     def read_text(self, text: str) -> Graph: ...
-    def read_saved_model(self, folder: Path) -> Graph: ...
+    def read_saved_model(self, folder: Path, signature: str | None) -> Graph: ...
 
 
 def load(model: Any, signature: str | None = None) -> Graph:
     if isinstance(model, Graph):
         return model
+    if signature is not None and not isinstance(model, str | os.PathLike):
+        raise OptionError(_NO_SIGNATURES)
     if isinstance(model, onnx.ModelProto):
         return read_model(model)
     if (onnx_ir := sys.modules.get("onnx_ir")) and isinstance(model, onnx_ir.Model):
@@ -54,7 +61,7 @@ def load(model: Any, signature: str | None = None) -> Graph:
     if model == "":
         raise ModelError("the model's path is empty")
     try:
-        return _read(Path(model))
+        return _read(Path(model), signature)
     except OSError as error:
         raise ModelError(f"cannot read {model}: {error.strerror or error}") from None
     except ModelError as error:
@@ -73,17 +80,21 @@ def _tensorflow() -> _TensorFlowReader:
     return reader
 
 
-def _read(path: Path) -> Graph:
+def _read(path: Path, signature: str | None) -> Graph:
     if "\0" in str(path):
         raise ModelError("a path cannot hold a NUL character")
     folder = path.parent if path.name in _SAVED_MODEL_FILES and path.exists() else path
     if folder.is_dir():
         if not any((folder / name).is_file() for name in _SAVED_MODEL_FILES):
+            if (folder / "model.weights.h5").is_file():
+                raise ModelError(foreign.KERAS)
             raise ModelError("it is a folder, and no SavedModel; name the model's file")
-        return _tensorflow().read_saved_model(real(folder))
+        return _tensorflow().read_saved_model(real(folder), signature)
     data = path.read_bytes()
     if what := foreign.recognize(data):
         raise ModelError(what)
+    if signature is not None:
+        raise OptionError(f"{path}: {_NO_SIGNATURES}")
     if model := _binary_onnx(data):
         return read_model(model, Folder.of(path))
     suffix = path.suffix.lower()
@@ -122,7 +133,8 @@ def _read_text(data: bytes, path: Path) -> Graph:
         else:
             raise ModelError("it is text, but neither an ONNX model nor a TensorFlow graph")
     except _SYNTAX_ERRORS as error:
-        raise ModelError(f"it is no valid ONNX text: {_one_line(error)}") from None
+        advice = _OLD_PARSER if newest_opsets()[""] < 23 else ""
+        raise ModelError(f"it is no valid ONNX text: {_one_line(error)}{advice}") from None
     return read_model(model, Folder.of(path))
 
 

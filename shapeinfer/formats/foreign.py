@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 
 _EXPORT = "export it to ONNX first"
+_IN_KERAS = 'load it in Keras, call `model.export("folder")`, and name that folder'
+KERAS = f"it is a Keras model, which holds no graph; {_IN_KERAS}"
 _KINDS = (
     (rb"\s*\Z", "the file is empty"),
     (
@@ -15,6 +17,7 @@ _KINDS = (
         rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|!--|\?xml)\b",
         "it is an HTML page, not the model; download the raw file",
     ),
+    (rb"(?s)PK\x03\x04.{26}(metadata\.json|config\.json|model\.weights\.)", KERAS),
     (rb"(?s)PK\x03\x04.*(data\.pkl|/code/|/version)", f"it is a PyTorch file; {_EXPORT}"),
     (rb"\x80[\x02-\x05]", f"it is a pickle, such as a PyTorch checkpoint; {_EXPORT}"),
     (rb"PK\x03\x04", "it is a zip archive, such as a PyTorch or Keras file, and no graph"),
@@ -22,7 +25,7 @@ _KINDS = (
     (rb"(?s).{4}\x00{4}\{", "it is a safetensors file, which holds weights and no graph"),
     (rb"(?s).{4}TFL3", "it is a TFLite model; name the graph that it was converted from"),
     (rb"(?s).{4}ORTM", "it is in onnxruntime's .ort format; name the .onnx that it was made from"),
-    (rb"\x89HDF", f"it is an HDF5 file, such as a Keras model; {_EXPORT}"),
+    (rb"\x89HDF", f"it is an HDF5 file, such as a Keras model; {_IN_KERAS}"),
     (rb"GGUF", "it is a GGUF file, which holds weights and no graph"),
     (rb"\x93NUMPY", "it is a numpy array"),
 )

@@ -30,6 +30,8 @@ def refusal(command, path):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "Git LFS"),
         (b"\n<!DOCTYPE html><html></html>", "HTML"),
         (b"PK\x03\x04" + bytes(26) + b"model/data.pkl", "PyTorch"),
+        (b"PK\x03\x04" + bytes(26) + b"metadata.json", "model.export("),
+        (b"\x89HDF\r\n", "model.export("),
         (pickle.dumps({"weight": 1}, 2), "PyTorch"),
         (b"\x02" + bytes(7) + b"{}", "safetensors"),
         (b"\x1c\0\0\0TFL3" + bytes(40), "TFLite"),

@@ -14,6 +14,8 @@ class Nodes:
 
     def __init__(self, proto=None):
         self.proto = graph_pb2.GraphDef() if proto is None else proto
+        if proto is None:
+            self.proto.versions.producer = 1000
         self.nodes = self.proto.node if proto is None else proto.node_def
 
     def __getitem__(self, name):

@@ -52,7 +52,7 @@ def test_unused_placeholders_do_no_harm():
     assert shapeinfer.run(g.proto, {"x": np.ones(2, np.float32)})["y:0"].tolist() == [-1, -1]
 
 
-@pytest.mark.parametrize(("producer", "dims"), [(21, None), (22, []), (0, [])])
+@pytest.mark.parametrize(("producer", "dims"), [(21, None), (22, []), (0, None)])
 def test_old_placeholders_without_dims_have_any_rank(producer, dims):
     g = Nodes()
     g.add("y", "Neg", g.input("x", []))

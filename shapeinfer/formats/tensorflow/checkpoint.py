@@ -19,6 +19,8 @@ from shapeinfer.formats.tensorflow.nodes import Index, node_of, owner, port
 from shapeinfer.graph import Array, DType
 
 _FOOTER_BYTES = 48
+_MOST_EXPANSION = 32  # no snappy block holds more
+_UNREADABLE = DecodeError, ImportError, LookupError, ModelError, OSError, OverflowError, ValueError
 
 
 class Checkpoint:
@@ -40,7 +42,7 @@ class Checkpoint:
             if entry.offset + entry.size > path.stat().st_size:
                 return None
             return np.fromfile(path, dtype, count, offset=entry.offset).reshape(shape)
-        except (DecodeError, LookupError, ModelError, OSError, OverflowError, ValueError):
+        except _UNREADABLE:
             return None
 
     @functools.cached_property
@@ -80,15 +82,26 @@ def _restored(index: Index) -> Iterator[tuple[str, bytes]]:
 def _block(data: bytes, place: io.BytesIO) -> Iterator[tuple[bytes, bytes]]:
     """Each key shares a prefix with the one before. Offsets for seeking end the block."""
     start, size = _varint(place), _varint(place)
-    if data[start + size]:
-        raise ValueError("the block is compressed")
-    offsets = int.from_bytes(data[start + size - 4 : start + size], "little")
-    length = max(size - 4 * (offsets + 1), 0)
-    stream, key = io.BytesIO(data[start : start + length]), b""
+    block = data[start : start + size]
+    if data[start + size]:  # the one compression that the format has
+        block = _decompressed(block)
+    length = max(len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1), 0)
+    stream, key = io.BytesIO(block[:length]), b""
     while stream.tell() < length:
         shared, own, value_size = _varint(stream), _varint(stream), _varint(stream)
         key = key[:shared] + stream.read(own)
         yield key, stream.read(value_size)
+
+
+def _decompressed(block: bytes) -> bytes:
+    import cramjam
+
+    try:
+        if cramjam.snappy.decompress_raw_len(block) <= _MOST_EXPANSION * len(block):
+            return bytes(cramjam.snappy.decompress_raw(block))
+    except cramjam.DecompressionError:
+        pass
+    raise ValueError("the block is damaged")
 
 
 def _varint(stream: io.BytesIO) -> int:

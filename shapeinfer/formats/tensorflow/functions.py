@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 from shapeinfer.errors import ModelError
@@ -14,7 +15,7 @@ def body_of(function: Any, arguments: Mapping[str, Any], library: Mapping[str, A
     """`arguments` are the attributes of the call, to which those of the nodes may refer."""
     signature = function.signature
     parameters = [argument.name for argument in signature.input_arg]
-    ops = {node.name: node.op for node in function.node_def}
+    protos = {node.name: node for node in function.node_def}
     defaults = {a.name: a.default_value for a in signature.attr if a.HasField("default_value")}
     bound = {**defaults, **arguments}
 
@@ -25,12 +26,12 @@ def body_of(function: Any, arguments: Mapping[str, Any], library: Mapping[str, A
         if reference.count(":") != 2:
             return tensor_name(reference)
         name, output, index = reference.split(":")
-        ports = _port_names(ops.get(name, ""), library)
+        ports = _first_ports(protos[name], library, bound) if name in protos else None
         if not index.isdecimal() or len(index) > 5 or (ports and output not in ports):
             raise ModelError(f"function {signature.name!r} reads {reference!r}, which is no tensor")
         if ports is None:
             return reference  # without a rule, the order of an op's outputs is unknown
-        return f"{name}:{int(index) + (ports.index(output) if ports else 0)}"
+        return f"{name}:{int(index) + ports.get(output, 0)}"
 
     nodes = [
         node_of(node, resolve, _bound(node.attr, bound) if signature.attr else None)
@@ -45,10 +46,17 @@ def body_of(function: Any, arguments: Mapping[str, Any], library: Mapping[str, A
     return Body(signature.name, parameters, Index(nodes).ancestors(results + effects), results)
 
 
-def _port_names(op: str, library: Mapping[str, Any]) -> tuple[str, ...] | None:
-    if op in library:
-        return tuple(output.name for output in library[op].signature.output_arg)
-    return ADAPTERS[op].ports if op in ADAPTERS else () if op == "Const" else None
+def _first_ports(
+    node: Any, library: Mapping[str, Any], arguments: Mapping[str, Any]
+) -> dict[str, int] | None:
+    """The number of the first tensor of each named output."""
+    if node.op in library:
+        outputs = library[node.op].signature.output_arg
+        return {output.name: number for number, output in enumerate(outputs)}
+    if (entry := ADAPTERS.get(node.op)) is None:
+        return {} if node.op == "Const" else None
+    widths = entry.widths(_bound(node.attr, arguments) if any(entry.lists) else {})
+    return dict(zip(entry.ports, accumulate(widths, initial=0)))
 
 
 def _bound(attrs: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -26,6 +26,8 @@ def _message(name: str, **fields: tuple[int, dict[str, Any]]) -> Any:
     return message_factory.GetMessageClass(added.message_types_by_name[name])
 
 
-SavedModelFile = _message("SavedModel", meta_graphs=(2, _GRAPHS))
+SavedModelFile = _message(
+    "SavedModel", saved_model_schema_version=(1, _INTEGER), meta_graphs=(2, _GRAPHS)
+)
 BundleHeader = _message("BundleHeader", shards=(1, _INTEGER))
 BundleEntry = _message("BundleEntry", shard=(3, _INTEGER), offset=(4, _INTEGER), size=(5, _INTEGER))

@@ -13,19 +13,22 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from shapeinfer.errors import ModelError
 from shapeinfer.formats.tensorflow import saved_model
 from shapeinfer.formats.tensorflow.checkpoint import Checkpoint
+from shapeinfer.formats.tensorflow.nicknames import nicknames
 from shapeinfer.formats.tensorflow.nodes import Index, TfNode, node_of, owner
+from shapeinfer.formats.tensorflow.saved_model import SavedModel
 from shapeinfer.formats.tensorflow.tensors import dtype_of, labels_of
 from shapeinfer.formats.tensorflow.translation import Translator, VariableReader, stored_constant
 from shapeinfer.graph import Constant, Declared, Graph
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
-_WITHOUT_SCALAR_PLACEHOLDERS = range(1, 22)  # these versions write an unknown rank as no dims
+_WITHOUT_SCALAR_PLACEHOLDERS = range(22)  # these versions write an unknown rank as no dims
 
 
 class TensorFlowSource(NamedTuple):
     """`Graph.source` of a graph that was read from TensorFlow."""
 
     graph_def: Any
+    saved_model: SavedModel | None = None
 
 
 def read_bytes(data: bytes) -> Graph:
@@ -59,15 +62,17 @@ def read_graph_def(proto: Any) -> Graph:
     return graph
 
 
-def read_saved_model(folder: Path) -> Graph:
-    """The part of the model that its serving signature needs."""
-    model = saved_model.load(folder)
+def read_saved_model(folder: Path, signature: str | None = None) -> Graph:
+    """The part of the model that a signature needs, by default the one for serving."""
+    model = saved_model.load(folder, signature)
     proto = model.graph_def
     fed = {owner(name) for name in model.inputs}
     kept = Index(node_of(node) for node in proto.node if node.name not in fed)
     index = Index(kept.ancestors(model.outputs))
     graph = _graph(proto, index, model.inputs, model.outputs, Checkpoint(folder, proto).read)
-    graph.notes.append(model.note)
+    graph.source = TensorFlowSource(proto, model)
+    graph.notes += model.notes
+    graph.nicknames = nicknames(graph, model.keys)
     return graph
 
 

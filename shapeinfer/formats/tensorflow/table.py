@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from shapeinfer.graph import Op
 
@@ -21,6 +21,14 @@ class Entry(NamedTuple):
     ports: tuple[str, ...]
     settings: tuple[int, ...]
     typed: tuple[int, str] | None
+    lists: tuple[str, ...]  # for each port, the attribute that has an entry for each of its tensors
+
+    def widths(self, attrs: Mapping[str, Any]) -> list[int]:
+        """How many tensors each port holds."""
+        return [
+            (len(attrs[name].list.type) if name in attrs else 0) if name else 1
+            for name in self.lists
+        ]
 
 
 ADAPTERS: dict[str, Entry] = {}
@@ -36,13 +44,17 @@ def adapts(
 
     Args:
         ports: TensorFlow's names for the outputs, where it has several. Functions refer to them.
+            `name*attribute` is a list, with a tensor for each dtype in that attribute.
         settings: inputs, such as an axis, that the adapter gets as lists of ints.
         typed: an input, and the attribute that holds its dtype.
     """
 
+    parts = [port.partition("*") for port in ports.split()]
+    names, lists = tuple(part[0] for part in parts), tuple(part[2] for part in parts)
+
     def register(adapter: _A) -> _A:
         for op_type in op_types:
-            ADAPTERS[op_type] = Entry(adapter, tuple(ports.split()), settings, typed)
+            ADAPTERS[op_type] = Entry(adapter, names, settings, typed, lists)
         return adapter
 
     return register

@@ -144,3 +144,24 @@ class RaggedToDense(Op):
         inner = tuple(map(slice, values.shape[1:]))
         y[(*np.nonzero(np.arange(y.shape[1]) < lengths[:, None]), *inner)] = values
         return y[tuple(map(slice, sizes))]
+
+
+@dataclass(frozen=True)
+class RaggedBincount(Op):
+    """For each ragged row, how often each value below `size` occurs, or its weights' sum."""
+
+    binary: bool = False
+
+    def rules(
+        self, s: Solver, bounds: Tensor, values: Tensor, size: Tensor, weights: Tensor, y: Tensor
+    ) -> Rules:
+        s.same_dtype(weights, y)
+        s.equals(size.size, 1, "the number of bins is one number")
+        (bins,) = yield s.given(size.elements)
+        s.equals(y.shape, [s.shape(bounds, 1)[0] - 1, bins])
+
+    def eval(self, bounds: Array, values: Array, size: Array, weights: Array) -> Array:
+        y = np.zeros((len(bounds) - 1, size.item()), weights.dtype)
+        rows, kept = np.repeat(np.arange(len(y)), np.diff(bounds)), values < size.item()
+        np.add.at(y, (rows[kept], values[kept]), weights[kept] if weights.size else 1)
+        return (y != 0).astype(y.dtype) if self.binary else y

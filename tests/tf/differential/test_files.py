@@ -94,6 +94,9 @@ def test_keras_export(tmp_path, build, feed, dims):
     inputs = {"serving_default_x": dims}
     result = shapeinfer.infer_shapes(tmp_path, inputs=inputs)
     assert result.status == "resolved", result
+    assert {layer.name for layer in model.layers if layer.weights} <= {
+        *result.graph.nicknames.values()
+    }
     assert all(symbol.kind == "input" for symbol in result.symbols.values())
     for runnable in (tmp_path, result.lower()):
         (output,) = shapeinfer.run(runnable, {"serving_default_x": feed}).values()
@@ -118,3 +121,38 @@ def test_tensorflow_imports_what_is_written(tmp_path, frames):
         proto = v1.GraphDef.FromString((tmp_path / "out.pb").read_bytes())
         state, stacked = tf.import_graph_def(proto, return_elements=outputs)
     assert (state.shape.as_list(), stacked.shape.as_list()) == ([None, 2], [7, None, 2])
+
+
+def test_tensorflow_loads_a_written_saved_model(tmp_path):
+    model = Model()
+    tf.saved_model.save(model, tmp_path / "in", model.serve)
+    result = shapeinfer.infer_shapes(tmp_path / "in", inputs={"images": [2, 8, 12, 3]})
+    for out in ("out", "in"):
+        result.save(tmp_path / out)
+        serve = tf.saved_model.load(tmp_path / out).signatures["serving_default"]
+        ours, theirs = serve(images=IMAGES, tokens=TOKENS), model.serve(IMAGES, TOKENS)
+        np.testing.assert_array_equal(ours["features"], theirs["features"])
+
+
+def test_a_branch_that_never_runs_still_imports(tmp_path):
+    def build(x):
+        h = tf.nn.relu(x)
+        return tf.cond(tf.equal(tf.shape(h)[1], 1), lambda: tf.squeeze(h, 1), lambda: h[:, 0])
+
+    v1.disable_control_flow_v2()
+    try:
+        graph, _, outputs = graph_of(build, "b n")
+    finally:
+        v1.enable_control_flow_v2()
+    shapeinfer.infer_shapes(graph.as_graph_def(), inputs={"x0": [2, 5]}).save(tmp_path / "out.pb")
+    with tf.Graph().as_default(), v1.Session() as session:
+        tf.import_graph_def(v1.GraphDef.FromString((tmp_path / "out.pb").read_bytes()), name="")
+        assert session.run(outputs, {"x0:0": np.ones((2, 5))})[0].shape == (2,)
+
+
+def test_a_default_of_another_shape_still_imports(tmp_path):
+    graph, _, _ = graph_of(lambda: -v1.placeholder_with_default([1.0], [None], "x"))
+    shapeinfer.infer_shapes(graph.as_graph_def(), inputs={"x": [3]}).save(tmp_path / "out.pb")
+    with tf.Graph().as_default(), v1.Session() as session:
+        tf.import_graph_def(v1.GraphDef.FromString((tmp_path / "out.pb").read_bytes()), name="")
+        assert session.run("y0:0", {"x:0": np.ones(3)}).shape == (3,)

@@ -44,7 +44,6 @@ _MAPS: dict[str, tuple[Any, ...]] = {
     "Sinh": (np.sinh,),
     "Softplus": (activations.softplus,),
     "Softsign": (activations.softsign,),
-    "Swish": (activations.swish, "alpha"),
     "Tan": (np.tan,),
     "Tanh": (np.tanh,),
 }
@@ -90,9 +89,10 @@ def _gelu(node: OnnxNode) -> Op:
     return Map("Gelu", kernel) if node.op_type == "Gelu" else Gated(kernel)
 
 
-@adapts("SwiGLU")
-def _swiglu(node: OnnxNode) -> Op:
-    return Gated(partial(activations.swish, alpha=node.attr("alpha")))
+@adapts("Swish", "SwiGLU")
+def _swish(node: OnnxNode) -> Op:
+    kernel = partial(activations.swish, alpha=node.attr("alpha", 1.0))
+    return Map("Swish", kernel) if node.op_type == "Swish" else Gated(kernel)
 
 
 @adapts("IsInf")

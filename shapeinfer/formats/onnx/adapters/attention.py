@@ -40,4 +40,4 @@ def _linear_attention(node: OnnxNode) -> Op:
 
 @adapts("RotaryEmbedding", since=23)
 def _rotary_embedding(node: OnnxNode) -> Op:
-    return RotaryEmbedding(node.attr("num_heads", None), node.attr("rotary_embedding_dim"))
+    return RotaryEmbedding(node.attr("num_heads", None), node.attr("rotary_embedding_dim", 0))

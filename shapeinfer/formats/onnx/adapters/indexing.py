@@ -50,7 +50,7 @@ def _scatter_elements(node: OnnxNode) -> Op:
 @adapts("TensorScatter")
 def _tensor_scatter(node: OnnxNode) -> Op:
     circular = node.one_of("mode", "linear", "circular") == "circular"
-    return TensorScatter(node.attr("axis"), circular)
+    return TensorScatter(node.attr("axis", -2), circular)
 
 
 @adapts("Pad")

@@ -47,7 +47,7 @@ def _layer_norm(node: OnnxNode) -> Op:
 
 @adapts("RMSNormalization", since=23)
 def _rms_norm(node: OnnxNode) -> Op:
-    return RmsNorm(node.attr("axis"), node.attr("epsilon"))
+    return RmsNorm(node.attr("axis", -1), node.attr("epsilon", 1e-5))
 
 
 @adapts("LRN")

@@ -67,7 +67,7 @@ def _qlinear_conv(node: OnnxNode) -> Op:
 @adapts("DequantizePacked")
 def _dequantize_packed(node: OnnxNode) -> Op:
     block = _BLOCKS[node.one_of("format", *_BLOCKS)]
-    return DequantizePacked(node.attr("shape"), dtype_of(node.attr("output_dtype")), *block)
+    return DequantizePacked(node.attr("shape"), dtype_of(node.attr("output_dtype", 1)), *block)
 
 
 def _code(node: OnnxNode) -> Code:
@@ -84,9 +84,9 @@ def _code(node: OnnxNode) -> Code:
 
 @adapts("Pack")
 def _pack(node: OnnxNode) -> Op:
-    return Pack(_code(node), node.attr("axis"), dtype_of(node.attr("output_type")))
+    return Pack(_code(node), node.attr("axis", -1), dtype_of(node.attr("output_type", 2)))
 
 
 @adapts("Unpack")
 def _unpack(node: OnnxNode) -> Op:
-    return Unpack(_code(node), node.attr("axis"))
+    return Unpack(_code(node), node.attr("axis", -1))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.table import Wired, adapts
 from shapeinfer.graph import Op
@@ -41,4 +43,4 @@ def _cumulative(node: OnnxNode) -> Op:
 
 @adapts("LogCumSumExp")
 def _log_cum_sum_exp(node: OnnxNode) -> Wired:
-    return Wired(Cumulative("log_sum_exp"), (0, node.ints("axis")))
+    return Wired(Cumulative("log_sum_exp"), (0, np.array(node.attr("axis", 0), np.int64)))

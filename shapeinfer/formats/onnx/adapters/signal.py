@@ -38,7 +38,7 @@ def _window(node: OnnxNode) -> Op:
 
 @adapts("HammingWindow", since=29)
 def _hamming_window(node: OnnxNode) -> Op:
-    weights = node.attr("alpha"), -node.attr("beta")
+    weights = node.attr("alpha", 0.54), -node.attr("beta", 0.46)
     return CosineWindow(weights, node.flag("periodic"), dtype_of(node.attr("output_datatype")))
 
 
