@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -13,23 +14,20 @@ import numpy as np
 from shapeinfer.dims import Cond, Dim, Size, Symbol, Test, bounds, maximum, product
 from shapeinfer.dims.expr import Atom, Choice, Compare, Extremum, Junction, Quotient, from_terms
 from shapeinfer.dims.factoring import divide_exactly, factorize
+from shapeinfer.dims.logic import cases
 from shapeinfer.graph import INT64, Op
-from shapeinfer.ops.arithmetic import Add, Div, FloorDiv, Max, Min, Mul, Sub
+from shapeinfer.ops.arithmetic import Add, Div, FloorDiv, Max, Min, Mod, Mul, Sub
 from shapeinfer.ops.axes import AddAxes, RemoveAxes
 from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.logical import And, Comparison, Not, Or, Where
 from shapeinfer.ops.sources import ShapeOf
 from shapeinfer.rewrite.patch import Ref
-from shapeinfer.rewrite.recipes import Recipe, Recipes
+from shapeinfer.rewrite.recipes import Recipe, Recipes, UnspeakableError
 from shapeinfer.rewrite.symbols import revealed
 from shapeinfer.solution.sizes import Sizes
 
 LARGEST_COEFFICIENT = 2**31  # with larger ones, a step could overflow though the result fits
 HEAVIEST_FORMULA = 120  # operators and operands
-
-
-class UnspeakableError(Exception):
-    """No tensor at hand tells one of a formula's symbols, or int64 ops cannot compute it."""
 
 
 class Arithmetic:
@@ -43,12 +41,14 @@ class Arithmetic:
         self._plans: ChainMap[tuple[Any, int], Recipe] = (
             outer._plans.new_child() if outer else ChainMap()
         )
+        self._failed: set[tuple[Any, int]] = set()  # until more is revealed
 
     def reveal(self, tensor: Ref, dims: Sequence[Size | None]) -> None:
         """Let formulas read these dims from the tensor's shape."""
         for axis, dim in enumerate(dims):
             if isinstance(dim, Dim):
                 self.dims.setdefault(dim, (tensor, axis))
+        self._failed.clear()
         before = -1
         while before < len(self._symbols):
             before = len(self._symbols)
@@ -62,6 +62,7 @@ class Arithmetic:
     def remember(self, formula: Dim | Cond, rank: int, recipe: Recipe) -> None:
         """Note a way to the formula, as a tensor of rank 0 or 1."""
         self._plans[formula, rank] = recipe
+        self._failed.clear()
 
     def plan(self, formula: Size | Test, rank: int) -> Recipe:
         """An int64 or a bool, of rank 0 or 1."""
@@ -70,38 +71,46 @@ class Arithmetic:
                 raise UnspeakableError
             dtype = bool if isinstance(formula, bool) else INT64
             return self.recipes.given(np.full((1,) * rank, formula, dtype))
-        if formula.weight > HEAVIEST_FORMULA and (formula, rank) not in self._plans:
-            raise UnspeakableError
-        ways = [self._plans.get((formula, rank)) or self._new_plan(formula, rank)]
-        self._plans[formula, rank] = ways[0]
-        other = self._plans.get((formula, 1 - rank))
-        if other and other.result:
+        ways = []
+        if (key := (formula, rank)) not in self._plans and key not in self._failed:
+            try:
+                self._plans[key] = self._new_plan(formula, rank)
+            except UnspeakableError:
+                self._failed.add(key)
+        if (other := self._plans.get((formula, 1 - rank))) and other.result:
             ways.append(self.recipes.of(AddAxes((0,)) if rank else RemoveAxes((0,)), other))
-        return self.recipes.cheapest(ways) or ways[0]
+        if best := self.recipes.cheapest([self._plans.get((formula, rank)), *ways]):
+            return best
+        raise UnspeakableError
 
     def _new_plan(self, formula: Dim | Cond, rank: int) -> Recipe:
-        if isinstance(formula, Cond):
-            return self._test(formula, rank)
-        if formula in self.dims:
+        if isinstance(formula, Dim) and formula in self.dims:
             tensor, axis = self.dims[formula]
             source, of = self.recipes.given(tensor), self.recipes.of
             if rank:
                 return of(ShapeOf(axis, axis + 1), source)
             return of(Gather(), of(ShapeOf(), source), axis)
+        if formula.weight > HEAVIEST_FORMULA:
+            raise UnspeakableError
+        if isinstance(formula, Cond):
+            return self._test(formula, rank)
         if formula.atom:
             return self._atom(formula.atom, rank)
         plans = []
-        for op, left, right in self._splits(formula):
-            try:
-                plans.append(self._apply(op, rank, left, right))
-            except UnspeakableError:
-                continue
+        for op, *operands in (*self._splits(formula), *_remainders(formula), *_choices(formula)):
+            with suppress(UnspeakableError):
+                plans.append(self._apply(op, rank, *operands))
         if (best := self.recipes.cheapest(plans)) is None:
             raise UnspeakableError
         return best
 
-    def _apply(self, op: Op, rank: int, *operands: Size | Test) -> Recipe:
-        return self.recipes.of(op, *(self.plan(operand, rank) for operand in operands))
+    def _apply(self, op: Op, rank: int, *operands: Any) -> Recipe:
+        """An operand is a formula, or a tuple of an op and its operands."""
+        plans = (
+            self._apply(x[0], rank, *x[1:]) if isinstance(x, tuple) else self.plan(x, rank)
+            for x in operands
+        )
+        return self.recipes.of(op, *plans)
 
     def _splits(self, dim: Dim) -> Iterator[tuple[Op, Size, Size]]:
         """Ways to write a polynomial as one op on two simpler ones."""
@@ -150,8 +159,7 @@ class Arithmetic:
             return self._apply(Div(), rank, top, divisor)
         if isinstance(bottom, int) and (low := bounds(top)[0]) > -math.inf:
             shift = -(int(low) // bottom)
-            raised = self._apply(Div(), rank, top + shift * bottom, bottom)
-            return self.recipes.of(Sub(), raised, self.plan(shift, rank))
+            return self._apply(Sub(), rank, (Div(), top + shift * bottom, bottom), shift)
         return self._apply(FloorDiv(), rank, top, divisor)
 
     def _proves(self, test: Test) -> bool:
@@ -171,3 +179,20 @@ class Arithmetic:
             Comparison(">" if test.relation == ">=" else "=="), rank, left, left - dim
         )
         return of(Not(), plan) if test.relation == "!=" else plan
+
+
+def _remainders(dim: Dim) -> Iterator[tuple[Any, ...]]:
+    """The normal form has `x % m` as `x - m * (x // m)`."""
+    for (atom, *others), factor in dim.terms.items():
+        if isinstance(atom, Quotient) and not others and abs(factor) > 1:
+            rest, modulus = dim - factor * atom.dim, abs(factor)
+            for x in (rest, rest - dim.const) if isinstance(rest, Dim) else ():
+                if isinstance(gap := dim - x % modulus, int):
+                    yield (Add(), (Mod(), x, modulus), gap) if gap else (Mod(), x, modulus)
+                if isinstance(gap := dim + -x % modulus, int):
+                    yield Sub(), gap, (Mod(), -x, modulus)
+
+
+def _choices(dim: Dim) -> Iterator[tuple[Any, ...]]:
+    if split := cases(dim):
+        yield Where(), *split

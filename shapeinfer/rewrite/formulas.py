@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -11,16 +11,16 @@ import numpy as np
 
 from shapeinfer.dims import Cond, Dim, Size
 from shapeinfer.errors import ModelError
-from shapeinfer.graph import BOOL, INT64, Array, DType
+from shapeinfer.graph import BOOL, INT64, Array, DType, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.reshaping import Reshape
 from shapeinfer.ops.slicing import Concat
 from shapeinfer.ops.sources import ShapeOf
-from shapeinfer.rewrite.arithmetic import Arithmetic, UnspeakableError
+from shapeinfer.rewrite.arithmetic import Arithmetic
 from shapeinfer.rewrite.patch import Patch, Ref
-from shapeinfer.rewrite.recipes import Recipe, Recipes
+from shapeinfer.rewrite.recipes import Recipe, Recipes, UnspeakableError
 from shapeinfer.solution.sizes import Sizes
 
 
@@ -28,7 +28,7 @@ class Formulas:
     """Adds to a patch what computes formulas from the `shapes` of some tensors, each step once.
 
     A result can be read wherever those tensors can. `sizes` proves signs, which saves nodes.
-    With `outer`, it serves a subgraph, and what it learns stays there.
+    With `outer`, it serves a subgraph, and what it learns stays there. `allows` limits the ops.
     """
 
     def __init__(
@@ -37,9 +37,10 @@ class Formulas:
         shapes: Mapping[str, Sequence[Size | None]],
         sizes: Sizes | None = None,
         outer: Formulas | None = None,
+        allows: Callable[[Op], bool] | None = None,
     ) -> None:
         self.patch = patch
-        self.recipes: Recipes = outer.recipes if outer else Recipes(patch)
+        self.recipes: Recipes = outer.recipes if outer else Recipes(patch, allows)
         self._sizes: Arithmetic = Arithmetic(self.recipes, sizes, outer._sizes if outer else None)
         self._shapes: ChainMap[tuple[Size | None, ...], Ref] = (
             outer._shapes.new_child() if outer else ChainMap()
@@ -83,10 +84,10 @@ class Formulas:
             plan = (
                 self._vector(elements, computed) if value.ndim else self._sizes.plan(elements[0], 0)
             )
+            plan = of(Reshape(), plan, value.shape) if value.ndim > 1 else plan
+            return plan if dtype == computed else of(Cast(dtype), plan)
         except (UnspeakableError, OverflowError):
             return None
-        plan = of(Reshape(), plan, value.shape) if value.ndim > 1 else plan
-        return plan if dtype == computed else of(Cast(dtype), plan)
 
     def _vector(self, elements: list[Any], dtype: DType) -> Recipe:
         recipes, parts = self.recipes, []

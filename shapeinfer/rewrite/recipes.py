@@ -15,6 +15,10 @@ from shapeinfer.rewrite.patch import Patch, Ref
 _DEAREST = 200  # nodes, past which prices are not told apart
 
 
+class UnspeakableError(Exception):
+    """No tensor at hand tells one of a formula's symbols, or the ops at hand cannot compute it."""
+
+
 @dataclass(eq=False)
 class Recipe:
     """A way to get a tensor from those of other recipes. `result` is set once the graph has it."""
@@ -28,7 +32,8 @@ class Recipe:
 class Recipes:
     """Equal recipes are one object, so each is priced and made once."""
 
-    def __init__(self, patch: Patch) -> None:
+    def __init__(self, patch: Patch, allows: Callable[[Op], bool] | None = None) -> None:
+        self._allows = allows
         self._patch = patch
         self._known: dict[tuple[Any, ...], Recipe] = {}
 
@@ -39,6 +44,8 @@ class Recipes:
 
     def of(self, op: Op, *inputs: Any) -> Recipe:
         """Beside recipes, the inputs may be integers and lists of them."""
+        if self._allows and not self._allows(op):
+            raise UnspeakableError
         parts = tuple(
             x if isinstance(x, Recipe) else self.given(np.array(x, INT64)) for x in inputs
         )

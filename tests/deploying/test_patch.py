@@ -62,7 +62,7 @@ def test_formulas_are_computed_at_every_opset(opset):
     atoms = symbols("nhw")
     n, h, w = (symbol.dim for symbol in atoms)
     sizes = [n, -1, 7, (h - 1) // 2 + 1, n * h * w + 2 * n, h % 3, 5 - w, (h - 4) // 3, h // w]
-    sizes += [minimum(h, w, 4), maximum(h - w, 0), (h + 1) * (w + 2)]
+    sizes += [minimum(h, w, 4), maximum(h - w, 0), (h + 1) * (w + 2), -h % 4, 3 - w // 2 % 3]
     sizes += [choose(h > w, n, 3), choose(h == 2, w, n)] * (opset >= 9)
     sizes += [(h - w) // 2] * (opset >= 10)
     patch = Patch(graph)

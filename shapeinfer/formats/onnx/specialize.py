@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from onnx import ModelProto, TensorProto
 
 from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx.folders import Folder
-from shapeinfer.formats.onnx.patched import patched_model, stored_protos, without_functions
+from shapeinfer.formats.onnx.patched import (
+    opset_of,
+    patched_model,
+    stored_protos,
+    without_functions,
+)
 from shapeinfer.formats.onnx.reader import read_model
 from shapeinfer.formats.onnx.saving import absent_files, save
+from shapeinfer.formats.onnx.spellings import suits_sizes
 from shapeinfer.formats.onnx.writer import annotated, source_of
 from shapeinfer.rewrite.specializing import smallest, unenforced
 from shapeinfer.rewrite.specializing.folding import bytes_of
@@ -52,7 +59,7 @@ def specialized(solution: Solution) -> Specialized:
         if not isinstance(proto, TensorProto) or proto.data_location == TensorProto.EXTERNAL
         if bytes_of(constant) > LARGEST_EXTERNAL_BYTES
     }
-    patched, options = smallest(start, pinned)
+    patched, options = smallest(start, pinned, partial(suits_sizes, opset_of(graph.source.model)))
     again = Solution(read_model(patched_model(patched, graph), folder), options)
     if again.conflicts:
         raise ModelError(f"the model cannot run at these sizes: {again.conflicts[0].summary}")

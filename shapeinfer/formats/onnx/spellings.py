@@ -50,6 +50,13 @@ def spell(out: Emitter, node: Node) -> None:
         out.proto.node[-1].name = node.name
 
 
+def suits_sizes(opset: int, op: Op) -> bool:
+    """Whether the opset has the op for int64, in one node or nearly."""
+    if isinstance(op, arithmetic.Mod | arithmetic.FloorDiv):
+        return opset >= 10
+    return opset >= (9 if isinstance(op, logical.Where | logical.Comparison) else 7)
+
+
 def _spells(*ops: type[Op]) -> Callable[[Spelling], Spelling]:
     def register(spelling: Spelling) -> Spelling:
         _SPELLINGS.update(dict.fromkeys(ops, spelling))
@@ -100,7 +107,18 @@ def _extremum(out: Emitter, op: Op, x: Names, y: Names) -> None:
 
 @_spells(arithmetic.Mod)
 def _mod(out: Emitter, op: arithmetic.Mod, x: Names, y: Names) -> None:
-    out.node("Mod", x, y, fmod=int(op.truncates) or None)
+    """Before opset 10, only of integers."""
+    if out.opset >= 10 or op.truncates:
+        out.node("Mod", x, y, fmod=int(op.truncates) or None)
+        return
+    out.needs(7, "a remainder")
+    top, bottom = x
+
+    def multiple(of: str) -> str:
+        return out.step("Mul", out.step("Div", of, bottom), bottom)
+
+    raised = out.step("Add", out.step("Sub", top, multiple(top)), bottom)
+    out.node("Sub", [raised, multiple(raised)], y)
 
 
 @_spells(arithmetic.FloorDiv)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 from shapeinfer.dims import symbols_of
 from shapeinfer.errors import FormulaError, ModelError, OptionError
-from shapeinfer.graph import Constant, Graph
+from shapeinfer.graph import Constant, Graph, Op
 from shapeinfer.options import Options
 from shapeinfer.rewrite.specializing.folding import folded
 from shapeinfer.rewrite.specializing.simplifying import simplify
@@ -17,12 +17,17 @@ from shapeinfer.solution.entries import Requirement
 MOST_ROUNDS = 4
 
 
-def smallest(solution: Solution, pinned: Container[Constant] = ()) -> tuple[Graph, Options]:
-    """The new graph, and the options under which to infer it. `pinned` weights are not read."""
+def smallest(
+    solution: Solution, pinned: Container[Constant], allows: Callable[[Op], bool]
+) -> tuple[Graph, Options]:
+    """The new graph, and the options under which to infer it.
+
+    `pinned` weights are not read, and formulas use only the ops that the format `allows`.
+    """
     for rounds_left in reversed(range(MOST_ROUNDS)):
         if conflicts := solution.conflicts:
             raise ModelError(f"the model cannot run at these sizes: {conflicts[0].summary}")
-        patch, facts = simplify(solution)
+        patch, facts = simplify(solution, allows)
         graph, tells_more = folded(patch.apply(), facts, pinned)
         options = _options_for(graph, solution)
         if not (tells_more and rounds_left):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from shapeinfer.dims import same
-from shapeinfer.graph import INT64, Fact, Node
+from shapeinfer.graph import INT64, Fact, Node, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.casts import Cast, CastLike
 from shapeinfer.ops.padding import Pad
@@ -24,12 +24,12 @@ from shapeinfer.rewrite.specializing.sizing import Sizing
 from shapeinfer.solution import Scope, Solution
 
 
-def simplify(solution: Solution) -> tuple[Patch, dict[str, Fact]]:
+def simplify(solution: Solution, allows: Callable[[Op], bool]) -> tuple[Patch, dict[str, Fact]]:
     """The patch, and the facts of the tensors by the names that they have in it."""
     patch, main = Patch(solution.graph), solution.main
     for name, constant in solution.fixed.items():
         patch.store(name, constant)
-    formulas = Formulas(patch, {}, main.sizes)
+    formulas = Formulas(patch, {}, main.sizes, allows=allows)
     walk = _Walk(main, patch, _Context(Sizing(formulas)))
     for name in solution.inputs:
         formulas.reveal(name, solution.tensors[name].shape or ())
@@ -75,6 +75,8 @@ class _Walk:
                 self._note(name)
             if ref in patch.constants:
                 self._share_constant(name)
+            elif ref in patch.inputs:
+                self.sizing.hold(ref, self.fact(name))
         for node in self.scope.nodes:
             self._node(node)
         for ref in () if patch.is_inlined else patch.outputs:

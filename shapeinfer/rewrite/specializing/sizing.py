@@ -31,6 +31,11 @@ class Sizing:
         if not all(self.formulas.knows(dim) for dim in dims if isinstance(dim, Dim)):
             self.formulas.reveal(tensor, dims)
 
+    def hold(self, tensor: Ref, fact: Fact) -> None:
+        """Let formulas build on an input of a subgraph, such as a loop's counter."""
+        if fact.value is not None and fact.value.dtype.hasobject and fact.dtype is not None:
+            self.formulas.remember(fact.value, fact.dtype, self._recipes.given(tensor))
+
     def defer(self, patch: Patch, node: Node, facts: Sequence[Fact]) -> None:
         """Note a node all of whose outputs are formulas. It is pruned unless it is chosen."""
         inputs = tuple(self.recipe(patch.current(name)) for name in node.inputs)
