@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from shapeinfer.analysis.trials import valid_sizes
-from shapeinfer.dims import Cond, Size, Symbol, evaluate, substitute, symbols_of
-from shapeinfer.dims.intervals import Ranges
+from shapeinfer.dims import Cond, Size, Symbol, bounds, evaluate, substitute, symbols_of
 from shapeinfer.errors import LimitError, OptionError
 from shapeinfer.solution.sizes import Sizes
 from shapeinfer.words import some
@@ -115,9 +114,11 @@ class _Search(NamedTuple):
         for _ in range(SEARCH_STEPS):
             if not pending:
                 return None
-            low, high = span = pending.pop()
-            ranges = Ranges(lambda _, span=span: span)  # type: ignore[misc]
-            if any(ranges.of(step)[0] > self.room for step in steps):
+            low, high = pending.pop()
+            within = {symbol: sizes.symbol(symbol.name, low, high).dim}
+            if any(bounds(substitute(step, within))[0] > self.room for step in steps):
+                continue
+            if any(substitute(test, within) is False for test in tests):
                 continue
             if high - low >= _BLOCK:
                 middle = (low + high) // 2 if high < 4 * low else math.isqrt(max(low, 1) * high)

@@ -13,7 +13,8 @@ from shapeinfer.errors import OptionError
 from shapeinfer.report.cost import cost_lines
 from shapeinfer.report.text import conflict_lines
 
-_MEMORY = re.compile(r"(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})\s*(?:([kmgtp])(i?))?(b|bytes?)?")
+_NUMBER = r"(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:e\+?\d\d?)?"
+_MEMORY = re.compile(rf"({_NUMBER})\s*(?:([kmgtp])(i?))?(b|bytes?)?")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
 
 def parse_memory(text: str) -> int:
     """`MB` counts in thousands. `MiB` counts in 1,024s, and so does `m`, as for Docker and Java."""
-    match = _MEMORY.fullmatch(text.strip().lower())
+    match = _MEMORY.fullmatch(text.strip().lower().replace("_", ""))
     if match is None:
         hint = "; write it with a point, and without commas" * ("," in text)
         raise OptionError(f"--memory takes a size such as 512MB, 1.5GiB or 2g, not {text!r}{hint}")
