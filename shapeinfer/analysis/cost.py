@@ -14,6 +14,7 @@ from shapeinfer.analysis.liveness import Liveness, Step
 from shapeinfer.analysis.ranges import Between, highest
 from shapeinfer.analysis.storage import weight_bytes
 from shapeinfer.analysis.trials import nearest_sizes
+from shapeinfer.collector import paused
 from shapeinfer.dims import (
     Dim,
     Kind,
@@ -35,6 +36,7 @@ _TYPICAL_SIZE = 256
 class Cost:
     """Multiply-accumulates and memory. docs/cost.md describes each attribute."""
 
+    @paused()
     def __init__(self, solution: Solution) -> None:
         if solution.conflicts:
             raise ModelError(

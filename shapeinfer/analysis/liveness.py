@@ -65,13 +65,16 @@ class Liveness:
             live |= made
             for size in made.values():
                 held.add(size)
-            during = held.copy()
-            for name in (*dying, *unread):
-                held.add(live.pop(name, 0), -1)
-            unread = []
+            gone = [live.pop(name) for name in (*dying, *unread) if name in live]
             # The outputs of a call or a branch are its subgraph's, whose steps stand for its own.
             hands_over = shown and isinstance(node.op, Call | If)
-            steps.append(_Held(scope, node, held.copy() if hands_over else during))
+            if not hands_over and (gone or node is nodes[-1]):  # or the next step holds no less
+                steps.append(_Held(scope, node, held.copy()))
+            for size in gone:
+                held.add(size, -1)
+            if hands_over:
+                steps.append(_Held(scope, node, held.copy()))
+            unread = []
         return [steps[index] for index in contenders([step.bytes for step in steps])]
 
     def _inside(

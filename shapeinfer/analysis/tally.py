@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from shapeinfer.dims import Dim, Size
+from shapeinfer.dims import Size
 from shapeinfer.dims.expr import Monomial, from_terms
 
 _LONGEST_LAYER = 256  # in steps
@@ -23,7 +23,7 @@ class Tally:
             self.add(size)
 
     def add(self, size: Size | Tally, times: int = 1) -> None:
-        if not isinstance(size, Dim | Tally):
+        if isinstance(size, int):
             self.const += times * size
             return
         self.const += times * size.const

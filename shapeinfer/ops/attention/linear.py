@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from shapeinfer.dims import Size, product
+from shapeinfer.dims import Size, any_of, product
 from shapeinfer.errors import KernelError
 from shapeinfer.graph import FLOAT32, INT32, Array, Op, Operand
 from shapeinfer.ops.activations import sigmoid, softplus
@@ -68,6 +68,10 @@ class PackedLinearAttention(DeltaRule):
         size = divide_evenly(s, hidden, self.heads, "the queries' width")
         value_size = divide_evenly(s, value.shape[2], self.value_heads, "the values' width")
         divide_evenly(s, key.shape[2], size, "the keys' width")
+        for gate, other_width in ((decay, self.value_heads * size), (rate, 1)):
+            if gate is not None:
+                fits = any_of(gate.shape[2] == self.value_heads, gate.shape[2] == other_width)
+                s.require(fits, "{} must be {} or {} wide", gate, self.value_heads, other_width)
         s.equals(y.shape, [batch, length, max(self.heads, self.value_heads) * value_size])
         state = [batch, self.value_heads, size, value_size]
         shaped(s, [self.window, *state] if self.window else state, _ONE_STATE, present, past)
@@ -145,8 +149,16 @@ class GatedDeltaNet(DeltaRule):
         s.equals(y.shape, [*tokens, heads, value_size])
         values = heads * value_size
         keys = (dims[-1] - values) // 2 if key is None else dims[-2] * size
+        if key is None:
+            divide_evenly(s, dims[-1] - values, 2 * size, "the width of queries and keys")
         by_channel = decay is not None and (yield s.given(decay.rank)) == len(tokens) + 2
         decays = heads * size if by_channel else heads
+        shaped(s, [*tokens, heads, *[size] * by_channel], "each head decays at each token", decay)
+        if self.gate != "none":
+            shaped(s, [heads], "each head has one gain", log_gain)
+            if decay_bias is not None:
+                fits = any_of(decay_bias.size == heads, decay_bias.size == decays)
+                s.require(fits, "{} must have a number for each head or decay", decay_bias)
         s.equals(updates.shape, [batch, self.captured * (decays + keys + values)])
 
     def cost(self, query: Operand, key: Operand | None, *rest: Operand) -> Size:
@@ -278,6 +290,7 @@ class PackedCausalConv(Op):
         shaped(s, [channels], "each channel has one bias", bias)
         history = (w.shape[2] - 1) * self.conv.dilation
         shaped(s, [batch, channels, history], _ONE_STATE, past, present)
+        shaped(s, [batch], "each sequence has its count of captured inputs", counts)
         s.equals(updates.shape, [batch, self.captured, channels])
 
     def cost(self, x: Operand, w: Operand, *_: Operand) -> Size:

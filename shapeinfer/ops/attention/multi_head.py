@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size
+from shapeinfer.dims import Size, all_of, any_of
 from shapeinfer.graph import INT32, Array, Operand
 from shapeinfer.ops.attention.heads import (
     MultiHead,
@@ -48,7 +48,7 @@ class MultiHeadAttention(MultiHead):
             s.equals(length, 1, "a decoding step takes one token")
         keys, size, value_size = yield from self._sizes(s, query, key, value)
         s.equals(value_hidden, self.heads * value_size)
-        if not self.one_token:
+        if not self.one_token or past_key is not None:
             shaped(s, [self.heads * (2 * size + value_size)], "the bias spans Q, K and V", bias)
         room = keys
         if past_key is not None:
@@ -60,6 +60,12 @@ class MultiHeadAttention(MultiHead):
                 single(s, filled)
                 (used,) = yield s.given(filled.elements)
                 room, keys = cached, keys - cached + used
+                reason = "{} cached keys and the new ones must fit in a buffer of {}"
+                s.require(all_of(used >= 0, keys <= room), reason, used, room)
+                if beams is not None:
+                    rows, width, steps = s.shape(beams, 3)
+                    s.equals(rows * width, batch, "each sequence is one beam")
+                    s.require(steps <= room, "the beams cannot pass a buffer of {}", room)
         s.equals(present_key.shape, [batch, self.heads, room, size])
         s.equals(present_value.shape, [batch, self.heads, room, value_size])
         if qk.name:  # its dtype is a choice of the file's own
@@ -68,6 +74,9 @@ class MultiHeadAttention(MultiHead):
         scores = Scores(batch, self.heads, length, None if is_buffer else keys)
         scores.take_bias(s, score_bias)
         yield from scores.take_mask(s, mask)
+        if is_buffer and mask is not None and (yield s.given(mask.rank)) == 2:
+            fits = any_of(mask.shape[1] == keys, mask.shape[1] == room)
+            s.require(fits, "the mask must cover {} keys, or the buffer of {}", keys, room)
 
     def _sizes(
         self, s: Solver, query: Tensor, key: Tensor | None, value: Tensor | None

@@ -16,6 +16,7 @@ from shapeinfer.ops.fused.biased import SwiGLU
 from shapeinfer.ops.quantized.blockwise import codes_of
 from shapeinfer.ops.shared.numerics import added, as_float
 from shapeinfer.ops.shared.operands import shaped
+from shapeinfer.ops.shared.relations import divide_evenly
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _Layer = tuple["Array | None", "Array | None"]  # every expert's weights and biases
@@ -46,6 +47,16 @@ class Experts(Op):
             s.reject("{} must have rank 2 or 3, and has rank {}", x, len(dims))
         shaped(s, [experts, dims[-1]], "the experts give the hidden size", biases[1])
         s.equals(tokens, product(dims[:-1]), "the router has a row for each token")
+
+    def relate_widths(
+        self, s: Solver, hidden: Size, counts: Sequence[Size], *by_row: Tensor | None
+    ) -> None:
+        """`counts` are one expert's weights in the first two layers. `by_row` go with the first."""
+        width, inner = (divide_evenly(s, n, hidden, "an expert's weight count") for n in counts)
+        reason = "the first layer gives {} numbers, and the second takes {}"
+        s.require(any_of(width == inner, width == 2 * inner), reason, width, inner)
+        for tensor in filter(None, by_row):
+            s.equals(tensor.shape[1], width, "each row of the first layer has its own")
 
     def mixed(
         self, x: Array, router: Array, layers: list[_Layer], shares: Array | None = None
@@ -94,6 +105,8 @@ class MixtureOfExperts(Experts):
         hidden = x.shape[-1]  # older files have the two sizes of a matrix in the other order
         fits = any_of(first.shape[1] == hidden, first.shape[2] == hidden)
         s.require(fits, "{} must take the hidden size {}", first, hidden)
+        counts = [product(s.shape(w, 3)[1:]) for w in (first, second)]
+        self.relate_widths(s, hidden, counts, first_bias)
 
     def cost(
         self,
@@ -122,6 +135,14 @@ class QuantizedMixtureOfExperts(Experts):
     def rules(self, s: Solver, x: Tensor, router: Tensor, parts: list[Tensor], y: Tensor) -> Rules:
         given = [*parts, *[None] * 9]
         yield from self.relate(s, x, router, given[0:9:3], given[2:9:3], y)
+        if self.bits is not None and given[0] and given[3]:
+            stored = zip(given[0:4:3], self.bits)
+            counts = [product(s.shape(w, 3)[1:]) * 8 // bits for w, bits in stored if w]
+            self.relate_widths(s, x.shape[-1], counts, *given[1:3])
+            for part in filter(None, (*given[1:9:3], *given[9:12])):
+                s.equals(part.shape[0], router.shape[1], "each expert has its scales and zeros")
+            if given[4]:
+                s.equals(given[4].shape[1], x.shape[-1], "each row of a layer has its scales")
 
     def cost(self, x: Operand, router: Operand, parts: list[Operand], y: Operand) -> Size | None:
         if self.bits is None:

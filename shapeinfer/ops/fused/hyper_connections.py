@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapeinfer.dims import Size
-from shapeinfer.graph import Array, Op
+from shapeinfer.dims import Size, product
+from shapeinfer.graph import Array, Op, Operand
 from shapeinfer.ops.shared.bases import Waits
 from shapeinfer.ops.shared.numerics import as_float
 from shapeinfer.ops.shared.operands import shaped, together
@@ -90,6 +90,11 @@ class FeedStreams(_OnStreams):
         outer, _, width = yield from self.dims(s, x)
         s.equals(block.shape, [*outer, width], "the block's output is one stream")
 
+    def cost(
+        self, x: Operand, block: Operand, gates: Operand, mix: Operand | None, y: Operand
+    ) -> Size:
+        return 0 if mix is None else x.size * (self.branches or x.shape[-2])
+
     def eval(self, x: Array, block: Array, gates: Array, mix: Array | None = None) -> Array:
         streams = self.apart(x)
         mixed = streams if mix is None else as_float(mix).swapaxes(-1, -2) @ streams
@@ -127,6 +132,12 @@ class LowRankStreamMix(_OnStreams):
             shaped(s, dims, reason, weights)
         shaped(s, [*outer, width], "a block's input and output are one stream", y, block)
         shaped(s, [*outer, count], "each stream has one gate", next_gates, gates)
+
+    def cost(
+        self, x: Operand, norm: Operand, down: Operand, up: Operand, inject: Operand, *_: Operand
+    ) -> Size:
+        rows = product(x.shape[: -1 if self.branches else -2])
+        return rows * (down.size + up.size + inject.size)
 
     def eval(
         self, x: Array, norm: Array, down: Array, up: Array, inject: Array,

@@ -68,8 +68,13 @@ class MatMulIntegerToFloat(Op):
         s.same_dtype(a, a_zero)
         s.same_dtype(b, b_zero)
         yield from matmul(s, a, b, y)
-        if bias is not None and (yield s.given(b.rank)) >= 2:
-            s.equals(bias.size, b.shape[-1], "the bias has a number for each column")
+        per_tensor(s, a_zero)
+        if (yield s.given(b.rank)) >= 2:
+            if bias is not None:
+                s.equals(bias.size, b.shape[-1], "the bias has a number for each column")
+            for parameter in filter(None, (a_scale, b_scale, b_zero)):
+                if (yield s.given(parameter.rank)) == 1:
+                    per_channel(s, b.shape[-1], parameter)
 
     def cost(self, a: Operand, *rest: Operand) -> Size:
         return matmul_cost(a, rest[-1])
@@ -133,7 +138,7 @@ class QuantizedLSTM(Op):
         lengths: Tensor | None, first: Tensor | None, first_cell: Tensor | None,
         peepholes: Tensor | None, w_scale: Tensor, w_zero: Tensor, r_scale: Tensor, r_zero: Tensor,
         y: Tensor, last: Tensor, last_cell: Tensor,
-    ) -> None:  # fmt: skip
+    ) -> Rules:  # fmt: skip
         typed(s, FLOAT32, x, peepholes, w_scale, r_scale)
         s.same_dtype(w, w_zero)
         s.same_dtype(r, r_zero)
@@ -143,6 +148,9 @@ class QuantizedLSTM(Op):
             shaped(s, [layer.passes, rows, 4 * hidden], "the weights must suit the layer", weights)
         shaped(s, [layer.passes, 3 * hidden], "three gates have peepholes", peepholes)
         layer.relate_sequences(s, hidden, x, bias, lengths, y, [first, first_cell, last, last_cell])
+        for parameter in (w_scale, w_zero, r_scale, r_zero):
+            dims = [layer.passes, 4 * hidden][: max((yield s.given(parameter.rank)), 1)]
+            shaped(s, dims, "each pass, or each of its gates, has one scale and zero", parameter)
 
     def cost(self, x: Operand, w: Operand, r: Operand, *_: Operand) -> Size:
         return self.layer.cost(x, w, r)

@@ -12,6 +12,7 @@ from shapeinfer.graph import FLOAT32, INT32, UINT8, Array, Op, Operand
 from shapeinfer.ops.linalg import matmul_cost
 from shapeinfer.ops.shared.numerics import added, along_axis, as_float
 from shapeinfer.ops.shared.operands import shaped, single, typed, with_last_dim
+from shapeinfer.ops.shared.relations import broadcasts_to, with_dim
 from shapeinfer.solver import Rules, Solver, Tensor
 
 # The sixteen values of bitsandbytes' two formats.
@@ -66,6 +67,16 @@ class MatMulNBits(Op):
         fits = any_of(scales.size == count, weights.size == 0)
         s.require(fits, "{} must hold a scale for each of {} blocks", scales, count)
         yield from _linear(s, x, bias, y, self.inner, self.columns)
+        if not 8 % self.bits:
+            size = count * ceil_div(self.block * self.bits, 8)
+            fits = any_of(weights.size == size, weights.size == 0)
+            s.require(fits, "{} must hold the {} bytes of the blocks", weights, size)
+            if zeros is not None:
+                in_rows = self.columns * ceil_div(ceil_div(self.inner, self.block) * self.bits, 8)
+                is_packed = (yield s.given(zeros.dtype)) == UINT8
+                sizes = [in_rows, ceil_div(count * self.bits, 8)] if is_packed else [count]
+                fits = any_of(*(zeros.size == size for size in (0, *sizes)))
+                s.require(fits, "{} must hold a zero for each of {} blocks", zeros, count)
 
     def cost(self, x: Operand, *rest: Operand) -> Size:
         return matmul_cost(x, rest[-1])
@@ -171,9 +182,15 @@ class GatherBlockQuantized(Op):
         s.equals(y.rank, x.rank + indices.rank - 1)
         dims, dtype, picks = yield s.given(x.shape, x.dtype, indices.shape)
         axis = s.axis(self.axis, len(dims))
-        s.axis(self.block_axis, len(dims))
+        along = s.axis(self.block_axis, len(dims))
         if dtype == UINT8:
             dims = (*dims[:-1], dims[-1] * (8 // self.bits))
+        blocks = with_dim(dims, along, ceil_div(dims[along], self.block) if self.block else 1)
+        broadcasts_to(s, s.shape(scales, len(dims)), blocks, "the scales")
+        if zeros is not None:
+            *rows, last = s.shape(scales, len(dims))
+            last = ceil_div(last * self.bits, 8) if dtype == UINT8 else last
+            shaped(s, [*rows, last], "each scale has its zero", zeros)
         s.equals(y.shape, [*dims[:axis], *picks, *dims[axis + 1 :]])
 
     def eval(self, x: Array, indices: Array, scales: Array, zeros: Array | None) -> Array:
