@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shapeinfer.dims import product
 from shapeinfer.graph import INT64, STRING, DType, Fact, Op
@@ -11,7 +11,16 @@ from shapeinfer.solver import Rules, Solver, Tensor
 
 
 @dataclass(frozen=True)
-class Decoded(Op):
+class _Reading(Op):
+    form: str = field(default="", kw_only=True)  # what the bytes must be, if not all will do
+
+    def reads(self, s: Solver, x: Tensor) -> None:
+        if self.form:
+            s.may_fail("{} must hold {}", x, self.form)
+
+
+@dataclass(frozen=True)
+class Decoded(_Reading):
     """Data decides each dim that is None. Without `dims`, even the rank is open."""
 
     dtype: DType
@@ -19,12 +28,14 @@ class Decoded(Op):
 
     def rules(self, s: Solver, inputs: list[Tensor], y: Tensor) -> None:
         s.equals(y.dtype, self.dtype)
+        for x in inputs[:1]:
+            self.reads(s, x)
         if self.dims is not None:
             s.equals(y.shape, [s.data_dim() if dim is None else dim for dim in self.dims])
 
 
 @dataclass(frozen=True)
-class DecodedEach(Op):
+class DecodedEach(_Reading):
     """For each element of the input, a tensor of these dims."""
 
     dtype: DType
@@ -32,12 +43,13 @@ class DecodedEach(Op):
 
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, self.dtype)
+        self.reads(s, x)
         outer = yield s.given(x.shape)
         s.equals(y.shape, [*outer, *(s.data_dim() if dim is None else dim for dim in self.dims)])
 
 
 @dataclass(frozen=True)
-class SparseEach(Op):
+class SparseEach(_Reading):
     """For each element of the input, entries along so many new axes, as one sparse tensor."""
 
     dtype: DType
@@ -47,6 +59,7 @@ class SparseEach(Op):
 
     def rules(self, s: Solver, x: Tensor, places: Tensor, values: Tensor, shape: Tensor) -> Rules:
         s.equals(x.dtype, STRING)
+        self.reads(s, x)
         outer = (yield s.given(x.shape)) if self.rank is None else s.shape(x, self.rank)
         count, dims = s.data_dim(), [*outer, *(s.data_dim() for _ in range(self.axes))]
         s.equals(places, Fact(INT64, (count, len(dims))))
@@ -56,7 +69,7 @@ class SparseEach(Op):
 
 
 @dataclass(frozen=True)
-class RaggedEach(Op):
+class RaggedEach(_Reading):
     """For each element of the input a row, as all values and the bounds of each level of rows."""
 
     dtype: DType
@@ -65,6 +78,7 @@ class RaggedEach(Op):
 
     def rules(self, s: Solver, x: Tensor, values: Tensor, bounds: list[Tensor]) -> Rules:
         s.equals(values, Fact(self.dtype, (s.data_dim(),)))
+        self.reads(s, x)
         rows = product((yield s.given(x.shape)))
         for level, each in enumerate(bounds):
             s.equals(each, Fact(self.index_dtype, (s.data_dim(at_least=1) if level else rows + 1,)))

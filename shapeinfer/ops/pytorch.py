@@ -108,6 +108,7 @@ class Draws(Op):
     def rules(self, s: Solver, weights: Tensor, count: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, INT64)
         s.rank_at_least(weights, 1)
+        s.may_fail("each row of {} must hold enough positive weights, and no negative one", weights)
         dims, counts = yield s.given(weights.shape, count.elements)
         s.equals(y.shape, [*dims[:-1], *counts])
 

@@ -152,6 +152,7 @@ def test_a_function_finds_each_parsed_feature():
     result = shapeinfer.infer_shapes(g.proto, inputs={"x": ["b"]})
     dense, values, places, bounds = (result[f"y:{number}"] for number in range(4))
     assert (str(dense), str(bounds)) == ("int64[b, 5]", "int64[b + 1]")
+    assert [risk.nodes for risk in result.risks] == [["y/p"]]
     assert (values.dtype, values.rank, places.shape[1]) == (object, 1, 2)
 
 

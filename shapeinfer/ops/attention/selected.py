@@ -10,6 +10,7 @@ from shapeinfer.ops.shared.operands import shaped, single, together, typed
 from shapeinfer.ops.shared.relations import divide_evenly
 from shapeinfer.solver import Rules, Solver, Tensor
 
+_IN_THE_CACHE = "the positions in {} must lie in the cache"
 _EACH_QUERY = "each query has its selection"
 
 
@@ -53,6 +54,7 @@ class SelectedAttention(_OnSelection):
         shaped(s, [batch * length, None], _EACH_QUERY, selected)
         shaped(s, [batch * length], _EACH_QUERY, counts)
         single(s, total)
+        s.may_fail(_IN_THE_CACHE, selected)
         together(s, "past keys and values", past_key, past_value)
         s.like(present_value, present_key)
         if past_key is None:
@@ -80,6 +82,7 @@ class SelectedPagedAttention(_OnSelection):
         s.same_dtype(query, key, value, y)
         size = self.attend(s, 2, query, key, value, y)
         shaped(s, [s.shape(query, 2)[0], None], _EACH_QUERY, selected)
+        s.may_fail(_IN_THE_CACHE, selected)
         dims = [None, None, self.key_heads, size]
         shaped(s, dims, "the cache must fit the heads", key_cache, value_cache)
         s.like(new_keys, key_cache)
@@ -106,6 +109,8 @@ class Indexer(Op):
         (batch, length, _), (caches, keys, size) = s.shape(query, 3), s.shape(past, 3)
         s.equals(caches, batch, "each sequence has its cache")
         s.equals(selected, Fact(INT32, (batch, length, self.capacity)))
+        if filled is not None:
+            s.may_fail("the cache must have room for the new keys after the first {}", filled)
         added = length
         if buffer is not None:
             _, _, held, width = s.shape(buffer, 4)

@@ -13,6 +13,8 @@ from shapeinfer.graph import BOOL, INT64, Array, DType, Fact, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.solver import Rules, Solver, Tensor
 
+_ROWS = "{} must describe rows of the values {}"
+
 
 @dataclass(frozen=True)
 class SparseReshape(Op):
@@ -27,6 +29,7 @@ class SparseReshape(Op):
         s.equals(moved, Fact(INT64, (count, rank)))
         s.equals(shape, Fact(INT64, (rank,)))
         before, after = yield s.given(old.elements, new.elements)
+        fits = product(before) == product(after)
         known = [size for size in after if not same(size, -1)]
         if len(known) == len(after) and all(s.proves(size >= 0) for size in known):
             s.equals(shape.value, pack(after, (len(after),), INT64))
@@ -34,6 +37,9 @@ class SparseReshape(Op):
             rest = s.simplify(product(before) // product(known))
             filled = [rest if same(size, -1) else size for size in after]
             s.equals(shape.value, pack(filled, (len(after),), INT64))
+            fits = product(before) == product(filled)
+        if not s.proves(fits):
+            s.may_fail("the shapes {} and {} must have equally many elements", old, new)
 
     def eval(self, places: Array, old: Array, new: Array) -> tuple[Array, Array]:
         rest = math.prod(old.tolist()) // max(math.prod(new[new != -1].tolist()), 1)
@@ -65,6 +71,8 @@ class FillEmptyRows(Op):
         s.equals(values.shape, [count], "each value has its coordinates")
         s.equals(positions, Fact(INT64, (count,)))
         rows = s.new_dim((yield s.given(shape.elements))[0])
+        reason = "the rows {} to {} must lie in a tensor of {} rows"
+        s.each_within(places, 0, rows - 1, reason, rows, column=0)
         s.equals(empty, Fact(BOOL, (rows,)))
         filled = s.data_dim(at_most=count + rows, at_least=int(s.proves(rows >= 1)))
         s.equals(all_places, Fact(INT64, (filled, rank)))
@@ -92,6 +100,7 @@ class RaggedRange(Op):
     ) -> Rules:
         s.same_dtype(start, limit, step, y)
         s.equals(y.shape, [s.data_dim()])
+        s.may_fail("no step in {} may be 0", step)
         shapes = yield s.given([tensor.shape for tensor in (start, limit, step)])
         rows, *others = [dims[0] for dims in shapes if dims] or [1]
         s.equals(others, [rows] * len(others), "each row has a start, a limit and a step")
@@ -123,6 +132,7 @@ class RaggedToDense(Op):
     ) -> Rules:
         s.same_dtype(values, default, y)
         s.equals(y.rank, values.rank + 1)
+        s.may_fail(_ROWS, ids or rows, values)
         (length, *inner), listed = yield s.given(values.shape, shape.shape)
         wanted: list[Size] = (yield s.given(shape.elements)) if listed else [-1] * (len(inner) + 2)
         count = maximum(rows.size - 1, 0) if ids is None else (yield s.given(rows.elements))[0]
@@ -156,6 +166,7 @@ class RaggedBincount(Op):
         self, s: Solver, bounds: Tensor, values: Tensor, size: Tensor, weights: Tensor, y: Tensor
     ) -> Rules:
         s.same_dtype(weights, y)
+        s.may_fail(_ROWS + ", which must not be negative", bounds, values)
         s.equals(size.size, 1, "the number of bins is one number")
         (bins,) = yield s.given(size.elements)
         s.equals(y.shape, [s.shape(bounds, 1)[0] - 1, bins])

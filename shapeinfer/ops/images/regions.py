@@ -75,6 +75,7 @@ class MaxRoiPool(Op):
         s.same_dtype(x, boxes, y)
         count, fields = s.shape(boxes, 2)
         s.equals(fields, 5, "a box has an image and four coordinates")
+        s.may_fail("each box in {} must name an image of the batch", boxes)
         s.equals(y.shape, [count, s.shape(x, 4)[1], self.height, self.width])
 
     def eval(self, x: Array, boxes: Array) -> Array:
@@ -114,6 +115,7 @@ class CropAndResize(Op):
         typed(s, INT32, sources, size)
         (count,), axis = s.shape(sources, 1), 3 if self.channels_last else 1
         shaped(s, [count, 4], "each box has four sides and one image", boxes)
+        indices_in_range(s, sources, s.shape(x, 4)[0], negative=False)
         shaped(s, [2], "a crop has a height and a width", size)
         s.equals(y.shape, with_dim([count, *s.shape(y, 4)[1:]], axis, s.shape(x, 4)[axis]))
         sizes = yield s.given(size.elements)

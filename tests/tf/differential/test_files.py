@@ -97,7 +97,7 @@ def test_keras_export(tmp_path, build, feed, dims):
     assert {layer.name for layer in model.layers if layer.weights} <= {
         *result.graph.nicknames.values()
     }
-    assert all(symbol.kind == "input" for symbol in result.symbols.values())
+    assert all(symbol.kind in ("input", "iteration") for symbol in result.symbols.values())
     for runnable in (tmp_path, result.lower()):
         (output,) = shapeinfer.run(runnable, {"serving_default_x": feed}).values()
         np.testing.assert_allclose(output, model(feed), atol=1e-4)

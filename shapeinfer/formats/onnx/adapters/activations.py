@@ -14,6 +14,7 @@ from shapeinfer.ops import activations
 from shapeinfer.ops.activations import Dropout, Gated, PRelu, Softmax
 from shapeinfer.ops.elementwise import Combine, Map
 from shapeinfer.ops.legacy import ChannelPRelu
+from shapeinfer.ops.powers import Log
 
 # Each op's kernel, and the attributes that it takes by name.
 _MAPS: dict[str, tuple[Any, ...]] = {
@@ -34,7 +35,6 @@ _MAPS: dict[str, tuple[Any, ...]] = {
     "HardSigmoid": (activations.hard_sigmoid, "alpha", "beta"),
     "HardSwish": (activations.hard_swish,),
     "LeakyRelu": (activations.leaky_relu, "alpha"),
-    "Log": (np.log,),
     "Log1p": (np.log1p,),
     "Mish": (activations.mish,),
     "Selu": (activations.selu, "alpha", "gamma"),
@@ -59,6 +59,7 @@ adapts_plainly(
         "BitwiseOr": Combine("BitwiseOr", np.bitwise_or),
         "BitwiseXor": Combine("BitwiseXor", np.bitwise_xor),
         "IsNaN": Map("IsNaN", np.isnan, BOOL),
+        "Log": Log(),
     }
 )
 adapts_plainly({"PRelu": ChannelPRelu()})

@@ -39,4 +39,6 @@ def _max_roi_pool(node: OnnxNode) -> Op:
 
 @adapts("ImageDecoder", since=20)
 def _image_decoder(node: OnnxNode) -> Op:
-    return Decoded(UINT8, (None, None, _CHANNELS[node.one_of("pixel_format", *_CHANNELS)]))
+    return Decoded(
+        UINT8, (None, None, _CHANNELS[node.one_of("pixel_format", *_CHANNELS)]), form="an image"
+    )

@@ -18,6 +18,7 @@ from shapeinfer.ops.arithmetic import BiasAdd
 from shapeinfer.ops.casts import Cast, Reinterpret
 from shapeinfer.ops.elementwise import Combine, Map
 from shapeinfer.ops.logical import LenientComparison, SelectRows
+from shapeinfer.ops.powers import Log
 
 _COMPLEX64 = np.dtype(np.complex64)
 
@@ -50,7 +51,6 @@ _MAPS: dict[str, Callable[[Array], Any] | None] = {
     "Expm1": np.expm1,
     "Invert": np.invert,
     "Lgamma": _one_by_one(lambda x: math.lgamma(x) if x > 0 or x % 1 else math.inf),
-    "Log": np.log,
     "Log1p": np.log1p,
     "Relu6": lambda x: np.clip(x, 0, 6),
     "Rsqrt": lambda x: 1 / np.sqrt(x),
@@ -132,7 +132,7 @@ adapts_plainly(
     {"LogicalAnd": logical.And(), "LogicalNot": logical.Not(), "LogicalOr": logical.Or()}, None
 )
 adapts_plainly({"Select": SelectRows(), "SelectV2": logical.Where()}, (1, "T"))
-adapts_plainly({"AddN": arithmetic.Sum()})
+adapts_plainly({"AddN": arithmetic.Sum(), "Log": Log()})
 
 
 @adapts("Equal", "NotEqual")

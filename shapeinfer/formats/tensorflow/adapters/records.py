@@ -23,6 +23,7 @@ def _ragged_ports(prefix: str, *splits: str) -> str:
     return " ".join(f"{prefix}ragged_{p}*{prefix}ragged_value_types" for p in ("values", *splits))
 
 
+_FORM = "examples with these features"
 _EXAMPLE = _ports("", "Tdense")
 _CONTEXT = _ports("context_", "Tcontext_dense")
 _LISTS = _ports("feature_list_", "feature_list_dense_types")
@@ -37,19 +38,19 @@ def _by_part(features: Sequence[Sequence[str]]) -> list[str]:
 def _features(node: Spelling, x: str, prefix: str, dense_types: str, steps: int = 0) -> list[str]:
     """Sparse and dense ones. A feature list has one more axis, of `steps`."""
     dtypes = node.attr(f"{prefix}sparse_types", ())
-    sparse = [node.add_many(SparseEach(dtype, 1 + steps), 3, x) for dtype in dtypes]
+    sparse = [node.add_many(SparseEach(dtype, 1 + steps, form=_FORM), 3, x) for dtype in dtypes]
     dense = []
     for dtype, dims in zip(
         node.attr(dense_types, ()), node.attr(f"{prefix}dense_shapes", ()), strict=True
     ):
         sizes = (dim if isinstance(dim, int) else None for dim in dims)
-        dense.append(node.add(DecodedEach(dtype, (*[None] * steps, *sizes)), x))
+        dense.append(node.add(DecodedEach(dtype, (*[None] * steps, *sizes), form=_FORM), x))
     return _by_part(sparse) + dense
 
 
 def _ragged(node: Spelling, x: str, prefix: str, levels: int) -> list[str]:
     types = (node.attr(f"{prefix}ragged_{part}_types", ()) for part in ("value", "split"))
-    ops = [RaggedEach(values, splits) for values, splits in zip(*types, strict=True)]
+    ops = [RaggedEach(values, splits, form=_FORM) for values, splits in zip(*types, strict=True)]
     return _by_part([node.add_many(op, 1 + levels, x) for op in ops])
 
 
@@ -80,7 +81,10 @@ def _parse_sequence_example(node: Spelling, x: str, *keys_and_defaults: str) -> 
 
 @adapts("DecodeCSV", typed=None)
 def _decode_csv(node: Spelling, records: str, *defaults: str) -> list[str]:
-    return [node.add(DecodedEach(dtype, ()), records) for dtype in node.attr("OUT_TYPE")]
+    return [
+        node.add(DecodedEach(dtype, (), form="records with these columns"), records)
+        for dtype in node.attr("OUT_TYPE")
+    ]
 
 
 @adapts("StringSplit", "StringSplitV2", ports="indices values shape", typed=None)
@@ -91,7 +95,10 @@ def _split(node: Spelling, x: str, separator: str) -> list[str]:
 @adapts("UnicodeDecode", ports="row_splits char_values", typed=None)
 @adapts("UnicodeDecodeWithOffsets", ports="row_splits char_values char_to_byte_starts", typed=None)
 def _unicode_decode(node: Spelling, x: str) -> list[str]:
-    characters, splits = node.add_many(RaggedEach(INT32, node.dtype("Tsplits", INT64)), 2, x)
+    form = "valid text" if node.attr("errors", "") == "strict" else ""
+    characters, splits = node.add_many(
+        RaggedEach(INT32, node.dtype("Tsplits", INT64), form=form), 2, x
+    )
     if node.op_type == "UnicodeDecode":
         return [splits, characters]
     return [splits, characters, node.add(DecodedEach(INT64, ()), characters)]
