@@ -73,9 +73,9 @@ def test_the_side_of_a_square_grid_is_a_formula(root, tokens, side):
 
 
 @pytest.mark.parametrize("tokens", ["n", "n, 2, n", 'n, "n + 1"'])
-def test_the_root_of_what_is_no_square_is_no_formula(tokens):
+def test_the_root_of_what_is_no_square_is_a_rounded_symbol(tokens):
     result = check(grid("Sqrt(real)", tokens), {"n": 2}, {"n": 37})
-    assert shape(result, "y") == ["n0", "n0"]
+    assert shape(result, "y") == ["r0", "r0"]
 
 
 def test_a_signal_is_resampled_by_its_hop_length():

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Real, choose, same, total, trunc_div
+from shapeinfer.dims import Real, choose, total, trunc_div
 from shapeinfer.dims.reals import InexactError, Precision
 from shapeinfer.dims.traces import Trace
 from shapeinfer.graph import Array, Op
-from shapeinfer.ops.elementwise import Binary, Elementwise, Span, Unary, Variadic
+from shapeinfer.ops.elementwise import Binary, Elementwise, Unary, Variadic
 from shapeinfer.ops.powers import Pow as Pow
 from shapeinfer.ops.powers import Sqrt as Sqrt
 from shapeinfer.ops.shared.floats import (
@@ -68,10 +68,8 @@ class Mul(Modular, Tracing, Binary):
 class _Division(Binary):
     def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
         yield from super().rules(s, a, b, y)
-        numbers = b.known.value
-        has_zero = numbers is not None and numbers.dtype.kind in "iu" and not numbers.all()
-        if has_zero and s.proves(y.size >= 1):
-            s.reject("the divisor {} cannot be 0", b)
+        if (yield s.given(y.dtype)).kind in "iu":
+            s.each_nonzero(b, "the divisor cannot be 0", where=y.size >= 1)
 
 
 @dataclass(frozen=True)
@@ -84,9 +82,6 @@ class Div(Tracing, _Division):
         if a.dtype.kind not in "iu":
             return np.true_divide(a, b).astype(a.dtype)
         return (a - np.fmod(a, _divisor(b))) // b
-
-    def is_monotone(self, s: Solver, spans: list[Span]) -> bool:
-        return same(*spans[1]) and s.proves(spans[1][0] != 0)
 
     def on_formulas(self, s: Solver, a: Any, b: Any) -> Any:
         if are_floats(a, b):
@@ -183,7 +178,6 @@ class Clip(Tracing, Elementwise):
         for bound in (low, high):
             if bound is not None:
                 s.equals(bound.size, 1, "a bound is one number")
-        self._follow_span(s, [x, low, high], y)
 
     def eval(self, x: Array, low: Array | None = None, high: Array | None = None) -> Any:
         for bound, keep in ((low, np.maximum), (high, np.minimum)):

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Cond, Kind, Real, Size, choose, same
+from shapeinfer.dims import Cond, Real, Size, choose, same
 from shapeinfer.dims.reals import InexactError, Precision
 from shapeinfer.dims.traces import Trace
-from shapeinfer.graph import BOOL, INT32, INT64, Array, DType, Op
+from shapeinfer.graph import BOOL, STRING, Array, DType, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.shared.conversion import EXACT_UP_TO, bit_width, convert
-from shapeinfer.ops.shared.spans import is_small
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.rounding import is_negative
 from shapeinfer.solver.values import follow
+from shapeinfer.solver.waiting import Wait
 from shapeinfer.solver.wrapping import Modular, as_stored, fitted
 
 
@@ -34,20 +34,20 @@ class Cast(Modular, Op):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
         s.equals(y.dtype, self.dtype)
         s.equals(y.shape, x.shape)
-        if x.known.span is not None and self.dtype in (INT32, INT64) and not is_small(y):
-            ends = [self._element(s, end, x.known.dtype) for end in x.known.span]
-            # An end that wrapped around is no longer an end.
-            if all(new is not None and same(new, old) for new, old in zip(ends, x.known.span)):
-                s.span(y, *ends)
+        s.agenda.spawn(self._reading(s, x))
+
+    def _reading(self, s: Solver, x: Tensor) -> Rules:
+        source = yield Wait((x.dtype,), is_own=False)
+        if source == STRING and self.dtype != STRING:
+            s.may_fail("each text in {} must spell a number", x)
 
     def eval(self, x: Array) -> Array:
         return convert(x, self.dtype, self.saturate, self.round_mode)
 
     def values(self, s: Solver, x: Array) -> Array:
-        assert s.step is not None and s.step.inputs[0] is not None
-        tensor, elements = s.step.inputs[0], x.ravel().tolist()
-        source = tensor.known.dtype
-        assert source is not None
+        tensor, elements = s.operands[0], x.ravel().tolist()
+        assert tensor is not None
+        source: Any = tensor.dtype
         if self.dtype.kind not in "iu" or self.dtype.itemsize > source.itemsize:
             elements = [as_stored(s, element, tensor) for element in elements]
         return pack([self._element(s, element, source) for element in elements], x.shape, None)
@@ -64,7 +64,7 @@ class Cast(Modular, Op):
             if isinstance(element, Cond):
                 element = choose(element, 1, 0)
             if self.dtype in EXACT_UP_TO:
-                if not isinstance(element, Real) and s.mentions([element], Kind.VALUE):
+                if not isinstance(element, Real) and not s.is_formula(element):
                     raise InexactError
                 return _stored_in(Real.of(element), EXACT_UP_TO[self.dtype])
             if self.dtype == BOOL:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Dim, Kind, Size, Test, all_of, choose, implies, maximum, minimum
+from shapeinfer.dims import Dim, Size, Test, all_of, choose, implies, maximum, minimum
 from shapeinfer.graph import BOOL, INT64, Array, Fact, Graph, Op
 from shapeinfer.graph.execute import execute
 from shapeinfer.graph.facts import pack
@@ -115,7 +115,7 @@ class Loop(Op):
         if bound is not None and ((exact and value is not None) or s.proves(bound <= 1)):
             return s.as_dim(bound) if is_a_dim else bound
         starts = s.simplify(all_of(begins, bound is None or bound >= 1))
-        at_most = None if bound is None or s.mentions([bound], Kind.VALUE) else bound
+        at_most = None if bound is None or not s.is_formula(bound) else bound
         if is_a_dim:
             trips = s.data_dim(at_most, at_least=int(starts is True))
         else:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Kind, Real, Size, product, same
+from shapeinfer.dims import Real, Size, product, same
 from shapeinfer.dims.closed import MOST_EXPONENT
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.dims.traces import Trace
@@ -45,7 +45,7 @@ class Pow(Tracing, Elementwise):
         factors = [base] * int(exponent)
         if are_floats(base):
             return reduce(Real.__mul__, factors)
-        if s.mentions([base], Kind.VALUE):
+        if not s.is_formula(base):
             raise InexactError  # runtimes take powers in floats, which do not wrap around
         return product(factors)
 
@@ -56,12 +56,11 @@ class Pow(Tracing, Elementwise):
         return Trace.of(_TRACED_POWERS[exponent], limit, base)
 
     def values(self, s: Solver, *arrays: Array) -> Any:
-        assert s.step is not None
-        dtype = s.step.outputs[0].known.dtype
+        dtype: Any = s.result.dtype
 
         def one(result: Any, base: Any, exponent: Any) -> Any:
             is_open = result is None and isinstance(base, int | float)
-            return _of_two(s, base, exponent, dtype) if is_open and dtype is not None else result
+            return _of_two(s, base, exponent, dtype) if is_open else result
 
         return np.frompyfunc(one, 3, 1)(super().values(s, *arrays), *arrays)
 
@@ -72,7 +71,7 @@ def _of_two(s: Solver, base: float, exponent: Size | Real, dtype: DType) -> Size
     if base not in _EXPONENTS_OF_BASES or real.precision or not same(real.bottom, 1):
         return None
     bits = real.top * _EXPONENTS_OF_BASES[base]
-    if dtype.itemsize < 4 or s.mentions([bits], Kind.VALUE) or not s.proves(bits >= 0):
+    if dtype.itemsize < 4 or not s.is_formula(bits) or not s.proves(bits >= 0):
         return None
     provisos = (
         *real.provisos,

@@ -1,4 +1,4 @@
-"""What is known of a sequence's items together, where they differ one by one."""
+"""What is known of containers beyond their facts: totals of items, and presence."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from shapeinfer.dims import Size, same, total
-from shapeinfer.graph import SequenceOf
+from shapeinfer.dims import Kind, Size, Test, same, total
+from shapeinfer.graph import OptionalOf, SequenceOf
+from shapeinfer.solver.records import Origin
+from shapeinfer.solver.solver import Solver
+from shapeinfer.solver.tensor import Tensor
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,6 +25,20 @@ class Summed(SequenceOf):
         if plain is self and all(map(same, totals, self.totals)):
             return self
         return Summed(plain.length, plain.element, totals=totals)
+
+
+def is_present(s: Solver, optional: Tensor) -> Test:
+    """Whether it holds an element. All who ask of one optional get the same condition."""
+    content = optional.known.content
+    if not isinstance(content, OptionalOf) or content.present is not None:
+        return not isinstance(content, OptionalOf) or bool(content.present)
+    s.particulars.append(optional)
+    source = optional
+    while isinstance(source.origin, Tensor):
+        source = source.origin
+    if (key := (is_present, source)) not in s._named:
+        s._named[key] = s._symbol(Kind.VALUE, Origin(s.step, optional), 0, 1)
+    return s._named[key] >= 1
 
 
 def total_along(sequence: SequenceOf, axis: int) -> Size | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,7 +68,7 @@ class Induction:
 
         Given the `trips`, the last iteration may end in other sizes than a guess would have.
         """
-        guesses = list(map(_first_guess, self.initial))
+        guesses = [Fact(f.dtype, f.shape, f.value, content=f.content) for f in self.initial]
         for notes in (self.varying, self._tries, self._suggested):
             notes.clear()
         self._trips = trips
@@ -111,7 +110,10 @@ class Induction:
         """A result that is stacked has the same shape in every iteration."""
         inner = self.body.solver
         for dim in result.shape or ():
-            if self.varies(dim) and not self.body.is_local(dim):
+            if self.body.is_local(dim):
+                self.s.may_fail("the results that it stacks must have one shape")
+                return
+            if self.varies(dim):
                 reason = "the results that it stacks must have one shape: {} against {} at first"
                 inner.require(dim == self.at(dim, 0), reason, dim, self.at(dim, 0))
 
@@ -304,12 +306,6 @@ class Induction:
         return (
             old if alike and old.value is None and not old.span else Fact(old.dtype, joined.shape)
         )
-
-
-def _first_guess(fact: Fact) -> Fact:
-    """A new object even for an optional, whose presence is known by its identity."""
-    content = replace(fact.content) if isinstance(fact.content, OptionalOf) else fact.content
-    return Fact(fact.dtype, fact.shape, fact.value, content=content)
 
 
 def _is_piecewise(size: Size) -> bool:

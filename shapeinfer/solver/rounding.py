@@ -63,9 +63,14 @@ def is_negative(s: Solver, number: Real) -> Test:
     if number.precision is not Precision.APPROXIMATE or not number.trace:
         negative: Test = s.simplify(number.top < 0)
         return negative
-    if _is_never_negative(s, number.trace):
+    if _has_sign(s, number.trace, 0):
         return False
     return _traced(s, number.trace, "floor") < 0
+
+
+def is_positive(s: Solver, number: Real) -> bool:
+    """Whether that is proven of a float that is no exact fraction."""
+    return _has_sign(s, number.trace or number, 1)
 
 
 def closed(s: Solver, function: str, argument: Size) -> Size:
@@ -110,7 +115,13 @@ def _ends(s: Solver, formula: Closed) -> tuple[Size, Size]:
 
 def _once_known(s: Solver, dim: Size, formula: Closed) -> Rules:
     number = formula.at((yield Wait((formula.argument,), is_own=False)))
-    s.require(dim == number, _CLOSED[formula.function] + " is {}, and must be {}", number, dim)
+    _settle(s, dim, number)
+
+
+def _settle(s: Solver, dim: Size, number: int) -> None:
+    """This is no demand of the node's, unless other nodes have made it false."""
+    if not s.knowledge.learn(dim == number):
+        s.require(False, "rounding gives {}, which later nodes cannot take", number)
 
 
 def _traced(s: Solver, node: Trace | Real, mode: str) -> Size:
@@ -156,7 +167,7 @@ def _between(s: Solver, trace: Trace, mode: str, note: str) -> Size:
             return high
         _rely_on(s, trace, [])
         low, high = enclosure.bounds(trace, mode)
-        if not s.proves(low >= 0) and not _is_never_negative(s, trace):
+        if not s.proves(low >= 0) and not _has_sign(s, trace, 0):
             least = minimum(low, 0)  # a symbol is never negative
             return least + s.rounded_dim(s.simplify(low - least), s.simplify(high - least), note)
         s._named[key] = dim = s.rounded_dim(low, high, note)
@@ -174,7 +185,7 @@ def _is_mild(test: Test) -> bool:
 def _once_computed(s: Solver, dim: Size, trace: Trace, mode: str) -> Rules:
     yield Wait(([leaf.top for leaf in trace.leaves],), is_own=False)
     if (number := value_of(trace, mode, s.simplify)) is not None:
-        s.require(dim == number, "float arithmetic gives {}, and must give {}", number, dim)
+        _settle(s, dim, number)
 
 
 def _key(s: Solver, node: Trace | Real) -> tuple[Any, ...]:
@@ -188,10 +199,11 @@ def _rely_on(s: Solver, trace: Trace, provisos: Iterable[Test]) -> None:
     s.rely_on(Real(0, provisos=tuple(dict.fromkeys((*inherited, *provisos)))))
 
 
-def _is_never_negative(s: Solver, node: Trace | Real) -> bool:
+def _has_sign(s: Solver, node: Trace | Real, least: int) -> bool:
+    """Whether it is proven to be positive (`least` is 1), or not negative (0)."""
     if isinstance(node, Real):
-        return s.proves(node.top >= 0)
-    if node.op in ("sub", "log"):
+        return s.proves(node.top >= least)
+    if node.op in ("sub", "log") or (node.op == "rint" and least):
         return False
-    each = (_is_never_negative(s, operand) for operand in node.operands)
+    each = (_has_sign(s, operand, least) for operand in node.operands)
     return any(each) if node.op == "max" else all(each)

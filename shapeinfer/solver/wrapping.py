@@ -78,8 +78,9 @@ def _once_it_fits(s: Solver, name: Any, element: Any, tensor: Tensor) -> Rules:
     while _may_have_wrapped(s, element := s.simplify(element), tensor):
         yield Wait((AnyChange((), element.symbols),), is_own=False)
     assert tensor.known.dtype is not None
-    if (size := fitted(s, element, tensor.known.dtype)) is not None:
-        s.require(name == size, "the elements must agree")
+    size = fitted(s, element, tensor.known.dtype)
+    if size is not None and not s.knowledge.learn(name == size):
+        s.require(False, "it computes {}, which later nodes cannot take", size)
 
 
 def _ends(dtype: DType) -> tuple[int, int]:

@@ -180,7 +180,9 @@ def test_an_optional_passes_on_its_element():
     result = agree(proto, {"n": 3, "m": 2}, feeds={"maybe": np.ones(3, np.float32)})
     assert (shape(result, "y"), shape(result, "z")) == (["n", "m"], ["n"])
     values = [result[f"has_{name}"].value for name in ("full", "none", "maybe")]
-    assert values == [True, False, None]
+    assert values == [True, False, True]  # no run succeeds without the element of `maybe`
+    del proto.graph.node[2]
+    assert shapeinfer.infer_shapes(proto)["has_maybe"].value is None
 
 
 def test_kernels_leave_their_sequence_unchanged():

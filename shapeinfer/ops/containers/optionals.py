@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.graph import BLANK, BOOL, Array, Fact, Op, OptionalOf
+from shapeinfer.graph.facts import pack
 from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver.contents import is_present
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,8 @@ class OptionalHasElement(Op):
 
     def rules(self, s: Solver, x: Tensor | None, y: Tensor) -> Rules:
         s.equals(y, Fact(BOOL, ()))
-        content = OptionalOf(BLANK, False) if x is None else (yield s.given(x)).content
-        present = content.present if isinstance(content, OptionalOf) else True
-        if present is not None:
-            s.equals(y.value, np.array(present))
+        yield s.given(x)
+        s.equals(y.value, pack([x is not None and is_present(s, x)], (), BOOL))
 
     def eval(self, x: Any = None) -> Array:
         return np.array(x is not None)
@@ -46,7 +46,7 @@ class OptionalGetElement(Op):
         content = (yield s.given(x)).content
         if not isinstance(content, OptionalOf):
             s.equals(y, x)
-        elif s.require(content.present is not False, "{} must not be empty", x):
+        elif s.require(is_present(s, x), "{} must not be empty", x):
             s.equals(y, content.element)
 
     def eval(self, x: Any) -> Any:

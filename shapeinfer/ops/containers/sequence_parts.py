@@ -9,11 +9,11 @@ import numpy as np
 
 from shapeinfer import limits
 from shapeinfer.dims import Size, all_of, any_of, ceil_div, minimum, total
-from shapeinfer.graph import Array, Fact, Op, SequenceOf, Shape
+from shapeinfer.graph import Array, DType, Fact, Op, SequenceOf, Shape
 from shapeinfer.graph.facts import is_followed, pack
 from shapeinfer.ops.containers.sequences import Chunks, item_at, resized, sequence_in, sequence_of
 from shapeinfer.ops.shared.bases import Waits
-from shapeinfer.ops.shared.relations import constant_in
+from shapeinfer.ops.shared.spans import is_small
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.contents import total_along
 
@@ -41,7 +41,7 @@ class SplitToSequence(Op):
             whole = _dims(fact)[axis]
             keep = self.keep_axis or (yield s.given(all_of(chunk > 1, whole > 1)))
             content = self._chunked(s, fact, axis, chunk, keep)
-        sizes = None if split is None else constant_in(split)
+        sizes = None if split is None else s.constant(split)
         if content.items and fact.value is not None and (split is None or sizes is not None):
             parts = self.eval(fact.value, sizes)
             values = [pack(part.flat, part.shape, fact.dtype) for part in parts]
@@ -51,9 +51,11 @@ class SplitToSequence(Op):
 
     def _listed(self, s: Solver, x: Fact, axis: int, split: Tensor) -> Waits[SequenceOf]:
         whole = _dims(x)[axis]
-        if split.known.value is None and not s.can_name_elements(split):
+        if (stored := s.constant(split)) is None and not is_small(split):
+            s.may_fail("the sizes in {} must add up to {}, and none may be negative", split, whole)
             return SequenceOf(split.shape[0], resized(x, axis, None))
-        sizes = [s.as_dim(size, at_most=whole) for size in (yield s.given(split.elements))]
+        listed = (yield s.given(split.elements)) if stored is None else stored.tolist()
+        sizes = [s.as_dim(size, at_most=whole) for size in listed]
         if not s.require(all_of(*(n >= 0 for n in sizes)), "a part's size cannot be negative"):
             return SequenceOf(len(sizes), resized(x, axis, None))
         s.equals(total(sizes), whole, "the parts must add up to the axis")
@@ -106,6 +108,7 @@ class ConcatFromSequence(Op):
             return
         items = content.items or (content.element,)
         if any(item.shape is None for item in items):
+            s.may_fail("the items of {} must have one rank", sequence)
             return
         rank = len(items[0].shape or ())
         axis = s.axis(self.axis, rank + self.new_axis)
@@ -116,13 +119,17 @@ class ConcatFromSequence(Op):
             )
         else:
             dims = _join_unlisted(s, content, length, joined)
+            dims_of_each = enumerate(content.element.shape or ())
+            known = (joined, content.axis if isinstance(content, Chunks) else None)
+            if any(dim is None and axis not in known for axis, dim in dims_of_each):
+                s.may_fail("the items of {} must agree on each axis that is not joined", sequence)
         if self.new_axis:
             dims.insert(axis, length)
         s.equals(y.shape, dims)
-        self._follow(s, [item.value for item in content.items or ()], y)
+        self._follow(s, [item.value for item in content.items or ()], content.element.dtype, y)
 
-    def _follow(self, s: Solver, values: list[Any], y: Tensor) -> None:
-        dtype, size = y.known.dtype, y.size
+    def _follow(self, s: Solver, values: list[Any], dtype: DType | None, y: Tensor) -> None:
+        size = y.size
         if not values or any(value is None for value in values) or dtype is None:
             return
         if isinstance(size, int) and is_followed(dtype, (size,)):

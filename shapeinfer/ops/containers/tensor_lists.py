@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Kind, Size, all_of, maximum
+from shapeinfer.dims import Size, all_of, maximum
 from shapeinfer.graph import INT64, Array, DType, Fact, Op, SequenceOf
 from shapeinfer.ops.containers.sequences import sequence_in
 from shapeinfer.ops.segments import ids_needed
@@ -48,7 +48,7 @@ def _stated(s: Solver, shape: Tensor | None) -> tuple[Size | None, ...] | None:
     value = None if shape is None else shape.fact.value
     if value is None or not value.ndim:
         return None
-    usable = (d if s.proves(d >= 0) and not s.mentions([d], Kind.VALUE) else None for d in value)
+    usable = (d if s.proves(d >= 0) and s.is_formula(d) else None for d in value)
     return tuple(int(d) if isinstance(d, np.integer) else d for d in usable)
 
 
@@ -71,7 +71,9 @@ def _holding(s: Solver, slots: SequenceOf, length: Size, item: Fact) -> Sequence
 def _slot(s: Solver, index: Tensor, length: Size | None) -> Waits[Size]:
     s.equals(index.size, 1, "an index is one number")
     at: Size = (yield s.given(index.elements))[0]
-    if length is not None and not s.mentions([at], Kind.VALUE):
+    if length is None:
+        s.require(at >= 0, "the index {} cannot be negative", at)
+    else:
         reason = "the index {} must lie in a list of length {}"
         s.require(all_of(at >= 0, at < length), reason, at, length)
     return at
@@ -147,6 +149,8 @@ class ListGather(Op):
             (count,) = s.shape(indices, 1)
         if (dims := _element_dims(s, content, hint)) is not None:
             s.equals(y.shape, [count, *dims])
+        if not content.blank and not content.element.resolved:
+            s.may_fail("the elements of {} must have one shape", slots)
 
     def eval(
         self, slots: list[Any], indices: Array | None = None, hint: Array | None = None
@@ -171,6 +175,8 @@ class ListConcat(Op):
         s.equals(lengths.shape, [count])
         if (shape := content.element.shape) and not content.blank:
             rest = SequenceOf(count, Fact(self.dtype, shape[1:]))
+            if not rest.element.resolved:
+                s.may_fail("the elements of {} must agree on each axis but the first", slots)
             rows = s.data_dim() if shape[0] is None else count * shape[0]
             s.equals(y.shape, [rows, *(_element_dims(s, rest, None) or ())])
 

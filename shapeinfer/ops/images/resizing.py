@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Real, Size, all_of, ceil_div, implies, maximum, minimum, same
+from shapeinfer.dims import Real, Size, all_of, any_of, ceil_div, implies, maximum, minimum, same
 from shapeinfer.dims.reals import FLOAT32_EXACT, InexactError, Precision
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.shared.resampling import Sampling, Stretch
 from shapeinfer.solver import Rules, Solver, Tensor
-from shapeinfer.solver.rounding import EITHER_WAY, disputed_product
+from shapeinfer.solver.records import Rejected
+from shapeinfer.solver.rounding import EITHER_WAY, disputed_product, is_positive
 
 _MOST_TOP, _MOST_BOTTOM = 256, 4096  # of the fraction that a scale is read as
 # Below this, two roundings to float32 move `top / bottom` by less than `1 / bottom`.
@@ -50,15 +51,18 @@ class Resize(Op):
         y: Tensor,
     ) -> Rules:
         s.equals(y.dtype, x.dtype)
-        target = scales if scales and (sizes is None or s.proves(sizes.size == 0)) else sizes
+        s.equals(y.rank, x.rank)
+        target = sizes or scales
         if target is None:
             s.reject("it needs scales or sizes")
-        if scales and target is sizes:
-            s.require(scales.size == 0, "it takes scales or sizes, and not both")
-        s.equals(y.rank, x.rank)
+        if scales and sizes:
+            if (yield s.given(any_of(sizes.size >= 1, scales.size == 0))):
+                s.require(scales.size == 0, "it takes scales or sizes, and not both")
+            else:
+                target = scales
         count = len(self.axes) or x.rank
         s.equals(s.shape(target, 1)[0], count, "each resized axis has one scale or size")
-        if roi and self.sampling.crops and not s.proves(roi.size == 0):
+        if roi and self.sampling.crops:
             s.require(implies(roi.size > 0, roi.size == 2 * count), "each axis has two bounds")
         dims = list((yield s.given(x.shape)))
         axes = s.axes(self.axes or range(len(dims)), len(dims))
@@ -113,11 +117,17 @@ def _scaled(s: Solver, scales: Tensor, index: int, size: Size, scale: float | Re
         s.reject("the scale {} must be positive", scale)
     try:
         if isinstance(scale, Real):
+            if scale.precision is not Precision.APPROXIMATE:
+                s.rely_on(scale)
+                s.require(scale.top >= 1, "a scale must be positive")
+            elif not is_positive(s, scale):
+                s.may_fail("each scale in {} must be positive", scales)
             return _scaled_by_formula(s, size, scale)
         if scale is not None:
             return _scaled_by_number(s, size, scale)
     except InexactError:
         pass
+    s.may_fail("each scale in {} must be positive", scales)
     return s.data_dim(key=(scales, index, size))
 
 
@@ -150,8 +160,9 @@ def _scaled_by_formula(s: Solver, size: Size, scale: Real, rounded_up: bool = Fa
 def _in_proportion(
     s: Solver, old: list[Size], wanted: list[Size], axes: Sequence[int], aspect: Aspect
 ) -> list[Size]:
-    if not all(s.proves(size >= 1) for size in old):
-        return [s.unknown() for _ in old]
+    for size in old:
+        if not s.require(size >= 1, "an axis of size {} has no aspect ratio to keep", size):
+            raise Rejected
     pick = minimum if aspect is Aspect.NOT_LARGER else maximum
     ratios, new = list(zip(wanted, old)), []
     heeded = [ratio for ratio, axis in zip(ratios, axes) if axis >= 0]

@@ -26,9 +26,9 @@ class Tracing(Elementwise):
         return Trace.of(self.step, limit, *elements)
 
     def values(self, s: Solver, *arrays: Array) -> Any:
-        assert s.step is not None
-        results, dtype = super().values(s, *arrays), s.step.outputs[0].known.dtype
-        if dtype is None or dtype not in EXACT_UP_TO:
+        results = super().values(s, *arrays)
+        dtype: Any = s.result.dtype
+        if dtype not in EXACT_UP_TO:
             return results
 
         def one(result: Any, *elements: Any) -> Any:
