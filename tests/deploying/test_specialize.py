@@ -6,7 +6,7 @@ import shapeinfer
 from shapeinfer.cli import main
 from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx import protos
-from tests.deploying.running import assert_same_model, dims_in, floats, op_types
+from tests.deploying.running import assert_same_model, dims_in, floats, op_types, outputs_of
 from tests.oracle import model
 
 HEADS = """g (float[B, S, 6] x) => (float[?, ?, ?, ?] y, int64[1] length)
@@ -149,3 +149,229 @@ def test_the_command(tmp_path, capsys, options, status, said):
     assert out.exists() == (status == 0)
     if out.exists():
         assert_same_model(onnx.load(out), model(HALVES), {"x": floats(6)})
+
+
+def agreeing(text, *shapes, opset=21, **options):
+    """The specialized model, after running it beside the original with an `x` of each shape."""
+    proto = model(text, opset=opset)
+    written = specialized(proto, **options)
+    assert_same_model(written, proto, *({"x": floats(*shape)} for shape in shapes))
+    return written
+
+
+def constants(written):
+    return [onnx.numpy_helper.to_array(tensor).tolist() for tensor in written.graph.initializer]
+
+
+ROWS = """g (float[B, S, 6] x) => (float[?, ?] y) <int64[1] six = {6}> {
+    b = Shape<end=1>(x)  s = Shape<start=1, end=2>(x)  rows = Mul(b, s)
+    target = Concat<axis=0>(rows, six)
+    y = Reshape<allowzero=1>(x, target)
+}"""
+
+
+def test_a_reshape_takes_a_constant_target():
+    assert constants(agreeing(ROWS, (2, 3, 6), (2, 0, 6), allow_empty=["S"])) == [[-1, 6]]
+    assert [0, 0, 2, 3] in constants(agreeing(HEADS, (2, 3, 6), (2, 0, 6), allow_empty=["S"]))
+
+
+@pytest.mark.parametrize("allowzero", [0, 1])
+def test_no_rest_is_taken_beside_a_dim_that_may_be_empty(allowzero):
+    text = f"""g (float[B, S, 6] x) => (float[?, ?] y) <int64[1] six = {{6}}> {{
+        b = Shape<end=1>(x)  s = Shape<start=1, end=2>(x)  wide = Mul(s, six)
+        target = Concat<axis=0>(b, wide)
+        y = Reshape<allowzero={allowzero}>(x, target)
+    }}"""
+    assert op_types(agreeing(text, (2, 3, 6))) == ["Reshape"]
+    agreeing(text, (2, 3, 6), (0, 3, 6), allow_empty=["B"])
+
+
+def test_an_empty_dim_that_moves_keeps_allowzero():
+    text = """g (float[A, B] x) => (float[?, ?] y) <int64[2] swap = {1, 0}> {
+        s = Shape(x)  target = Gather(s, swap)  y = Reshape<allowzero=1>(x, target) }"""
+    agreeing(text, (2, 3), (0, 3), (2, 0), allow_empty=["A", "B"])
+
+
+@pytest.mark.parametrize("opset", [11, 13, 21])
+def test_layers_share_their_sizes_ranges_and_fills(opset):
+    layer = """s{n} = Shape(h{m})  n{n} = Gather(s{n}, one)  r{n} = Range(zero, n{n}, one)
+        f{n} = Cast<to=1>(r{n})  ones{n} = ConstantOfShape<value=float[1]{{1}}>(s{n})
+        mask{n} = Mul(ones{n}, f{n})  sum{n} = Add(h{m}, mask{n})  h{n} = Tanh(sum{n})"""
+    layers = "\n".join(layer.format(n=n + 1, m=n) for n in range(3))
+    text = f"""g (float[B, S] x) => (float[?, ?] h3) <int64 zero = {{0}}, int64 one = {{1}}> {{
+        h0 = Relu(x)  {layers} }}"""
+    written = agreeing(text, (2, 3), (1, 5), opset=opset)
+    once = ["Shape", "Gather", "Range", "Cast", "ConstantOfShape", "Mul", "Relu"]
+    assert sorted(op_types(written)) == sorted(once + ["Add", "Tanh"] * 3)
+    assert [node.input for node in written.graph.node if node.op_type == "Shape"] == [["x"]]
+
+
+def test_a_size_is_computed_outside_the_loop_that_reads_it():
+    proto = model("""g (float[N] x, int64 trips) => (float[?] y) {
+        y = Loop(trips, "", x)<body = b (int64 i, bool go, float[?] state) => (bool on, float[?] t) {
+            on = Identity(go)  n = Shape(state)  ones = ConstantOfShape<value=float[1]{1}>(n)
+            t = Add(state, ones) }> }""")
+    written = specialized(proto)
+    assert [node.op_type for node in written.graph.node] == ["Shape", "Loop"]
+    assert_same_model(written, proto, *({"x": floats(3), "trips": np.array(n)} for n in (0, 2)))
+
+
+def test_a_size_that_data_decides_is_read_once():
+    text = """g (float[N] x) => (float[?, ?] y) {
+        positive = Relu(x)  at = NonZero(positive)  places = Cast<to=1>(at)  again = Neg(places)
+        a = Shape(places)  b = Shape(again)  p = ConstantOfShape(a)
+        q = ConstantOfShape<value=float[1]{2}>(b)  y = Sum(p, q, places) }"""
+    assert sorted(op_types(agreeing(text, (1,), (9,)))).count("Shape") == 1
+
+
+IDLE = {
+    "a Slice of everything": "t = Slice(x, zero, n)",
+    "an Expand to the same shape": "t = Expand(x, s)",
+    "a Reshape to the same shape": "t = Reshape(x, s)",
+    "a Cast to the same dtype": "t = Cast<to=1>(x)",
+    "Identity": "t = Identity(x)",
+    "a Reshape and back": "flat = Reshape(x, rest)  t = Reshape(flat, s)",
+    "an axis added and removed": "more = Unsqueeze(x, zero)  t = Squeeze(more, zero)",
+    "a Concat with an empty tensor": "none = Slice(x, zero, zero)  t = Concat<axis=0>(none, x)",
+    "a Pad of nothing": "gap = Sub(s, s)  pads = Concat<axis=0>(gap, gap)  t = Pad(x, pads)",
+}
+BUSY = {
+    "a Slice that reverses": "t = Slice(x, rest, far, zero, rest)",
+    "a Pad that shifts": "pads = Constant<value=int64[4]{1, 0, -1, 0}>()  t = Pad(x, pads)",
+    "a Transpose of a square": "t = Transpose(x)",
+    "a Cast and back": "whole = Cast<to=7>(x)  t = Cast<to=1>(whole)",
+}
+
+
+@pytest.mark.parametrize("name", [*IDLE, *BUSY])
+def test_only_what_does_nothing_goes(name):
+    text = f"""g (float[N, N] x) => (float[?, ?] y)
+        <int64[1] zero = {{0}}, int64[1] rest = {{-1}}, int64[1] far = {{-9223372036854775807}}> {{
+        s = Shape(x)  n = Shape<end=1>(x)  {(IDLE | BUSY)[name]}  y = Neg(t) }}"""
+    assert (op_types(agreeing(text, (1, 1), (3, 3))) == ["Neg"]) == (name in IDLE)
+
+
+def test_two_reshapes_become_one():
+    text = """g (float[B, S, 6] x) => (float[?, ?, ?, ?] y)
+        <int64[2] rows = {-1, 6}, int64[2] heads = {2, 3}> {
+        flat = Reshape(x, rows)  front = Shape<end=2>(x)
+        target = Concat<axis=0>(front, heads)  y = Reshape(flat, target) }"""
+    assert op_types(agreeing(text, (2, 3, 6))) == ["Reshape"]
+
+
+def test_random_draws_are_neither_shared_nor_folded():
+    text = """g (float[2] x) => (float[2] y) <float[2] w = {1, 2}> {
+        a = RandomUniformLike(w)  b = RandomUniformLike(w)  y = Sum(x, a, b) }"""
+    assert op_types(specialized(model(text))).count("RandomUniformLike") == 2
+
+
+def with_weight(text, weight):
+    proto = model(text)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
+    return proto
+
+
+def test_arithmetic_on_weights_is_folded():
+    text = """g (float[N, 300] x) => (float[?, ?] y) <float half = {0.5}> {
+        turned = Transpose(w)  scaled = Mul(turned, half)  y = MatMul(x, scaled) }"""
+    proto = with_weight(text, floats(400, 300))
+    written = specialized(proto)
+    assert op_types(written) == ["MatMul"] and len(written.graph.initializer) == 1
+    assert_same_model(written, proto, {"x": floats(2, 300)})
+
+
+@pytest.mark.parametrize(
+    ("nodes", "kept"),
+    [
+        ("big = ConstantOfShape(dims)  y = Add(x, big)", "ConstantOfShape"),
+        ("turned = Transpose(w)  h = MatMul(x, w)  y = MatMul(h, turned)", "Transpose"),
+    ],
+)
+def test_nothing_is_folded_that_makes_the_file_much_larger(nodes, kept):
+    text = f"g (float[400, 400] x) => (float[?, ?] y) <int64[2] dims = {{400, 400}}> {{ {nodes} }}"
+    proto = with_weight(text, floats(400, 400))
+    written = specialized(proto)
+    assert kept in op_types(written) and written.ByteSize() < 1.01 * proto.ByteSize()
+
+
+def test_a_large_step_to_a_small_result_is_folded():
+    text = """g (float[400] x) => (float[?] y) <int64[2] dims = {400, 400}, int64[1] zero = {0}> {
+        big = ConstantOfShape<value=float[1]{1}>(dims)  triangle = Trilu(big)
+        counts = ReduceSum<keepdims=0>(triangle, zero)  y = Add(x, counts) }"""
+    assert op_types(agreeing(text, (400,))) == ["Add"]
+
+
+def test_quantized_weights_stay_quantized():
+    text = """g (float[N, 4] x) => (float[?, ?] y) <float scale = {0.5}> {
+        real = DequantizeLinear(w, scale)  y = MatMul(x, real) }"""
+    assert "DequantizeLinear" in op_types(specialized(with_weight(text, np.ones((4, 4), np.int8))))
+
+
+def test_a_rounded_value_that_decides_an_index_is_left_to_the_runtime():
+    text = """g (float[40] x) => (float[?] y, float[?] z) <float two = {0.6931472}> {
+        log = Log(w)  bits = Div(log, two)  at = Cast<to=7>(bits)  y = Gather(x, at)
+        wave = Sin(w)  z = Add(x, wave) }"""
+    written = specialized(with_weight(text, np.arange(1, 41, dtype=np.float32)))
+    assert "Log" in op_types(written) and "Sin" not in op_types(written)
+
+
+def test_a_folded_selection_gives_static_sizes():
+    text = """g (float[1] x) => (float[?, ?] y) {
+        at = NonZero(w)  s = Shape(at)  y = Expand(x, s) }"""
+    written = specialized(with_weight(text, np.arange(50, dtype=np.float32) % 2))
+    assert op_types(written) == ["Expand"] and dims_in(written.graph)["y"] == [1, 25]
+
+
+def test_outputs_in_another_folder_run_on_one_copy_of_the_weights(tmp_path):
+    text = "g (float[N, 200] x) => (float[?, ?] y) { turned = Transpose(w)  y = MatMul(x, turned) }"
+    weight, out = floats(100, 200), tmp_path / "out"
+    onnx.save(with_weight(text, weight), path := tmp_path / "m.onnx", save_as_external_data=True)
+    out.mkdir()
+    for rows in (1, 8):
+        shapeinfer.infer_shapes(path, sizes={"N": rows}).specialize(out / f"{rows}.onnx")
+        found = outputs_of(out / f"{rows}.onnx", {"x": floats(rows, 200)})["y"]
+        assert np.allclose(found, floats(rows, 200) @ weight.T, atol=1e-4)
+    assert sum(file.stat().st_size > weight.nbytes // 2 for file in out.iterdir()) == 1
+
+
+CHECKED = """g (float[N] x, float[M] other) => (float[?] y)
+    <int64[1] one = {1}, int64[2] to = {2, -1}> {
+    halves = Reshape(x, to)  n = Shape(x)  again = Reshape(halves, n)
+    both = Concat<axis=0>(again, other)  thirds = Constant<value=int64[2]{3, -1}>()
+    grid = Reshape(both, thirds)  y = ReduceSum<keepdims=0>(grid, one) }"""
+
+
+def test_the_command_names_the_requirements_that_are_no_longer_enforced(tmp_path, capsys):
+    proto = model(CHECKED)
+    onnx.save(proto, path := tmp_path / "m.onnx")
+    assert len(shapeinfer.infer_shapes(path).requires) == 2
+    assert main(["specialize", str(path), "-o", str(out := tmp_path / "out.onnx")]) == 0
+    lost = [line for line in capsys.readouterr().out.splitlines() if "enforced" in line]
+    assert lost == ["no longer enforced: N % 2 == 0"]
+    assert outputs_of(out, {"x": floats(1), "other": floats(2)})["y"].shape == (3,)
+
+
+def test_a_size_that_a_dropped_node_fixed_is_written_into_the_input():
+    text = """g (float[N] x) => (float[?] y) <int64[1] four = {4}> {
+        same = Reshape(x, four)  y = Neg(same) }"""
+    special = shapeinfer.infer_shapes(model(text)).specialization()
+    assert op_types(special.model) == ["Neg"] and not special.unenforced
+    assert dims_in(special.model.graph)["x"] == [4]
+
+
+def test_the_command_says_when_the_sizes_break_one_branch(tmp_path, capsys):
+    proto = model("""g (float[N] x, bool flag) => (float[?] y) <float[2] w = {1, 2}> {
+        y = If(flag)<then_branch = t() => (float[?] p) { p = Add(x, w) },
+                     else_branch = e() => (float[?] q) { q = Neg(x) }> }""")
+    onnx.save(proto, path := tmp_path / "m.onnx")
+    assert main(["specialize", str(path), "--set", "N=3", "-o", str(tmp_path / "out.onnx")]) == 0
+    assert "flag" in capsys.readouterr().out
+
+
+def test_a_branch_that_only_picks_a_size_becomes_its_formula():
+    text = """g (float[N] x) => (float[?] y) <int64[1] four = {4}> {
+        n = Shape(x)  long = Greater(n, four)
+        size = If(long)<then_branch = t() => (int64[1] p) { p = Identity(four) },
+                        else_branch = e() => (int64[1] q) { q = Identity(n) }>
+        y = ConstantOfShape(size) }"""
+    assert op_types(agreeing(text, (2,), (7,))) == ["Shape", "Min", "ConstantOfShape"]

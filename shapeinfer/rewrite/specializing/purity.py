@@ -8,7 +8,7 @@ from shapeinfer.ops.activations import PRelu, Softmax
 from shapeinfer.ops.casts import Cast, CastLike
 from shapeinfer.ops.convolution import Conv
 from shapeinfer.ops.einsum import Einsum
-from shapeinfer.ops.elementwise import Elementwise
+from shapeinfer.ops.elementwise import Combine, Elementwise, Map
 from shapeinfer.ops.images.blocks import DepthToSpace, SpaceToDepth
 from shapeinfer.ops.images.resizing import Resize
 from shapeinfer.ops.linalg import EyeLike, Gemm, MatMul, Trilu
@@ -43,14 +43,14 @@ _UNROUNDED = (
     arithmetic.Neg, arithmetic.Abs, arithmetic.Min, arithmetic.Max, arithmetic.Clip,
     arithmetic.Relu, Cast, CastLike, ScatterElements, ScatterND,
 )  # fmt: skip
-_POINTWISE = (Elementwise, Reduce, Cumulative, PRelu, Resize, sources.Range)
+_POINTWISE = (Elementwise, Map, Combine, Reduce, Cumulative, PRelu, Resize, sources.Range)
 _MIXING = (MatMul, Gemm, Einsum, Conv, Softmax, LayerNorm, RmsNorm, LpNorm)
 _PURE = (*_MOVING, *_JUMPING, *_UNROUNDED, *_POINTWISE, *_MIXING, sources.ShapeOf, sources.SizeOf)
 
 
 def is_pure(op: Op) -> bool:
     """Random ops are not. Nor are quantizing ones: runtimes fuse each with its own neighbours."""
-    return isinstance(op, _PURE)
+    return isinstance(op, _PURE) and op.has_kernel
 
 
 def only_moves(op: Op) -> bool:

@@ -29,7 +29,8 @@ def targets(
         if all(filled for axis, filled in enumerate(is_filled) if axis != rest):
             yield _known([*plain[:rest], -1, *plain[rest + 1 :]])
     if computed and not unsafe:
-        yield _known(plain)
+        if all(is_filled) or len(computed) > 1:  # onnxruntime turns a lone computed dim into -1
+            yield _known(plain)
         yield _known(result)
 
 

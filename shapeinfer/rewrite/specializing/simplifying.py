@@ -127,6 +127,9 @@ class _Walk:
         for inner in self.scope.inner(node):
             body = patch.inside(node, inner.graph)
             _Walk(inner, body, self.context.inside(body, inner)).run()
+        nodes = 1 + sum(len(body.nodes) for body in patch.bodies[node])
+        for name in filter(None, node.outputs):
+            self.sizing.bypass(patch.ref(name), self.fact(name), nodes)
 
     def _read(self, name: str) -> Ref:
         ref = self.patch.current(name)

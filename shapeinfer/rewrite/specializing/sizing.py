@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from shapeinfer.dims import Dim
@@ -39,24 +40,28 @@ class Sizing:
     def defer(self, patch: Patch, node: Node, facts: Sequence[Fact]) -> None:
         """Note a node all of whose outputs are formulas. It is pruned unless it is chosen."""
         inputs = tuple(self.recipe(patch.current(name)) for name in node.inputs)
-        reads_shape = isinstance(node.op, ShapeOf | SizeOf)
-        penalty = _INPUTS_ARE_WORTH if reads_shape else 0
+        nodes = 1 + _INPUTS_ARE_WORTH * isinstance(node.op, ShapeOf | SizeOf)
 
-        for name, fact in zip(filter(None, node.outputs), facts):
-            ref = patch.ref(name)
+        def keep(result: Ref, made: Sequence[Ref]) -> Ref:
+            patch.replace(node, inputs=made)
+            return result
 
-            def keep(made: Sequence[Ref], ref: Ref = ref) -> Ref:
-                patch.replace(node, inputs=made)
-                return ref
+        for ref, fact in zip(map(patch.ref, filter(None, node.outputs)), facts):
+            self._offer(ref, fact, Recipe(partial(keep, ref), inputs, nodes=nodes))
 
-            own = Recipe(keep, inputs, nodes=1 + penalty)
-            self._by_name[ref] = fact
-            if (known := self._by_value.get(_key(fact))) and price(known) <= own.nodes:
-                continue
-            self._by_value[_key(fact)] = best = min([*self._ways(fact), own], key=price)
-            if best is own:
-                assert fact.value is not None and fact.dtype is not None
-                self.formulas.remember(fact.value, fact.dtype, own)
+    def bypass(self, tensor: Ref, fact: Fact, nodes: int) -> None:
+        """Note a result of a branch or a loop, which goes if formulas give all that it does."""
+        if fact.value is not None and fact.value.dtype.hasobject and fact.dtype is not None:
+            self._offer(tensor, fact, Recipe(lambda _: tensor, nodes=nodes))
+
+    def _offer(self, tensor: Ref, fact: Fact, own: Recipe) -> None:
+        self._by_name[tensor] = fact
+        if (known := self._by_value.get(_key(fact))) and price(known) <= own.nodes:
+            return
+        self._by_value[_key(fact)] = best = min([*self._ways(fact), own], key=price)
+        if best is own:
+            assert fact.value is not None and fact.dtype is not None
+            self.formulas.remember(fact.value, fact.dtype, own)
 
     def is_deferred(self, tensor: Ref) -> bool:
         return tensor in self._by_name
@@ -85,4 +90,5 @@ class Sizing:
 
 def _key(fact: Fact) -> tuple[Any, ...]:
     assert fact.value is not None
-    return fact.dtype, fact.value.shape, *fact.value.ravel().tolist()
+    value = fact.value
+    return fact.dtype, value.shape, (*value.flat,) if value.dtype.hasobject else value.tobytes()
