@@ -289,6 +289,7 @@ class SymbolTable:
         self.serials = count()
         self.ranges = intervals.Ranges()
         self.cache: dict[tuple[Any, ...], Any] = {}
+        self.stand_ins: dict[Symbol, Atom] = {}  # symbols that serve only to find bounds
         self._polynomials: dict[tuple[Any, ...], Dim] = {}
 
     def symbol(
@@ -426,13 +427,13 @@ def divisors_of(formula: object) -> frozenset[Dim]:
     if found is None:
         own = formula.bottom if isinstance(formula, Quotient) else None
         found = frozenset([own] if isinstance(own, Dim) else ()).union(
-            *map(divisors_of, _parts(formula))
+            *map(divisors_of, parts_of(formula))
         )
         formula.table.cache[divisors_of, formula] = found
     return found
 
 
-def _parts(term: Term) -> Iterable[Term | int]:
+def parts_of(term: Term) -> Iterable[Term | int]:
     if isinstance(term, Dim):
         return (atom for monomial in term.terms for atom in monomial)
     if isinstance(term, Quotient):

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from shapeinfer.dims import mixing
-from shapeinfer.dims.expr import Dim, Extremum, Size, lone_atom, monomial_order, same
+from shapeinfer.dims.expr import Dim, Extremum, Quotient, Size, lone_atom, monomial_order, same
+from shapeinfer.dims.halves import with_halves_joined
 from shapeinfer.dims.intervals import bounds
 
 AtLeast = Callable[[Size, Size], bool]
-_PAIRWISE_ARGS = 16
+_PAIRWISE_ARGS = 32
+_HALVING_WEIGHT = 2
 
 
 def minimum(*sizes: Size) -> Size:
@@ -55,16 +57,34 @@ def extremum(is_max: bool, sizes: Iterable[Size], at_least: AtLeast = _provably_
 
 
 def absorb(size: Size) -> Size:
-    """Move a sum into its one `min` or `max` where terms cancel: `n - min(n, 1)`."""
+    """Move a sum into a `min` or `max` where terms cancel: `n - min(n, 1)`."""
+    size = with_halves_joined(size)
     if not isinstance(size, Dim) or len(size.terms) < 2:
         return size
     found = [m[0] for m in size.terms if len(m) == 1 and isinstance(m[0], Extremum)]
-    if len(found) != 1:
+    if not 0 < len(found) <= 2:
         return size
-    factor = size.terms[found[0],]
-    rest = size - factor * found[0].dim
-    merged = extremum(found[0].is_max == (factor > 0), [rest + factor * a for a in found[0].args])
-    return size if isinstance(merged, Dim) and merged.weight >= size.weight else merged
+    atom = max(found, key=lambda atom: atom.weight)
+    factor = size.terms[atom,]
+    is_max, rest = atom.is_max == (factor > 0), size - factor * atom.dim
+    sums = [rest + factor * arg for arg in atom.args]
+    joined = list(map(with_halves_joined, sums))
+    if all(map(same, sums, joined)):
+        merged, allowance = extremum(is_max, sums) if len(found) == 1 else size, 0
+    else:
+        # Such a step, taken again and again, then adds one argument and does not double the size.
+        merged = extremum(is_max, [part for arg in joined for part in _spread(is_max, arg)])
+        allowance = _HALVING_WEIGHT
+    return size if isinstance(merged, Dim) and merged.weight >= size.weight + allowance else merged
+
+
+def _spread(is_max: bool, size: Size) -> list[Size]:
+    """`max(a, b) // 2` as `a // 2` and `b // 2`."""
+    atom, factor = lone_atom(size) if isinstance(size, Dim) else (None, 0)
+    if isinstance(size, Dim) and isinstance(atom, Quotient) and isinstance(atom.bottom, int):
+        tops = arguments(is_max == (factor > 0), atom.top)
+        return [factor * (top // atom.bottom) + size.const for top in tops]
+    return [size]
 
 
 def arguments(is_max: bool, size: Size) -> list[Size]:

@@ -50,6 +50,8 @@ class Ranges:
 
     def _atom(self, atom: Atom) -> Interval:
         if isinstance(atom, Symbol):
+            if atom in atom.table.stand_ins:
+                return self.of(atom.table.stand_ins[atom].dim)
             return self._of_symbol(atom) if self._of_symbol else (atom.low, atom.high)
         if isinstance(atom, Quotient):
             return _divide(self.of(atom.top), self.of(atom.bottom))
@@ -70,10 +72,12 @@ class Ranges:
                 term = _times(term, self.of(atom.dim))
             low += term[0]
             high += term[1]
+        tighter = ANYTHING
         if len(dim.terms) > 1 and dim.weight <= _CASE_SPLIT_WEIGHT:
             tighter = self._correlated(dim)
-            low, high = max(low, tighter[0]), min(high, tighter[1])
-        return low, high
+        elif len(dim.terms) > 1 and (smaller := skeletons.skeleton(dim)) is not dim:
+            tighter = self.of(smaller)
+        return max(low, tighter[0]), min(high, tighter[1])
 
     def _correlated(self, dim: Dim) -> Interval:
         """Bounds that see terms cancel, as in `x - 4*(x // 4)` or `x - min(x, 5)`."""
@@ -144,3 +148,7 @@ def _divide(top: Interval, bottom: Interval) -> Interval:
         return -largest, largest
     divisors = (max(bottom[0], 1), max(bottom[1], 1))  # no run divides by 0
     return min(_floor(top[0], d) for d in divisors), max(_floor(top[1], d) for d in divisors)
+
+
+# It rebuilds formulas, which asks for bounds.
+from shapeinfer.dims import skeletons  # noqa: E402

@@ -20,7 +20,7 @@ from shapeinfer.dims import (
     symbols_of,
     total,
 )
-from shapeinfer.dims.expr import Atom, Compare, Junction, Monomial, Term, _parts
+from shapeinfer.dims.expr import Atom, Compare, Junction, Monomial, Term, parts_of
 from shapeinfer.dims.factoring import divide_exactly, factorize
 from shapeinfer.dims.logic import compare, junction
 from shapeinfer.dims.periodic import Domain
@@ -242,7 +242,7 @@ def _innermost_product(test: Cond) -> Monomial | None:
     for term in pending:
         if isinstance(term, Dim):
             products += [monomial for monomial in term.terms if len(monomial) > 1]
-        parts = [formula_of(term)] if isinstance(term, Symbol) else _parts(term)
+        parts = [formula_of(term)] if isinstance(term, Symbol) else parts_of(term)
         pending += (new := [p for p in parts if isinstance(p, Term) and p not in seen])
         seen.update(new)
     return min(products, key=lambda m: sum(atom.weight for atom in m), default=None)

@@ -1,0 +1,42 @@
+"""A size that goes through one step again and again keeps a short formula, and a right one."""
+
+import pytest
+
+from shapeinfer.dims import SymbolTable, bounds, maximum, minimum, parse
+from shapeinfer.dims.halves import with_halves_joined
+from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.knowledge.smt import Smt
+
+STEPS = {
+    "merge tokens": lambda n, least, most: n - least(4, n // 2),
+    "keep the first token": lambda n, least, most: n - least(3, (n - 1) // 2),
+    "join both halves": lambda n, least, most: (n + 1) // 2 - least(2, n // 2) + n // 2,
+    "drop a half or more": lambda n, least, most: n - most(2, n // 2),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_twelve_steps(name):
+    step, table = STEPS[name], SymbolTable()
+    known, size = Knowledge(table, Smt()), table.symbol("n", low=1).dim
+    numbers = {n: n for n in (*range(1, 130), 10**6 + 1)}
+    for _ in range(12):
+        size = known.simplify(step(size, minimum, maximum))
+        numbers = {n: step(now, min, max) for n, now in numbers.items()}
+        assert {n: size.evaluate({"n": n}) for n in numbers} == numbers
+    assert len(str(size)) < 300
+
+
+@pytest.mark.parametrize(
+    ("text", "joined"),
+    [("n // 2 + (n + 1) // 2", "n"), ("n - n // 2", "(n + 1) // 2"), ("n + n // 2", "n + n // 2")],
+)
+def test_halves_add_up(text, joined):
+    n = SymbolTable().symbol("n").dim
+    assert str(with_halves_joined(parse(text, lambda _: n))) == joined
+
+
+def test_a_large_part_cancels_in_bounds():
+    table = SymbolTable()
+    large = maximum(*(table.symbol(f"n{i}").dim // 3 for i in range(12)))
+    assert bounds(large - minimum(large // 3, 5))[0] >= 0
