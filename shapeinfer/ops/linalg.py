@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Dim, Size, all_of, choose, maximum
+from shapeinfer.dims import Size, all_of, choose, maximum
 from shapeinfer.graph import FLOAT64, Array, DType, Op, Operand
 from shapeinfer.ops.shared.numerics import widened, zero_of
 from shapeinfer.ops.shared.operands import shaped
@@ -28,18 +28,15 @@ def matmul_shape(s: Solver, a: Sequence[Size], b: Sequence[Size]) -> list[Size]:
 
 
 def matmul_rank(s: Solver, a: Tensor, b: Tensor, y: Tensor) -> None:
-    """With both ranks known, the shapes say all of this at once."""
-    if isinstance(a.rank, Dim) or isinstance(b.rank, Dim):
-        s.rank_at_least(a, 1)
-        s.rank_at_least(b, 1)
-        is_stacked = all_of(a.rank > 2, b.rank > 2)
-        s.equals(y.rank, choose(is_stacked, maximum(a.rank, b.rank), a.rank + b.rank - 2))
+    s.rank_at_least(a, 1)
+    s.rank_at_least(b, 1)
+    is_stacked = all_of(a.rank > 2, b.rank > 2)
+    s.equals(y.rank, choose(is_stacked, maximum(a.rank, b.rank), a.rank + b.rank - 2))
 
 
 def matmul(s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
     """`y` has the shape of `a @ b`, whichever ranks are known. Use it with `yield from`."""
-    matmul_rank(s, a, b, y)
-    left, right = yield s.given(a.shape, b.shape)
+    left, right = yield s.given(a.shape, b.shape, meanwhile=lambda: matmul_rank(s, a, b, y))
     s.equals(y.shape, matmul_shape(s, left, right))
 
 

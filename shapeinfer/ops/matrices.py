@@ -121,6 +121,7 @@ class OfSquare(Labelled):
         s.like(y, x)
         s.rank_at_least(x, 2)
         s.equals(x.shape[-1], x.shape[-2], "the matrices must be square")
+        s.may_fail("the matrices in {} must not be singular", x)
 
     def cost(self, *_: Operand) -> None:
         """The count depends on the runtime's algorithm."""

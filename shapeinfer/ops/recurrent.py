@@ -9,12 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from shapeinfer.dims import Size, all_of, implies, product
+from shapeinfer.dims import Size, product
 from shapeinfer.graph import INT32, Array, Op, Operand
 from shapeinfer.ops import activations as functions
 from shapeinfer.ops.activations import sigmoid
 from shapeinfer.ops.shared.numerics import widened
-from shapeinfer.ops.shared.spans import known_span
 from shapeinfer.solver import Solver, Tensor
 
 _STATE = "the state has a row for each sample"
@@ -131,9 +130,7 @@ class Recurrent(Op):
         if lengths is not None:
             s.equals(lengths.dtype, INT32)
             s.equals(lengths.shape, [batch], "each sequence has one length")
-            if span := known_span(s, lengths):
-                fit = implies(batch >= 1, all_of(span[0] >= 0, span[1] <= steps))
-                s.require(fit, "the lengths {} to {} must fit in {} steps", *span, steps)
+            s.each_within(lengths, 0, steps, "the lengths {} to {} must fit in {} steps", steps)
 
     def cost(self, x: Operand, w: Operand, r: Operand, *_: Operand) -> Size:
         """Every step of every sequence, whatever its length."""
@@ -323,9 +320,7 @@ class BlockLstm(Op):
         s.equals(bias.shape, [4 * units], "each gate has one bias a unit")
         for peephole in (peep_in, peep_forget, peep_out) if self.peepholes else ():
             s.equals(peephole.shape, [units], "each unit has one peephole weight")
-        if span := known_span(s, steps):
-            fits = all_of(span[0] >= 0, span[1] <= time)
-            s.require(fits, "{} steps must fit in the {} of the input", span[1], time)
+        s.each_within(steps, 0, time, "{} to {} steps must fit in the {} of the input", time)
         for result in results:
             s.equals(result.shape, [time, batch, units])
 

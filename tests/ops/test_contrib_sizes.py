@@ -1,10 +1,10 @@
-"""An operand with one row too many: what onnxruntime refuses is a conflict."""
+"""What onnxruntime refuses of an operand: a size is a conflict, and a value is a risk."""
 
 import numpy as np
 import pytest
 
 from tests.ops import test_contrib_attention, test_contrib_layers, test_contrib_quantized
-from tests.ops.contrib_nodes import Node
+from tests.ops.contrib_nodes import Fed, Node
 
 NODES = [
     *test_contrib_attention.ON_THE_CPU,
@@ -39,3 +39,27 @@ def test_a_widened_operand_is_a_conflict(op, position, axis):
     assert widened.infer().conflicts
     with pytest.raises(Exception, match="ONNXRuntimeError"):
         widened.theirs()
+
+
+@pytest.mark.parametrize(
+    ("op", "position"),
+    [
+        ("Attention", 3),
+        ("GroupQueryAttention", 5),
+        ("GroupQueryAttention", 9),
+        ("MultiHeadAttention", 9),
+        ("GatedDeltaNet", 3),
+        ("DynamicQuantizeLSTM", 4),
+    ],
+)
+def test_values_that_stop_onnxruntime_are_a_risk(op, position):
+    for node in (node for node in NODES if node.op == op):
+        feeds = node.feeds(node.sizes[0])
+        arrays = [feeds.get(f"x{i}", given) for i, given in enumerate(node.inputs)]
+        if position < len(arrays) and (x := arrays[position]) is not None:
+            break
+    arrays[position] = Fed(" ".join(map(str, x.shape)), x.dtype.name, -100)
+    fed = Node(op, arrays, node.outputs, **node.attributes)
+    assert [risk.kind for risk in fed.result.risks].count("values") >= 1
+    with pytest.raises(Exception, match="ONNXRuntimeError"):
+        fed.theirs()

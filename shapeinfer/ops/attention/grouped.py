@@ -177,6 +177,10 @@ class GroupQueryAttention(Grouped):
             s.equals(qk.shape, [batch, self.heads, length, keys])
         Scores(batch, self.heads, length, keys).take_bias(s, bias)
         self.take_angles(s, cos, sin, size, keys)
+        reason = "the last positions {} to {} must lie among the {} keys"
+        s.each_within(last, 0, None if self.sliding_cache else keys - 1, reason, keys)
+        if self.rotary and cos is not None and positions is not None:
+            s.may_fail("the positions in use in {} must be below {}", positions, cos.shape[0])
 
     def _require_lengths(
         self, s: Solver, batch: Size, length: Size, new: Size, past: Size, keys: Size,

@@ -38,6 +38,7 @@ class Scores(NamedTuple):
             counts = [batch, 3 * batch + 2, *[2 * batch] * lenient]
             fits = any_of(*(dims[0] == count for count in counts))
             s.require(fits, "a mask of {} lengths does not fit a batch of {}", dims[0], batch)
+            s.each_within(mask, 0, None, "the mask's lengths {} to {} cannot be negative")
         elif len(dims) == 2 and lenient and self.keys is not None:
             whole = all_of(dims[0] == batch, dims[1] == self.keys)
             dummy = all_of(dims[1] == 1, any_of(dims[0] == batch, dims[0] == 1))
@@ -76,6 +77,11 @@ class MultiHead(Op):
         if self.causal and queries > 1:
             scores = np.where(np.tri(queries, keys, past, bool), scores, -np.inf)
         return merge_heads(masked_softmax(scores) @ as_float(v)), scores
+
+
+def starts_ascend(s: Solver, starts: Tensor | None) -> None:
+    if starts is not None:
+        s.may_fail("the starts in {} must ascend from 0 to the number of tokens", starts)
 
 
 def attention_cost(queries: Size, keys: Size, hidden: Size, value_hidden: Size) -> Size:

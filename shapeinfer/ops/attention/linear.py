@@ -11,7 +11,7 @@ from shapeinfer.dims import Size, any_of, product
 from shapeinfer.errors import KernelError
 from shapeinfer.graph import FLOAT32, INT32, Array, Op, Operand
 from shapeinfer.ops.activations import sigmoid, softplus
-from shapeinfer.ops.attention.heads import state_cost
+from shapeinfer.ops.attention.heads import starts_ascend, state_cost
 from shapeinfer.ops.convolution import CausalConv, convolution_cost
 from shapeinfer.ops.shared.numerics import added, as_float
 from shapeinfer.ops.shared.operands import shaped, together, typed
@@ -130,6 +130,7 @@ class GatedDeltaNet(DeltaRule):
         s.same_dtype(query, key, value, y)
         typed(s, FLOAT32, first, log_gain, decay_bias, last, updates)
         typed(s, INT32, starts, counts, captures)
+        starts_ascend(s, starts)
         together(s, "keys and values", key, value)
         batch, heads, value_size, size = s.shape(last, 4)
         shaped(s, [batch, heads, value_size, size], _ONE_STATE, first)
@@ -283,6 +284,7 @@ class PackedCausalConv(Op):
     ) -> None:  # fmt: skip
         s.same_dtype(x, w, bias, past, present, updates)
         typed(s, INT32, starts, counts)
+        starts_ascend(s, starts)
         batch, channels = s.shape(past, 3)[0], s.shape(x, 2)[1]
         s.like(y, x)
         shaped(s, [batch + 1], "each sequence has its start, and the last its end", starts)

@@ -65,6 +65,7 @@ class MultiHeadAttention(MultiHead):
                 if beams is not None:
                     rows, width, steps = s.shape(beams, 3)
                     s.equals(rows * width, batch, "each sequence is one beam")
+                    s.may_fail("the beams in use in {} must be below {}", beams, width)
                     s.require(steps <= room, "the beams cannot pass a buffer of {}", room)
         s.equals(present_key.shape, [batch, self.heads, room, size])
         s.equals(present_value.shape, [batch, self.heads, room, value_size])

@@ -9,7 +9,7 @@ import numpy as np
 
 from shapeinfer.dims import Size
 from shapeinfer.graph import INT32, Array, Op, Operand
-from shapeinfer.ops.attention.heads import MultiHead, Scores, attention_cost
+from shapeinfer.ops.attention.heads import MultiHead, Scores, attention_cost, starts_ascend
 from shapeinfer.ops.attention.multi_head import unpacked
 from shapeinfer.ops.attention.projecting import Projecting
 from shapeinfer.ops.shared.operands import shaped, together, typed
@@ -28,6 +28,7 @@ class RemovePadding(Op):
         typed(s, INT32, lengths, offsets, starts, longest)
         batch, length, hidden = s.shape(x, 3)
         shaped(s, [batch], "each sequence has its length", lengths)
+        s.each_within(lengths, 0, length, "the lengths {} to {} must fit in {} tokens", length)
         s.equals(y.shape, [s.data_dim(at_most=batch * length), hidden])
         s.equals(offsets.shape, [batch, length])
         s.equals(starts.shape, [batch + 1])
@@ -45,6 +46,7 @@ class RestorePadding(Op):
     def rules(self, s: Solver, x: Tensor, offsets: Tensor, y: Tensor) -> None:
         s.same_dtype(x, y)
         typed(s, INT32, offsets)
+        s.may_fail("the offsets in use in {} must lie in the padded batch", offsets)
         s.equals(y.shape, [*s.shape(offsets, 2), s.shape(x, 2)[1]])
 
     def eval(self, x: Array, offsets: Array) -> Array:
@@ -128,6 +130,7 @@ def _relate_sequences(
     s: Solver, heads: Size, offsets: Tensor, starts: Tensor, bias: Tensor | None
 ) -> None:
     typed(s, INT32, offsets, starts)
+    starts_ascend(s, starts)
     batch, length = s.shape(offsets, 2)
     shaped(s, [batch + 1], "each sequence has its start, and the last its end", starts)
     Scores(batch, heads, length, length).take_bias(s, bias)

@@ -44,6 +44,7 @@ class SparseAttention(Grouped):
         shaped(s, [layouts, None], "each layout has its columns", columns)
         s.equals(lengths.size, batch, "each sequence has its length")
         single(s, total)
+        s.may_fail("the lengths in {} and the layouts' blocks must lie among the keys", lengths)
         (keys,) = yield s.given(total.elements)
         for limit, what in ((room, "cache"), ((rows - 1) * self.block, "layout")):
             s.require(keys <= limit, "{} keys must fit in a {} of {}", keys, what, limit)
@@ -109,6 +110,7 @@ class PagedAttention(Grouped):
         s.same_dtype(query, cos, sin, sink, query_norm, key_norm, y)
         typed(s, INT32, starts, pasts, pages, slots, hints)
         typed(s, FLOAT32, key_scale, value_scale)
+        s.may_fail("the starts must ascend, and the pages in {} must lie in the cache", pages)
         size = self.head_size(s, 2, query, key, key if self.latent else value)
         tokens, batch = query.shape[0], s.shape(pasts, 1)[0]
         s.equals(y.shape, [tokens, self.heads * (self.value_size or size)])

@@ -51,11 +51,15 @@ class RotaryEmbedding(Op):
             reason = "{} positions need angles, and the rotary cache has {}"
             s.require(dims[-2] <= rows, reason, dims[-2], rows)
         indices_in_range(s, positions, rows, negative=False)
-        yield from self.take_positions(s, positions, dims[0], dims[-2])
+        yield from self.take_positions(s, positions, dims[0], dims[-2], rows)
 
-    def take_positions(self, s: Solver, positions: Tensor, batch: Size, length: Size) -> Rules:
+    def take_positions(
+        self, s: Solver, positions: Tensor, batch: Size, length: Size, rows: Size
+    ) -> Rules:
         if (yield s.given(positions.rank)) < 2:
             single(s, positions)
+            reason = "the first position, {} to {}, must leave angles for {} tokens"
+            s.each_within(positions, None, rows - length, reason, length)
         else:
             shaped(s, [batch, length], "each token has its position", positions)
 
@@ -80,7 +84,9 @@ class MultimodalRotaryEmbedding(RotaryEmbedding):
     alternating: bool = False  # the sections take turns, and do not follow each other
     scale: float = 1.0
 
-    def take_positions(self, s: Solver, positions: Tensor, batch: Size, length: Size) -> Rules:
+    def take_positions(
+        self, s: Solver, positions: Tensor, batch: Size, length: Size, rows: Size
+    ) -> Rules:
         shaped(s, [3, batch, length], "each token has three positions", positions)
         yield from ()
 

@@ -122,6 +122,11 @@ class SelfAttention(Cached):
         typed(s, INT32, filled, beam_width, beams)
         scores = self.relate(s, x, weights, bias, past, y, present)
         scores.take_bias(s, score_bias)
+        if self.fixed_cache and past is not None and filled is not None:
+            free = past.shape[3] - scores.queries
+            s.each_within(filled, 0, free, "{} to {} cached keys must not pass {}", free)
+        if beams is not None:
+            s.may_fail("the beams in use in {} must be below their count", beams)
         yield from scores.take_mask(s, mask, lenient=True)
 
     def cost(

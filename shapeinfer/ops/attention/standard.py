@@ -92,6 +92,7 @@ class Attention(Op):
         if key_counts is not None:
             s.equals(key_counts.dtype, INT64)
             s.equals(key_counts.shape, [q.batch], "each sequence has one count of keys")
+            s.each_within(key_counts, 0, total, "the counts {} to {} must fit in {} keys", total)
         if mask is not None:
             dims = yield s.given(mask.shape)
             if self.pads_mask and dims:

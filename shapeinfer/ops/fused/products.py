@@ -45,8 +45,7 @@ class ScaledMatMul(Op):
         if self.left.batch_inside or self.right.batch_inside:
             s.rank_at_least(a, 3)
             s.equals(a.rank, b.rank, "operands with a moved batch have one rank")
-        matmul_rank(s, a, b, y)
-        left, right = yield s.given(a.shape, b.shape)
+        left, right = yield s.given(a.shape, b.shape, meanwhile=lambda: matmul_rank(s, a, b, y))
         s.equals(y.shape, matmul_shape(s, self.left.undone(left), self.right.undone(right)))
 
     def cost(self, a: Operand, b: Operand, y: Operand) -> Size:

@@ -144,6 +144,8 @@ class EncodeCategories(Op):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> Rules:
         s.equals(y.dtype, FLOAT32)
         s.equals(y.rank, x.rank + 1)
+        if not self.allow_unknown:
+            s.may_fail("each element of {} must be in a category", x)
         s.equals(y.shape, [*(yield s.given(x.shape)), len(self.categories)])
 
     def eval(self, x: Array) -> Array:

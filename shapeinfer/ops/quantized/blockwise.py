@@ -13,6 +13,7 @@ from shapeinfer.ops.linalg import matmul_cost
 from shapeinfer.ops.shared.numerics import added, along_axis, as_float
 from shapeinfer.ops.shared.operands import shaped, single, typed, with_last_dim
 from shapeinfer.ops.shared.relations import broadcasts_to, with_dim
+from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 
 # The sixteen values of bitsandbytes' two formats.
@@ -63,6 +64,8 @@ class MatMulNBits(Op):
         s.same_dtype(x, scales)
         typed(s, UINT8, weights)
         typed(s, INT32, groups)
+        if groups is not None:
+            indices_in_range(s, groups, ceil_div(self.inner, self.block), negative=False)
         count = self.columns * ceil_div(self.inner, self.block)
         fits = any_of(scales.size == count, weights.size == 0)
         s.require(fits, "{} must hold a scale for each of {} blocks", scales, count)
