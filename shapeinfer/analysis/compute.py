@@ -132,7 +132,7 @@ class Compute:
             if macs is None and body.counter:
                 most = highest(cost.macs, {body.counter: Between(0, maximum(trips - 1, 0))})
                 macs = None if most is None else most * trips
-                self.bounded.append(cost.label)
+                self.bounded += [cost.label] * (macs is not None)
             if macs is None or batch is None:
                 self.uncounted.append(Uncounted(cost.label, cost.op, "it differs in each trip"))
             else:

@@ -22,6 +22,7 @@ from shapeinfer.dims import (
     Symbol,
     bare_symbol,
     evaluate,
+    is_determined,
     maximum,
     symbols_of,
     total,
@@ -97,9 +98,15 @@ class Cost:
         return entry.node if entry else None
 
     def worst(self, size: Size) -> Size | None:
-        """A bound in the input sizes alone. None where data can make it as large as it likes."""
-        most: Size | None = self.sizes.simplify(highest(size, self.ranges))
+        """A bound that the input sizes decide. None where data can make it as large as it likes."""
+        most: Size | None = self.sizes.simplify(highest(size, self.undecided))
         return most
+
+    @cached_property
+    def undecided(self) -> dict[Symbol, Between]:
+        """Those of `ranges` that no closed form, such as a root, ties to the input sizes."""
+        is_open = set(self.open_symbols).__contains__
+        return {s: ends for s, ends in self.ranges.items() if not is_determined(s.dim, is_open)}
 
     @cached_property
     def open_symbols(self) -> list[Symbol]:
@@ -118,8 +125,8 @@ class Cost:
         for symbol, value in self.sizes.solved.items():
             if symbol.kind is Kind.INPUT and set(symbols_of(value)) <= set(sizes):
                 sizes[symbol] = evaluate(value, sizes)
-        for symbol, (_, high) in self.ranges.items():
-            is_known = high is not None and set(symbols_of(high)) <= set(sizes)
+        for symbol, (_, high) in self.undecided.items():
+            is_known = high is not None and is_determined(high, sizes.__contains__)
             sizes[symbol] = evaluate(high, sizes) if is_known else _TYPICAL_SIZE
         return sizes
 
@@ -155,10 +162,11 @@ class Cost:
             "nodes": [{"node": n.label, "op": n.op, "macs": texts[n.macs]} for n in self.nodes],
             "symbols": {
                 symbol.name: {"node": self.origin(symbol), "min": _plain(low), "max": _plain(high)}
+                | ({"formula": str(symbol.formula)} if symbol.formula else {})
                 for symbol, (low, high) in self.ranges.items()
             },
         }
-        if self.ranges:
+        if self.undecided:
             worst = [self.worst(step.bytes) for step in self.peaks]
             is_bounded = all(size is not None for size in worst)
             data["worst"] = {

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from shapeinfer.analysis.trials import valid_sizes
-from shapeinfer.dims import Cond, Size, Symbol, bounds, evaluate, substitute, symbols_of
+from shapeinfer.analysis.trials import passing, tests_of, valid_sizes
+from shapeinfer.dims import Size, Symbol, bounds, evaluate, substitute, symbols_of
 from shapeinfer.errors import LimitError, OptionError
 from shapeinfer.solution.sizes import Sizes
 from shapeinfer.words import some
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 SEARCH_STEPS = 4_000  # intervals that one search looks at
 _LARGEST_DIM = 2**63 - 1
+_LARGEST_EXPONENT = 128
 _BLOCK = 512  # sizes that are tried at once
 _TABLE_ROWS = 12
 
@@ -92,6 +93,18 @@ def _doubling(sizes: Sizes, symbol: Symbol) -> Iterator[int]:
             yield (size := found[0])
 
 
+def _add_closed_forms(sizes: Sizes, symbols: Iterable[Symbol], within: dict[Symbol, Size]) -> None:
+    """A root, a logarithm or a power grows with its argument, whose bounds so give its own."""
+    for symbol in symbols:
+        if (closed := symbol.formula) and symbol not in within:
+            _add_closed_forms(sizes, symbols_of(closed.argument), within)
+            low, high = bounds(substitute(closed.argument, within))
+            is_huge = high == math.inf or (closed.function == "pow2" and high > _LARGEST_EXPONENT)
+            least = min(low, _LARGEST_EXPONENT) if closed.function == "pow2" else low
+            ends = closed.at(least) if least >= 1 else 0, math.inf if is_huge else closed.at(high)
+            within[symbol] = sizes.symbol(symbol.name, *ends).dim
+
+
 class _Search(NamedTuple):
     """Branch and bound, since a larger size need not take more memory."""
 
@@ -108,14 +121,16 @@ class _Search(NamedTuple):
         if isinstance(only := sizes.simplify(symbol.dim), int):
             return only if self.fits({**fixed, symbol: only}) else None
         steps = [substitute(step, fixed) for step in self.steps]
-        tests: list[Cond] = [test for test in sizes.conditions if test.symbols == (symbol,)]
+        tests = tests_of(sizes, {symbol, *fixed})
+        named = {each for formula in (*steps, *tests) for each in symbols_of(formula)}
         low, high = sizes.bounds(symbol.dim)
         pending = [(int(low), int(min(high, _LARGEST_DIM)))]
         for _ in range(SEARCH_STEPS):
             if not pending:
                 return None
             low, high = pending.pop()
-            within = {symbol: sizes.symbol(symbol.name, low, high).dim}
+            within: dict[Symbol, Size] = {**fixed, symbol: sizes.symbol(symbol.name, low, high).dim}
+            _add_closed_forms(sizes, named, within)
             if any(bounds(substitute(step, within))[0] > self.room for step in steps):
                 continue
             if any(substitute(test, within) is False for test in tests):
@@ -124,9 +139,7 @@ class _Search(NamedTuple):
                 middle = (low + high) // 2 if high < 4 * low else math.isqrt(max(low, 1) * high)
                 pending += [(low, middle), (middle + 1, high)]
                 continue
-            tried = np.array(range(high, low - 1, -1), object)
-            for test in tests:
-                tried = tried[np.asarray(evaluate(test, {symbol: tried}), bool)]
+            tried = passing(np.array(range(high, low - 1, -1), object), symbol, tests, fixed)
             fitting = np.broadcast_to(self.fits({**fixed, symbol: tried}), tried.shape)
             for size in tried[fitting.astype(bool)]:
                 if sizes.given(symbol.dim == size):

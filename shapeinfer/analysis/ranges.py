@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ from shapeinfer.dims import (
     symbols_of,
     total,
 )
-from shapeinfer.dims.expr import Atom, Choice, Extremum, Quotient
+from shapeinfer.dims.expr import Atom, Choice, Extremum, Monomial, Quotient
+from shapeinfer.dims.factoring import factorize
 
 _MOST_SUMMED = 256  # iterations that are added one by one
 
@@ -62,15 +64,45 @@ def _extreme(size: Size, symbol: Symbol, between: Between, upper: bool) -> Size:
             raise _Unbounded
     if size.atom:
         return _of_atom(size.atom, symbol, between, upper)
-    terms = []
+    scale, factors = factorize(size)
+    if len(factors) > 1 and scale > 0 and all(bounds(factor)[0] >= 0 for factor in factors):
+        return scale * product(maximum(_extreme(f, symbol, between, upper), 0) for f in factors)
+    groups: dict[Monomial, list[Size]] = {}
     for monomial, coefficient in size.terms.items():
-        if len(monomial) > 1 and any(bounds(atom.dim)[0] < 0 for atom in monomial):
-            raise _Unbounded
-        side = upper == (coefficient > 0)
-        terms.append(
-            coefficient * product(_extreme(a.dim, symbol, between, side) for a in monomial)
+        steady = tuple(a for a in monomial if symbol not in a.symbols and bounds(a.dim)[0] >= 0)
+        rest = product(atom.dim for atom in monomial if atom not in steady)
+        groups.setdefault(steady, []).append(coefficient * rest)
+    return size.const + total(
+        product(atom.dim for atom in steady) * _by_term(total(terms), symbol, between, upper)
+        for steady, terms in groups.items()
+    )
+
+
+def _by_term(size: Size, symbol: Symbol, between: Between, upper: bool) -> Size:
+    """An interval sees terms cancel, as in `min(4*i + 7, n) - 4*i`, so it may be the tighter."""
+    if not isinstance(size, Dim) or symbol not in size.symbols:
+        return size
+    end = bounds(size)[upper]
+    caps: list[Size] = [int(end)] if abs(end) < math.inf else []
+    with suppress(_Unbounded):
+        terms = (
+            c * _of_product(monomial, symbol, between, upper == (c > 0))
+            for monomial, c in size.terms.items()
         )
-    return total(terms) + size.const
+        caps.append(total(terms) + size.const)
+    if not caps:
+        raise _Unbounded
+    return (minimum if upper else maximum)(*caps)
+
+
+def _of_product(atoms: Monomial, symbol: Symbol, between: Between, upper: bool) -> Size:
+    def part(atom: Atom, side: bool) -> Size:
+        return _extreme(atom.dim, symbol, between, side)
+
+    if len(atoms) == 1 or all(bounds(atom.dim)[0] >= 0 for atom in atoms):
+        return product(part(atom, upper) for atom in atoms)
+    magnitude = product(maximum(part(atom, True), -part(atom, False)) for atom in atoms)
+    return magnitude if upper else -magnitude
 
 
 def _of_atom(atom: Atom, symbol: Symbol, between: Between, upper: bool) -> Size:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size, Symbol, evaluate
+from shapeinfer.dims import Cond, Size, Symbol, evaluate, is_determined
 from shapeinfer.dims.expr import Term, by_serial
+from shapeinfer.graph import Array
 from shapeinfer.solution.sizes import Sizes
 
 _SCANNED = 4_096  # sizes of a symbol, from its least, among which valid ones are looked for
@@ -19,26 +20,39 @@ _ROWS = 384
 _TRIES = 8
 
 
-def valid_sizes(sizes: Sizes, symbol: Symbol, least: int = 0) -> list[int]:
-    """The first sizes that meet the conditions on this symbol alone, in order."""
+def tests_of(sizes: Sizes, known: Collection[Symbol]) -> list[Cond]:
+    """The conditions that sizes for these symbols decide."""
+    return [test for test in sizes.conditions if is_determined(test, known.__contains__)]
+
+
+def passing(tried: Array, symbol: Symbol, tests: list[Cond], fixed: Mapping[Symbol, int]) -> Array:
+    for test in tests:
+        exact = tried if test.symbols == (symbol,) else tried.astype(object)
+        verdicts = evaluate(test, {**fixed, symbol: exact})
+        tried = tried[np.broadcast_to(np.asarray(verdicts, bool), tried.shape)]
+    return tried
+
+
+def valid_sizes(
+    sizes: Sizes, symbol: Symbol, least: int = 0, fixed: Mapping[Symbol, int] | None = None
+) -> list[int]:
+    """The first sizes that meet the conditions on this symbol and those `fixed`, in order."""
     low, high = sizes.bounds(symbol.dim)
-    low = int(max(low, least))
+    low, fixed = int(max(low, least)), fixed or {}
     end = int(min(high, low + _SCANNED)) + 1
-    found = np.array(range(low, end), object) if end > _EXACT_IN_64_BITS else np.arange(low, end)
-    for test in sizes.conditions:
-        if test.symbols == (symbol,):
-            found = found[np.asarray(evaluate(test, {symbol: found}), bool)]
-    return list(found.tolist())
+    tried = np.array(range(low, end), object) if end > _EXACT_IN_64_BITS else np.arange(low, end)
+    return list(passing(tried, symbol, tests_of(sizes, {symbol, *fixed}), fixed).tolist())
 
 
 def nearest_sizes(sizes: Sizes, wishes: Mapping[Symbol, int]) -> dict[Symbol, int]:
     """Each symbol in turn at the size nearest to its wish that the earlier ones leave it."""
-    found = {}
+    found: dict[Symbol, int] = {}
     for symbol, wish in wishes.items():
         if isinstance(fixed := sizes.simplify(symbol.dim), int):
             found[symbol] = fixed
             continue
-        near = sorted(valid_sizes(sizes, symbol), key=lambda size: abs(size - wish)) or [wish]
+        valid = valid_sizes(sizes, symbol, fixed=found) or [wish]
+        near = sorted(valid, key=lambda size: abs(size - wish))
         found[symbol] = near[0]
         for size in near[:_TRIES]:
             if narrower := sizes.given(symbol.dim == size):

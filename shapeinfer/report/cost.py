@@ -93,7 +93,7 @@ class _Page:
         return self._names.get(atom)
 
     def _worst(self, size: Size, in_unit: Callable[[int], str]) -> Iterator[str]:
-        if isinstance(size, Dim) and not self.cost.ranges.keys().isdisjoint(size.symbols):
+        if isinstance(size, Dim) and not self.cost.undecided.keys().isdisjoint(size.symbols):
             worst = self.cost.worst(size)
             if isinstance(worst, Dim):
                 yield f"worst case: {self._formula(worst)}"
@@ -132,7 +132,9 @@ class _Page:
         rows = []
         for symbol, (low, high) in self.cost.ranges.items():
             where = f"  at {_short(self.cost.origin(symbol) or 'a node')}"
-            if high is None:
+            if symbol.formula:
+                rows.append(f"{symbol} = {symbol.formula}")
+            elif high is None:
                 rows.append(f"{symbol} >= {low}{where}")
             else:
                 rows.append(

@@ -1,6 +1,7 @@
 """`shapeinfer cost`: the screen, the JSON and `--memory`."""
 
 import json
+import math
 
 import onnx
 import pytest
@@ -126,3 +127,16 @@ def test_no_line_is_long(command, saved):
     out = command("cost", saved(g.model(x)), "--all")[1]
     assert "s0 = " in out
     assert max(map(len, out.splitlines())) <= 120
+
+
+def test_the_largest_size_is_a_square_where_the_model_takes_its_root(command, saved):
+    text = """g (float[tokens] x) => (y) {
+        n = Shape(x)
+        real = Cast<to = 1>(n)
+        root = Sqrt(real)
+        side = Cast<to = 7>(root)
+        grid = Concat<axis = 0>(side, side)
+        y = Reshape(x, grid)
+    }"""
+    report = json.loads(command("cost", saved(text), "--memory", "1MB", "--json")[1])
+    assert report["largest"] == {"tokens": math.isqrt((10**6 - 16) // 8) ** 2}
