@@ -19,8 +19,9 @@ def main():
         # If onnxruntime crashes, this line is what tells on which graph.
         print(f"seed {seed}, {total['faults']} faults", end="\r", file=sys.stderr)
         case = generate(seed)
-        fault, runs, tensors, resolved = judge(case)
+        fault, runs, tensors, resolved, unproven, failures = judge(case)
         total.update(graphs=int(runs > 0), runs=runs, tensors=tensors, resolved=resolved)
+        total.update(unproven=int(unproven), failures=failures)
         total.update(unloadable=int(not runs), faults=int(fault is not None))
         if fault:
             small = reduce(case, fault)

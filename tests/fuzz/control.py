@@ -25,6 +25,7 @@ def _test_of_data(b, x):
 def branch(b):
     x = b.tensor()
     test = _test_of_data(b, x) if b.chance(0.2) else scalar(b, condition(b))
+    test = "flag" if "flag" in next(iter(b.lanes.values())) and b.chance(0.8) else test
     graphs = {}
     for name, taken in (("then_branch", True), ("else_branch", False)):
         inner = b.inner([key for key, values in b.lanes.items() if values[test].item() == taken])

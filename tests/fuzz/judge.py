@@ -12,7 +12,7 @@ from shapeinfer.dims import substitute
 from shapeinfer.errors import KernelError
 from shapeinfer.graph.execute import run_node
 from tests.fuzz.cases import feeds_at
-from tests.fuzz.stepwise import session
+from tests.fuzz.stepwise import failing, reads, session
 
 _KERNEL_RUNS = 3
 
@@ -28,6 +28,8 @@ class Verdict(NamedTuple):
     runs: int = 0  # 0 where onnxruntime does not take the graph as a whole
     tensors: int = 0
     resolved: int = 0
+    unproven: int = 0  # 1 where the graph has such a risk
+    failures: int = 0  # at admitted sizes
 
 
 def judge(case):
@@ -45,7 +47,43 @@ def judge(case):
         for kind, message in check(result, values)
     )
     resolved = sum(fact.resolved for fact in result.tensors.values())
-    return Verdict(next(faults, None), len(truths), len(result.tensors), resolved)
+    failures = [] if result.conflicts else list(_failures(case, result))
+    listed = {node.rpartition("/")[2] for risk in result.risks for node in risk.nodes}
+    silent = (
+        Fault("silent", f"{node.op_type} {node.output[0]} fails, and is no risk", sizes)
+        for sizes, node in failures
+        if listed.isdisjoint(_labels(node))
+    )
+    unproven = any(risk.kind == "unproven" for risk in result.risks)
+    fault = next(faults, None) or next(silent, None)
+    return Verdict(fault, len(truths), len(result.tensors), resolved, unproven, len(failures))
+
+
+def _labels(node):
+    """A loop fails at any of its nodes."""
+    yield node.output[0]
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from _labels(inner)
+
+
+def _failures(case, result):
+    """The nodes that fail at sizes which the report admits."""
+    graph, opset = case.model.graph, case.model.opset_import[0].version
+    has_data = any(symbol.kind != "input" for symbol in result.symbols.values()) or result.risks
+    has_data = has_data or any(node.op_type in ("If", "Loop", "Gather") for node in graph.node)
+    tries = [(sizes, 0) for sizes in case.failed]
+    tries += [(case.runs[0], 1), (case.runs[-1], 2)] if has_data else []
+    for sizes, variant in tries:
+        feeds = feeds_at(graph.input, sizes, variant)
+        comparison = Comparison(result, {})
+        comparison.inputs(feeds)
+        claims = (*result.requires, *result.assumptions)
+        is_empty = any(size == 0 and symbol.low for symbol, size in comparison.sizes.items())
+        if comparison.mismatches or is_empty:
+            continue
+        if all(substitute(claim.test, comparison.sizes) is True for claim in claims):
+            yield from ((sizes, node) for node in failing(graph, feeds, opset))
 
 
 def _truths(case):
@@ -142,7 +180,8 @@ def reduce(case, fault):
         found = judge(candidate).fault
         return found and found.kind == fault.kind
 
-    if shows(single := case._replace(runs=[fault.sizes])):
+    fewer = {"failed": (fault.sizes,)} if fault.kind == "silent" else {"runs": [fault.sizes]}
+    if shows(single := case._replace(**fewer)):
         case = single
     for position in reversed(range(len(case.model.graph.node))):
         if (smaller := _without(case, position)) and shows(smaller):
@@ -154,7 +193,7 @@ def _without(case, position):
     model = onnx.ModelProto.FromString(case.model.SerializeToString())
     graph = model.graph
     gone = graph.node.pop(position).output
-    needed = set(_reads(graph))
+    needed = {name for node in graph.node for name in reads(node)}
     if not graph.node or not needed.isdisjoint(gone):
         return None
     kept = [tensor for tensor in graph.initializer if tensor.name in needed]
@@ -162,10 +201,3 @@ def _without(case, position):
     graph.initializer.extend(kept)
     graph.output.add(name=graph.node[-1].output[0])
     return case._replace(model=model)
-
-
-def _reads(graph):
-    for node in graph.node:
-        yield from node.input
-        for attribute in node.attribute:
-            yield from _reads(attribute.g)

@@ -23,6 +23,10 @@ class Invalid(Exception):
     """The node does not run on these values, is not valid by the spec, or is too large."""
 
 
+class Fails(Invalid):
+    """It is one of the first two, and so the report must have foreseen it."""
+
+
 def session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -45,17 +49,47 @@ def run_node(node, values, opset):
     if node.op_type == "Loop":
         return _run_loop(attributes["body"], inputs, values, opset)
     if node.op_type in _VALID and not _VALID[node.op_type](attributes, *inputs):
-        raise Invalid
+        raise Fails if node.op_type in _FORESEEN else Invalid
     types = tuple(None if x is None else _type_of(x) for x in inputs)
     spelled = tuple(a.SerializeToString() for a in node.attribute)
     feeds = {f"x{i}": x for i, x in enumerate(inputs) if x is not None}
     try:
         outputs = _one_node(node.op_type, spelled, types, len(node.output), opset).run(None, feeds)
     except Exception as error:
-        raise Invalid from error
+        raise (Invalid if any(w in str(error) for w in _NOT_THE_MODELS) else Fails) from error
     if not all(map(_is_modest, outputs)):
         raise Invalid
     return outputs
+
+
+def failing(graph, values, opset):
+    """The nodes that fail though all that they read is there. A runtime may start with any."""
+    values = values | {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
+    for node in graph.node:
+        try:
+            if node.op_type == "If":
+                taken = "then_branch" if values[node.input[0]].item() else "else_branch"
+                branch = next(a.g for a in node.attribute if a.name == taken)
+                if all(name in values for name in reads(node) if name in _made(graph)):
+                    yield from failing(branch, values, opset)
+            if all(name in values for name in reads(node) if name in _made(graph)):
+                values |= zip(node.output, run_node(node, values, opset))
+        except Fails:
+            if node.op_type != "If":
+                yield node
+        except (Invalid, KeyError):
+            continue
+
+
+def _made(graph):
+    return {name for node in graph.node for name in node.output}
+
+
+def reads(node):
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from reads(inner)
 
 
 def _type_of(x):
@@ -106,7 +140,7 @@ def _run_loop(body, inputs, outer, opset):
     # The spec gives no shape to a scan output of no iterations.
     lacks_shape = not rows and len(body.output) > 1 + len(state)
     if lacks_shape or any(len({row.shape for row in scan}) > 1 for scan in scans):
-        raise Invalid
+        raise Invalid if lacks_shape else Fails
     return [*state, *map(np.stack, scans)]
 
 
@@ -175,6 +209,9 @@ def _remainder_is_defined(attributes, x, shape):
     return not (attributes.get("allowzero") and 0 in shape and -1 in shape)
 
 
+# Where `_VALID` states what the spec demands, and does more than keep a run tame.
+_FORESEEN = {"ArgMax", "ArgMin", "Concat", "Div", "Gather", "GatherElements", "Mod"}
+_NOT_THE_MODELS = ("NOT_IMPLEMENTED", "allocate", "bad_alloc", "overflow")
 _VALID = {
     "ArgMax": _axis_has_elements,
     "ArgMin": _axis_has_elements,
