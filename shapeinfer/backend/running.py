@@ -34,7 +34,7 @@ def run(
         return graph.run(feeds)
     model = load(graph, signature)
     outputs = run_graph(model, checked_feeds(model.inputs, by_own_names(model, feeds)))
-    return Outputs(zip(model.outputs, outputs))
+    return Outputs(zip(model.outputs, outputs), model)
 
 
 def by_own_names(graph: Graph, feeds: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,16 @@ _WIDER_KINDS = {"b": "b", "i": "iufcV", "u": "iufcV", "f": "fcV", "c": "c", "O":
 class Outputs(dict[str, Any]):
     """A graph's outputs by name. As in TensorFlow, `node` means `node:0`."""
 
+    def __init__(self, named: Iterable[tuple[str, Any]], graph: Graph | None = None) -> None:
+        """The nicknames of `graph` count too."""
+        super().__init__(named)
+        self._graph = graph or Graph()
+
     def __missing__(self, name: str) -> Any:
-        if f"{name}:0" not in self:
+        meant = self._graph.meant(name, self)
+        if meant not in self:
             raise KeyError(name)
-        return self[f"{name}:0"]
+        return self[meant]
 
 
 def needed_inputs(graph: Graph) -> list[str]:

@@ -162,7 +162,9 @@ class Graph:
     def meant(self, given: str, names: Container[str]) -> str:
         """Which of the names a user means: also by its nickname, or without TensorFlow's `:0`."""
         nicknamed = (name for name, nickname in self.nicknames.items() if nickname == given)
-        return next((n for n in chain([given], nicknamed, [f"{given}:0"]) if n in names), given)
+        prefixes = ("", *(name for name in self.nicknames if name.endswith("/")))
+        whole = (prefix + given + end for prefix in prefixes for end in ("", ":0"))
+        return next((n for n in chain([given], nicknamed, whole) if n in names), given)
 
     def input_named(self, given: str) -> str:
         if (name := self.meant(given, self.inputs)) not in self.inputs:

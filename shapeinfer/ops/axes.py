@@ -13,10 +13,11 @@ from shapeinfer.dims import choose, same, total
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.shared.relations import constant_in, window_count, with_dim
 from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
+from shapeinfer.solver.sameness import Rearranging
 
 
 @dataclass(frozen=True)
-class RemoveAxes(Op):
+class RemoveAxes(Rearranging, Op):
     """An axis that is named twice goes once."""
 
     axes: tuple[int, ...]
@@ -49,7 +50,7 @@ class RemoveAxes(Op):
 
 
 @dataclass(frozen=True)
-class Squeeze(Op):
+class Squeeze(Rearranging, Op):
     """Without axes, or with an empty list of them, every axis of size 1 goes."""
 
     follows_values = True
@@ -87,7 +88,7 @@ class Squeeze(Op):
 
 
 @dataclass(frozen=True)
-class AddAxes(Op):
+class AddAxes(Rearranging, Op):
     """New axes of size 1, at these positions of the result."""
 
     axes: tuple[int, ...]
@@ -112,7 +113,7 @@ class AddAxes(Op):
 
 
 @dataclass(frozen=True)
-class Unsqueeze(Op):
+class Unsqueeze(Rearranging, Op):
     follows_values = True
 
     def rules(self, s: Solver, x: Tensor, axes: Tensor, y: Tensor) -> Rules:
@@ -149,7 +150,7 @@ def _from_front(axes: Iterable[int], tensor: Tensor) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Transpose(Op):
+class Transpose(Rearranging, Op):
     """Without `perm`, the axes are reversed."""
 
     perm: tuple[int, ...] | None = None

@@ -15,10 +15,11 @@ from shapeinfer.knowledge.algebra import cancel
 from shapeinfer.ops.shared.element_counts import cancel_dims, same_count
 from shapeinfer.ops.shared.relations import broadcast_shapes, broadcasts_to
 from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
+from shapeinfer.solver.sameness import Rearranging
 
 
 @dataclass(frozen=True)
-class Reshape(Op):
+class Reshape(Rearranging, Op):
     """In the target, -1 takes what is left, and 0 copies the input's dim unless `allow_zero`."""
 
     allow_zero: bool = False
@@ -72,7 +73,7 @@ class Reshape(Op):
 
 
 @dataclass(frozen=True, eq=False)
-class _ToDims(Op):
+class _ToDims(Rearranging, Op):
     dims: Shape
 
     def map_sizes(self, change: Callable[[Any], Any]) -> Op:
@@ -132,7 +133,7 @@ def _remainder(s: Solver, source: Shape, target: Shape, axis: int) -> Size:
 
 
 @dataclass(frozen=True)
-class Flatten(Op):
+class Flatten(Rearranging, Op):
     """A matrix: the axes before `axis` make its rows."""
 
     axis: int = 1
@@ -155,7 +156,7 @@ class Flatten(Op):
 
 
 @dataclass(frozen=True)
-class Expand(Op):
+class Expand(Rearranging, Op):
     """Broadcast with a shape, in both directions."""
 
     follows_values = True
@@ -179,7 +180,7 @@ class Expand(Op):
 
 
 @dataclass(frozen=True)
-class Tile(Op):
+class Tile(Rearranging, Op):
     follows_values = True
 
     def rules(self, s: Solver, x: Tensor, repeats: Tensor, y: Tensor) -> Rules:
@@ -248,7 +249,7 @@ def _rest(s: Solver, source: list[Size], others: list[Size]) -> Size:
 
 
 @dataclass(frozen=True)
-class ExpandOneWay(Op):
+class ExpandOneWay(Rearranging, Op):
     """Only the tensor stretches: the result has exactly the given shape."""
 
     follows_values = True

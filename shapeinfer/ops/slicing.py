@@ -162,6 +162,9 @@ class SliceAxis(Op):
         axis = s.axis(self.axis, len(dims))
         distance = s.simplify(self.stop - self.start if forward else self.start - self.stop)
         length = maximum(ceil_div(distance, self.step if forward else -self.step), 0)
+        ends = self.start, self.start + (length - 1) * self.step
+        inside = any_of(length == 0, all_of(*(all_of(end >= 0, end < dims[axis]) for end in ends)))
+        s.require(inside, "the indices {} to {} must lie on an axis of size {}", *ends, dims[axis])
         s.equals(y.shape, with_dim(dims, axis, s.as_dim(s.simplify(length), at_most=dims[axis])))
 
     def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:

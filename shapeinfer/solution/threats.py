@@ -143,7 +143,7 @@ class Threats:
         if source and source.producer is None and inputs[:1] == [source.name]:
             width = finding.high - finding.low if None not in (finding.low, finding.high) else 0  # type: ignore[operator]
             message = f"{self._names([source.name])} must {wanted}"
-            cause = (source.name, *(() if isinstance(width, int) and width else [wanted]))
+            cause = (Tensor, source.name, *(() if isinstance(width, int) and width else [wanted]))
             return Threat(
                 "values",
                 message,

@@ -95,7 +95,7 @@ class Agenda:
         self.solver = solver
         self.todo: deque[Step] = deque()
         self.done: list[Step] = []
-        self.on_missing_rules: Callable[[Step], None] | None = None
+        self.on_missing_rules: Callable[[Step], object] | None = None
         self.promised: set[Tensor] = set()  # settled, but its value may still come
         self._enforced = 0  # how many of the solver's checks
         self._postponed: dict[Step, None] = {}

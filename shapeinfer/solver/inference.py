@@ -51,9 +51,11 @@ class Inference:
         options: Options,
         distrusted: Mapping[str, str] | None = None,
         reorder: Callable[[list[Step]], None] | None = None,
+        trusting: bool = False,
     ) -> None:
         """`distrusted` maps tensors whose stored types must not be used to the nodes that reject
-        them. `reorder` changes the order of the agenda, which must change no result."""
+        them. `reorder` changes the order of the agenda, which must change no result.
+        If `trusting`, a stored type is used at once, before the nodes behind it have spoken."""
         self.distrusted = dict(distrusted or {})
         self.graph = graph
         self.options = options
@@ -77,15 +79,23 @@ class Inference:
         order = list(self.steps)
         if reorder:
             reorder(order)
+        types = stored.StoredTypes(self)
+        self.solver.agenda.on_missing_rules = types.adopt if trusting else None
         self.solver.agenda.todo.extend(order)
         self.solver.agenda.run()
         self._apply_outputs()
-        self.adopted = stored.fill_gaps(self)
+        self.solver.agenda.on_missing_rules = None
+        self.adopted_early = list(types.adopted)
+        types.fill_gaps()
+        self.adopted = types.adopted
         self._name_inferred_input_dims()
 
     @staticmethod
     def of(graph: Graph, options: Options) -> Inference:
         """Start again without a stored type that later nodes reject: it must be stale."""
+        inference = Inference(graph, options, trusting=not options.outputs)
+        if not inference.doubts_its_trust and not any(a.rejected_by for a in inference.adopted):
+            return inference
         distrusted: dict[str, str] = {}
         while True:
             inference = Inference(graph, options, distrusted)
@@ -95,6 +105,16 @@ class Inference:
             if not clashing:
                 return inference
             distrusted |= clashing
+
+    @property
+    def doubts_its_trust(self) -> bool:
+        """Whether a type that was used at once may have pinned a size, or caused a conflict."""
+        if not self.adopted_early:
+            return False
+        known = self.solver.knowledge
+        solved = [x for x in known.values if x.kind is Kind.INPUT and x not in self.assumed.values]
+        pinned = any(isinstance(known.simplify(symbol.dim), int) for symbol in solved)
+        return pinned or bool(self.solver.conflicts)
 
     def is_given(self, name: str) -> bool:
         """Whether the user replaced this input's dims."""

@@ -133,11 +133,14 @@ class Quantified:
         low, high = self.known.bounds(size)
         for edge in _constants(self.guard):
             for at in (edge, edge + 1, -edge, -edge - 1):
-                if at > low and implies(self.guard, size >= at) is True:
+                if at > low and self._is_guarded(size >= at):
                     low = at
-                if at < high and implies(self.guard, size <= at) is True:
+                if at < high and self._is_guarded(size <= at):
                     high = at
         return low, high
+
+    def _is_guarded(self, test: Test) -> bool:
+        return set(conjuncts(test)).issubset(conjuncts(self.guard))
 
     def premises(self) -> list[Cond]:
         tests: list[Test] = []

@@ -14,12 +14,13 @@ from shapeinfer.graph import Fact, Graph, Node, Op
 from shapeinfer.solver.agenda import Frame, Rules, Step
 from shapeinfer.solver.probe import Index, Probe
 from shapeinfer.solver.records import Deduction, Solved
+from shapeinfer.solver.sameness import Rearranging
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 from shapeinfer.solver.waiting import AnyChange
 
 
-class Copy(Op):
+class Copy(Rearranging, Op):
     """The base of ops whose output is their input."""
 
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, NoReturn
 
@@ -32,6 +32,7 @@ from shapeinfer.solver import rounding, unify
 from shapeinfer.solver.agenda import Agenda, Step
 from shapeinfer.solver.extremes import on_inputs
 from shapeinfer.solver.records import Assumption, Check, Deduction, Origin, Rejected, Shared, Solved
+from shapeinfer.solver.sameness import elements_key
 from shapeinfer.solver.tensor import OpenShape, Tensor
 from shapeinfer.solver.waiting import Wait
 
@@ -171,6 +172,10 @@ class Solver:
             return None if value.dtype.hasobject else value
         self.particulars.append(x)
         return computed(x)
+
+    def elements_of(self, x: Tensor) -> Hashable:
+        """A `key` for `data_dim` that tensors share which are proven to hold the same elements."""
+        return elements_key(x)
 
     def is_formula(self, *formulas: Any) -> bool:
         """Whether sizes alone decide them, and no element that only a run can tell."""

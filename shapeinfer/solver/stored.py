@@ -26,22 +26,40 @@ class Adopted(NamedTuple):
     rejected_by: Step | None
 
 
-def fill_gaps(inference: Inference) -> list[Adopted]:
-    s = inference.solver
-    if not any(step.node.op.lacks_rules for step in s.agenda.done):
-        return []
-    stored = {inference.tensors.get(name): t for name, t in inference.graph.stored.items()}
-    for scope in s.scopes:
-        stored |= {scope.tensors.get(name): t for name, t in scope.graph.stored.items()}
-    blind: set[Tensor | None] = set()
-    adopted = []
-    for step in list(s.agenda.done):
-        if step.node.op.lacks_rules or not blind.isdisjoint(step.inputs):
-            blind.update(step.outputs)
-            for tensor in step.outputs:
-                if tensor in stored and tensor.name not in inference.distrusted:
-                    adopted += _adopt(inference, tensor, stored[tensor])
-    return adopted
+class StoredTypes:
+    def __init__(self, inference: Inference) -> None:
+        self.inference = inference
+        self.adopted: list[Adopted] = []
+        self._types = {inference.tensors.get(n): t for n, t in inference.graph.stored.items()}
+        self._scopes_read = 0
+
+    def adopt(self, step: Step) -> list[Adopted]:
+        """Take the types of the step's outputs on trust, as far as nothing else is known."""
+        inference, scopes = self.inference, self.inference.solver.scopes
+        for scope in scopes[self._scopes_read :]:
+            self._types |= {scope.tensors.get(n): t for n, t in scope.graph.stored.items()}
+        self._scopes_read = len(scopes)
+        trusted = (
+            y for y in step.outputs if y in self._types and y.name not in inference.distrusted
+        )
+        new = [found for y in trusted for found in _adopt(inference, y, self._types[y])]
+        self.adopted += new
+        return new
+
+    def fill_gaps(self) -> None:
+        """Once the graph has said all that it can: after each node without rules, and behind it."""
+        s = self.inference.solver
+        blind: set[Tensor | None] = set()
+        for step in (
+            list(s.agenda.done) if any(x.node.op.lacks_rules for x in s.agenda.done) else ()
+        ):
+            if step.node.op.lacks_rules or not blind.isdisjoint(step.inputs):
+                blind.update(step.outputs)
+                conflicts = len(s.conflicts)
+                if new := self.adopt(step):
+                    s.agenda.run()
+                    rejected_by = s.conflicts[conflicts].step if s.conflicts[conflicts:] else None
+                    self.adopted[-len(new) :] = [a._replace(rejected_by=rejected_by) for a in new]
 
 
 def _adopt(inference: Inference, tensor: Tensor, declared: Declared) -> list[Adopted]:
@@ -62,11 +80,8 @@ def _adopt(inference: Inference, tensor: Tensor, declared: Declared) -> list[Ado
             news.shape = tuple(dims)
     if news.dtype is None and news.shape is None:
         return []
-    conflicts = len(s.conflicts)
-    s.step = tensor.producer
+    outer, s.step = s.step, tensor.producer
     with suppress(Rejected):
         s.equals(tensor, news, "the file's stored type is taken on trust")
-    s.step = None
-    s.agenda.run()
-    rejected_by = s.conflicts[conflicts].step if s.conflicts[conflicts:] else None
-    return [Adopted(tensor, news, known.shape is None, rejected_by)]
+    s.step = outer
+    return [Adopted(tensor, news, known.shape is None, None)]
