@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from shapeinfer.dims import Kind, Symbol, symbols_of
+from shapeinfer.dims.traces import Traced
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.tensor import Tensor
 
@@ -63,8 +64,7 @@ class Steering:
             return [x for x in origin.step.inputs if x] if origin.step else []
         if (value := thing.known.value) is not None:
             elements = value.flat if value.dtype.hasobject else ()
-            tops = (getattr(element, "top", element) for element in elements)
-            return [symbol for top in tops for symbol in symbols_of(top)]
+            return [x for element in elements for top in _tops(element) for x in symbols_of(top)]
         return [
             *self._makers(thing),
             *(x for d in thing.known.shape or () for x in symbols_of(d)),
@@ -76,3 +76,10 @@ class Steering:
         # What a loop carries comes from any of the loop's inputs.
         step = None if tensor.origin else tensor.producer or tensor.solver.step
         return [x for x in step.inputs if x] if step else []
+
+
+def _tops(element: Any) -> list[Any]:
+    """The integer formulas in an element, which may be a float."""
+    if isinstance(element, Traced) and element.trace:
+        return [leaf.top for leaf in element.trace.leaves]
+    return [getattr(element, "top", element)]
