@@ -1,0 +1,143 @@
+"""`make_dynamic`."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shapeinfer import collector
+from shapeinfer.analysis.samples import stand_in
+from shapeinfer.api.result import Result
+from shapeinfer.dims import Symbol
+from shapeinfer.errors import KernelError, OptionError
+from shapeinfer.formats.files import load
+from shapeinfer.formats.onnx import runtime
+from shapeinfer.formats.onnx.emitter import OpsetError
+from shapeinfer.formats.onnx.patched import patched_model, without_functions
+from shapeinfer.formats.onnx.reader import OnnxSource, read_model
+from shapeinfer.formats.onnx.saving import absent_files, save
+from shapeinfer.formats.onnx.writer import annotated
+from shapeinfer.graph import Graph, Label
+from shapeinfer.graph.execute import filling
+from shapeinfer.graph.feeds import run_graph
+from shapeinfer.options import Options
+from shapeinfer.rewrite.dynamic import Plan, Remark, planned, read_request
+from shapeinfer.rewrite.dynamic.checking import Runner, Values, checked, unchecked
+from shapeinfer.rewrite.dynamic.plan import refusal
+from shapeinfer.solution import Solution
+from shapeinfer.solution.entries import Requirement
+from shapeinfer.words import some
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+@dataclass(frozen=True)
+class Freed:
+    """A model with free sizes. A change or a doubt has a `message`, and `names` from the file."""
+
+    model: ModelProto
+    changes: list[Remark]
+    doubts: list[Remark]
+    result: Result  # the inference of the new model
+    checks: list[str]  # what real runs have shown
+
+    @property
+    def requires(self) -> list[Requirement]:
+        """What the new model demands of its sizes."""
+        return self.result.requires
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, with its external weights beside it."""
+        copy = type(self.model)()
+        copy.CopyFrom(self.model)
+        save(copy, self.result.graph.source.folder, Path(path))
+
+
+def make_dynamic(
+    model: Any,
+    inputs: Mapping[str, Sequence[Label]],
+    *,
+    allow_empty: Iterable[str] | None = None,
+    freeze_initializers: bool = False,
+    values: Mapping[str, Any] | None = None,
+    check: bool = True,
+) -> Freed:
+    """A copy of an ONNX model that takes other input sizes than it was exported with.
+
+    Args:
+        model: a path or an `onnx.ModelProto`.
+        inputs: the new dims of inputs: names, formulas or numbers.
+        allow_empty, freeze_initializers, values: as for `infer_shapes`.
+        check: hold the result against the fixed model on real runs.
+
+    Raises:
+        BakedSizeError: the file lacks what another size would need, or the check failed.
+        ShapeInferError: the file is unreadable or malformed, or an option is bad.
+    """
+    options = Options.checked(inputs, None, None, None, allow_empty, freeze_initializers, values)
+    with collector.paused():
+        return free(model, options, check)
+
+
+def free(model: Any, options: Options, check: bool = True) -> Freed:
+    graph = load(model, options.signature)
+    if not isinstance(graph.source, OnnxSource):
+        raise OptionError("only the sizes of an ONNX model can be freed")
+    graph = without_functions(graph)
+    plan = planned(read_request(graph, options))
+    new = _solved(plan, {})
+    plan.verify(new)
+    checks, doubts = _check(plan, new) if check else ([], [unchecked("that was turned off")])
+    if numbers := plan.request.numbers:
+        general, new = new, _solved(plan, numbers)
+        if new.conflicts:
+            required = (Remark(f"it requires {r}", tuple(r.nodes)) for r in general.requires)
+            raise refusal([*(Remark(c.summary, tuple(c.nodes)) for c in new.conflicts), *required])
+    return Freed(annotated(new), plan.changes, [*plan.doubts, *doubts], Result(new), checks)
+
+
+def _solved(plan: Plan, numbers: Mapping[Symbol, int]) -> Solution:
+    fixed = plan.request.fixed
+    try:
+        model = patched_model(plan.patched(numbers), fixed.graph)
+    except OpsetError as error:
+        raise refusal([Remark(str(error))]) from None
+    options = Options(allow_empty=fixed.options.allow_empty)
+    return Solution(read_model(model, fixed.graph.source.folder), options)
+
+
+def _check(plan: Plan, new: Solution) -> tuple[list[str], list[Remark]]:
+    fixed = plan.request.fixed
+    given = {name: value for name in fixed.fixed if (value := fixed[name].value) is not None}
+    given = {name: value for name, value in given.items() if name in fixed.graph.inputs}
+    shapes = {name: [None] * len(dims) for name, dims in plan.request.shapes.items()}
+    try:
+        backend, run_fixed = "onnxruntime", _session(fixed.graph, shapes)
+    except (KernelError, OptionError):  # it is not installed, or lacks an op or the opset
+        backend, run_fixed = "the numpy kernels", functools.partial(_run_kernels, fixed.graph)
+        run_new: Runner = functools.partial(_run_kernels, new.graph)
+    else:
+        try:
+            run_new = _session(new.graph, {})
+        except KernelError as error:
+            raise refusal([Remark(str(error))]) from None
+    checks, doubts = checked(plan, new, lambda feeds: run_fixed(feeds | given), run_new)
+    source = fixed.graph.source
+    if checks and (absent := absent_files(source.model, source.folder)):
+        message = f"the check could not run on the real weights: {some(absent)} is absent"
+        doubts.append(Remark(f"{message}, so it ran on made-up ones"))
+    return [f"{what}, on {backend}" for what in checks], doubts
+
+
+def _session(graph: Graph, shapes: runtime.Shapes) -> Runner:
+    return runtime.Session(graph, shapes, stand_in, outputs_only=True).run
+
+
+def _run_kernels(graph: Graph, feeds: Values) -> Values:
+    with filling(stand_in):
+        return dict(zip(graph.outputs, run_graph(graph, feeds)))

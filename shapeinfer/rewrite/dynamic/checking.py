@@ -1,0 +1,211 @@
+"""Hold the new model against the fixed one on real runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from shapeinfer.analysis.samples import Sampler
+from shapeinfer.dims import Symbol
+from shapeinfer.errors import KernelError, OptionError
+from shapeinfer.graph import Array
+from shapeinfer.ops.quantized.linear import DynamicQuantizeLinear, QuantizeLinear
+from shapeinfer.rewrite.dynamic.choices import Remark
+from shapeinfer.rewrite.dynamic.evaluating import RANDOM_OPS
+from shapeinfer.rewrite.dynamic.layouts import Axes, batch_axis, before_batch
+from shapeinfer.rewrite.dynamic.plan import Plan, refusal
+from shapeinfer.rewrite.dynamic.site import RANGE_SHARED, ROWS_MEET
+from shapeinfer.solution import Solution
+
+Values = dict[str, Any]
+Runner = Callable[[Values], Values]
+
+TOLERANCE = 3e-4  # of an output's largest element
+ROUNDED_TOLERANCE = 0.03  # of its mean, where the model rounds to 16 bits or fewer
+
+
+def checked(
+    plan: Plan, new: Solution, run_fixed: Runner, run_new: Runner
+) -> tuple[list[str], list[Remark]]:
+    """What the runs show, and doubts on what they cannot. Refuses on a mismatch."""
+    check = _Check(plan, new, run_fixed, run_new)
+    try:
+        check.at_old_sizes()
+        check.row_by_row()
+    except _NoRunError as error:
+        check.doubts.append(unchecked(str(error)))
+    return check.shown, check.doubts
+
+
+def unchecked(why: str) -> Remark:
+    return Remark(f"the result is not checked on real runs: {why}")
+
+
+class _NoRunError(Exception):
+    pass
+
+
+class _Check:
+    def __init__(self, plan: Plan, new: Solution, run_fixed: Runner, run_new: Runner) -> None:
+        self.plan, self.new, self.run_fixed, self.run_new = plan, new, run_fixed, run_new
+        self.space, self.sampler, self.point = plan.space, Sampler(new), plan.point_in(new)
+        self.inputs = {n: tuple(map(self.space.axis, d)) for n, d in plan.request.shapes.items()}
+        self.doubts: list[Remark] = []
+        self.shown: list[str] = []
+        ops = [node.op for scope in new.main.walk() for node in scope.nodes]
+        narrow = (fact.dtype for fact in new.tensors.values() if fact.dtype is not None)
+        self.is_rounded = any(isinstance(op, QuantizeLinear | DynamicQuantizeLinear) for op in ops)
+        self.is_rounded |= any("float" in dtype.name and dtype.itemsize < 4 for dtype in narrow)
+        self.is_random = any(isinstance(op, RANDOM_OPS) for op in ops)
+        if self.is_random:
+            self.doubts.append(
+                Remark("the model draws random numbers, so runs compare only shapes")
+            )
+
+    def at_old_sizes(self) -> None:
+        feeds, (wanted,) = self._accepted(self.point, lambda feeds: [feeds])
+        for name, got in self._run(feeds, "the old sizes").items():
+            self._compare(name, got, wanted[name], "at the old sizes")
+        self.shown.append("at the old sizes it equals the fixed model")
+
+    def row_by_row(self) -> None:
+        batch, outputs = self.space.batch, self.plan.outputs
+        apart = {name: flow for name, flow in outputs.items() if ROWS_MEET not in flow.mixed_by}
+        if batch is None or not apart:
+            return
+        old, own = self.space.freed[batch], self.new.symbol(batch.label)
+        count = max(old + 1, 3)
+        # One range for all rows is each row's own only where the rows are copies.
+        is_copied = any(RANGE_SHARED in flow.mixed_by for flow in apart.values())
+        if is_copied:
+            count = 2 * old
+        groups = [[(start + k) % count for k in range(old)] for start in range(0, count, old)]
+
+        def parts(feeds: Values) -> list[Values]:
+            if is_copied:
+                feeds.update(self._fed_rows(feeds, [k % old for k in range(count)], count))
+            return [self._fed_rows(feeds, rows, count) for rows in groups]
+
+        feeds, results = self._accepted({**self.point, own: count}, parts)
+        got = self._run(feeds, f"a batch of {count}")
+        for rows, wanted in zip(groups, results):
+            for name, flow in apart.items():
+                part = _rows(got[name], flow.axes, rows, count)
+                self._compare(name, part, wanted[name], f"in row {rows[0]} of a batch of {count}")
+        rows_of = f"each of {count} {'equal' if is_copied else 'different'} rows"
+        self.shown.append(f"{rows_of} equals the fixed model on that row")
+
+    def _fed_rows(self, feeds: Values, rows: list[int], count: int) -> Values:
+        return {n: _rows(value, self.inputs.get(n), rows, count) for n, value in feeds.items()}
+
+    def _accepted(
+        self, sizes: Mapping[Symbol, int], parts: Callable[[Values], list[Values]]
+    ) -> tuple[Values, list[Values]]:
+        """Inputs on whose parts the fixed model runs, with finite results if there are such."""
+        found, problem = None, ""
+        try:
+            for feeds in self._feeds(sizes):
+                try:
+                    results = [self.run_fixed(part) for part in parts(feeds)]
+                except KernelError as error:
+                    problem = problem or str(error)
+                    continue
+                found = found or (feeds, results)
+                if all(_is_telling(value) for each in results for value in each.values()):
+                    return feeds, results
+        except (OptionError, KeyError) as error:
+            problem = str(error)
+        if found is None:
+            raise _NoRunError(f"the fixed model does not run on made-up inputs ({problem})")
+        self.doubts[:] = dict.fromkeys([*self.doubts, Remark("an output was all NaN in the check")])
+        return found
+
+    def _feeds(self, sizes: Mapping[Symbol, int]) -> Iterator[Values]:
+        for recipe in self.sampler.recipes(sizes):
+            feeds = self.sampler.inputs(sizes, recipe, {})
+            if recipe.varied:
+                yield {name: self._varied(name, value) for name, value in feeds.items()}
+            yield feeds
+
+    def _varied(self, name: str, value: Any) -> Any:
+        """Masks of a different length in each row, and integers that differ too."""
+        if not isinstance(value, np.ndarray) or not value.ndim or self.sampler.indexes(name):
+            return value
+        if value.dtype.kind not in "iu" and not (
+            value.dtype.kind == "f" and "mask" in name.lower()
+        ):
+            return value
+        if value.dtype.itemsize == 1 and value.ndim > 2:
+            return np.random.default_rng(0).integers(0, 256, value.shape).astype(value.dtype)
+        if value.ndim == 1:
+            return value + (np.arange(value.size) % 2).astype(value.dtype)
+        width, rows = value.shape[-1], np.arange(math.prod(value.shape[:-1]))
+        lengths = width - rows % max(width // 2, min(width, 2), 1)
+        return (np.arange(width) < lengths[:, None]).astype(value.dtype).reshape(value.shape)
+
+    def _run(self, feeds: Values, where: str) -> Values:
+        try:
+            return self.run_new(feeds)
+        except KernelError as error:
+            node = getattr(error, "node", None)
+            fault = Remark(
+                f"the new model fails at {where}: {error}", (node.label,) if node else ()
+            )
+            raise refusal([fault]) from None
+
+    def _compare(self, name: str, got: Any, wanted: Any, where: str) -> None:
+        if not self._is_close(got, wanted):
+            raise refusal([Remark(f"an output differs from the fixed model's {where}", (name,))])
+
+    def _is_close(self, got: Any, wanted: Any) -> bool:
+        if isinstance(wanted, dict):
+            return got.keys() == wanted.keys() and self._is_close(
+                [*got.values()], [*wanted.values()]
+            )
+        if isinstance(wanted, list):
+            return len(got) == len(wanted) and all(map(self._is_close, got, wanted))
+        got, wanted = np.asarray(got), np.asarray(wanted)
+        if got.shape != wanted.shape or self.is_random or not wanted.size:
+            return bool(got.shape == wanted.shape)
+        if wanted.dtype.kind in "OSU":
+            return bool((got == wanted).all())
+        a, b = got.astype(complex), wanted.astype(complex)
+        finite = np.isfinite(b)
+        if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
+            return False
+        errors, sizes = np.abs(a[finite] - b[finite]), np.abs(b[finite])
+        scale = 0 if wanted.dtype.kind in "iub" else _scale(sizes)
+        if (errors <= TOLERANCE * (scale + sizes * bool(scale)) + 1e-7).all():
+            return True
+        return self.is_rounded and bool(errors.mean() <= ROUNDED_TOLERANCE * sizes.mean())
+
+
+def _scale(sizes: Array) -> float:
+    """The largest element, but for the huge ones that stand for minus infinity."""
+    return float(sizes[sizes < 1e30].max(initial=0))
+
+
+def _is_telling(value: Any) -> bool:
+    is_float = isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size
+    return not is_float or not np.isnan(value).all()
+
+
+def _rows(value: Any, axes: Axes | None, rows: list[int], count: int) -> Any:
+    """These rows of a batch of `count`, wherever the tensor has them."""
+    at = None if axes is None else batch_axis(axes)
+    if isinstance(value, list):
+        if at is not None:
+            return [_rows(item, axes, rows, count) for item in value]
+        is_one_a_row = len(value) == count and all(isinstance(item, dict) for item in value)
+        return [value[row] for row in rows] if is_one_a_row else value
+    if at is None or axes is None:
+        return value
+    outer, shape = before_batch(axes[at : at + 1]).old, value.shape
+    if len(shape) != len(axes) or shape[at] % (outer * count):
+        return value
+    split = value.reshape(*shape[:at], outer, count, shape[at] // (outer * count), *shape[at + 1 :])
+    part = split.take(rows, at + 1)
+    return part.reshape(*shape[:at], shape[at] // count * len(rows), *shape[at + 1 :])

@@ -1,0 +1,108 @@
+"""Integer constants that only count along an axis, and so can be counted anew at any size."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from shapeinfer.dims import Size
+from shapeinfer.graph import INT64, Array, DType
+from shapeinfer.ops.arithmetic import Add, Mul
+from shapeinfer.ops.axes import AddAxes
+from shapeinfer.ops.casts import Cast
+from shapeinfer.ops.reshaping import Expand
+from shapeinfer.ops.sources import Range
+from shapeinfer.rewrite.dynamic.editing import Editor
+from shapeinfer.rewrite.dynamic.layouts import Axis
+from shapeinfer.rewrite.dynamic.rules.slicing import starts_a_table
+from shapeinfer.rewrite.dynamic.site import Site, shown
+
+
+def refuse_table(site: Site, axis: Axis) -> NoReturn:
+    site.refuse(f"a constant lists positions among {axis.old}, where {axis.size} goes", [axis], [1])
+
+
+def row_numbers(editor: Editor, count: Size, rank: int, dtype: DType | None, step: Size = 1) -> str:
+    """`0, step, 2*step, ...` along the first of `rank` axes."""
+    numbers = editor.add(Range(), *(editor.tensor([size], ()) for size in (0, count * step, step)))
+    if rank > 1:
+        numbers = editor.add(AddAxes(tuple(range(1, rank))), numbers)
+    return numbers if dtype is None or dtype == INT64 else editor.add(Cast(dtype), numbers)
+
+
+def _counted(site: Site, position: int, value: Array, free: dict[int, tuple[Axis, Array]]) -> None:
+    """Rebuild the operand from its first entry along each freed axis, and the step there."""
+    first = value[tuple(slice(1 if k in free else None) for k in range(value.ndim))]
+    axes = tuple(free[k][0] if k in free else a for k, a in enumerate(site.axes(position)))
+
+    def edit(editor: Editor) -> None:
+        result: Any = np.ascontiguousarray(first)
+        for k, (axis, step) in free.items():
+            if not step.any():
+                repeats = [axis.size if j == k else 1 for j in range(value.ndim)]
+                result = editor.add(Expand(), result, editor.vector(repeats))
+                continue
+            numbers = row_numbers(editor, axis.size, value.ndim - k, value.dtype)
+            if (step != 1).any():
+                numbers = editor.add(Mul(), numbers, step)
+            result = editor.add(Add(), result, numbers)
+        editor.set(position, result)
+
+    site.edit(f"constant indices are counted anew, as {shown(axes)}", edit)
+    site.inputs[position] = replace(site.flow(position), axes=axes, load=None)
+
+
+def counted_up(site: Site, position: int) -> None:
+    """Let later nodes ask for more of the positions `0, 1, 2, ...`, or for more equal rows."""
+    flow = site.flow(position)
+    if flow.load is None or flow.axes is None:
+        return
+    axes = [
+        site.size(f"count {position} {k}", axis) if axis.old > 1 and not axis.knobs else axis
+        for k, axis in enumerate(flow.axes)
+    ]
+    if asked := [k for k, axis in enumerate(axes) if axis.is_free]:
+        if (value := site.constant(position)) is None:
+            refuse_table(site, axes[asked[0]])
+        _counted(
+            site, position, value, {k: (axes[k], _step(site, value, k, axes[k])) for k in asked}
+        )
+    site.inputs[position] = replace(site.flow(position), axes=tuple(axes))
+
+
+def _step(site: Site, value: Array, k: int, axis: Axis) -> Array:
+    steps, start = np.diff(value, axis=k), int(value.min())
+    if steps.any():
+        is_plain = len(axis.factors) == 1 and not axis.has_batch and axis.old > 2
+        is_count = (steps == 1).all() and value.max() == start + axis.old - 1
+        if not (is_plain and is_count and starts_a_table(site, start)):
+            refuse_table(site, axis)
+        site.doubt(
+            f"the indices from {start} to {value.max()} are read as {axis.size} positions", [1]
+        )
+    return np.array(steps.any(), value.dtype)
+
+
+def numbered(site: Site, indices: Array, indexed: Sequence[Axis]) -> list[Axis]:
+    """Constant indices for GatherND or ScatterND, whose numbers run through whole freed axes."""
+    outer = site.axes(1)[:-1]
+    free: dict[int, tuple[Axis, Array]] = {}
+    for component, axis in enumerate(indexed):
+        if not axis.is_free:
+            continue
+        numbers = indices[..., component] % axis.old
+        unit = np.eye(len(indexed), dtype=indices.dtype)[component]
+        for k, listing in enumerate(outer):
+            is_alike = k not in free and listing.old == axis.old and not numbers.take([0], k).any()
+            if is_alike and (np.diff(indices, axis=k) == unit).all():
+                free[k] = axis, unit
+                break
+        else:
+            if axis.has_batch or numbers.any():
+                refuse_table(site, axis)
+    if free:
+        _counted(site, 1, indices, free)
+    return list(site.axes(1)[:-1])
