@@ -33,8 +33,7 @@ def evaluated(site: Site) -> Outcome:
     if any(flow.is_lost for flow in flows):
         return lost(step, site.inputs)
     is_sized = any(flow.is_sized for flow in flows)
-    is_reached = is_sized or any(a.is_free or a.knobs for f in flows for a in f.axes or ())
-    results = list(step.rule(site)) if is_reached or step.is_source else []
+    results = list(step.rule(site)) if site.is_reached or step.is_source else []
     results += [None] * (len(step.writes) - len(results))
     mixed_by = frozenset(site.mixed_by).union(*(flow.mixed_by for flow in flows))
     outputs = site.outcome.outputs

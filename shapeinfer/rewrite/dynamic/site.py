@@ -75,6 +75,15 @@ class Site:
     def present(self) -> list[int]:
         return [position for position, flow in enumerate(self.inputs) if flow is not None]
 
+    @property
+    def is_reached(self) -> bool:
+        """Whether a freed size or an open choice has a part in an operand."""
+        return any(
+            flow.is_sized or flow.tally or any(a.is_free or a.knobs for a in flow.axes or ())
+            for flow in self.inputs
+            if flow
+        )
+
     def axes(self, position: int = 0) -> Axes:
         if (axes := self.flow(position).axes) is None:
             self.refuse(f"the rank of {self.node.inputs[position]} is unknown")

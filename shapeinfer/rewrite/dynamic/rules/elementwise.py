@@ -22,11 +22,11 @@ from shapeinfer.rewrite.dynamic.rules.table import TIED, Results, rule
 from shapeinfer.rewrite.dynamic.site import Site
 
 
-@rule(Elementwise, Map, Combine, PRelu)
+@rule(Elementwise, Map, Combine, PRelu, is_source=True)
 def _broadcasting(site: Site) -> Results:
     if len(site.present) == 1:
         return [site.flow(0).axes]
-    axes = broadcast(site, site.present)
+    axes = broadcast(site, site.present) if site.is_reached else None
     read_numbers(site)
     return [axes]
 
