@@ -5,14 +5,18 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from typing import TYPE_CHECKING
 
 from shapeinfer.api import Result, infer
 from shapeinfer.cli import arguments
 from shapeinfer.errors import OptionError, ShapeInferError
 from shapeinfer.formats.writing import absent_weights
 from shapeinfer.options import Options
-from shapeinfer.report.text import Line, report_lines
+from shapeinfer.report.text import Line, acceptance_lines, report_lines
 from shapeinfer.words import plain, some
+
+if TYPE_CHECKING:
+    from shapeinfer.solution.accepting import Acceptance
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--strict",
         action="store_true",
         help="also exit 1 on anything unresolved, stale or unloadable",
+    )
+    parser.add_argument(
+        "--accepts",
+        action="append",
+        metavar="CONDITION",
+        help="exit 1 unless every size that meets the condition meets the requirements",
     )
     parser.add_argument("-o", dest="out", metavar="OUT", help="write the model with the formulas")
 
@@ -50,21 +60,41 @@ def _one_of_several(path: str, options: Options, args: argparse.Namespace) -> in
 
 def _report(result: Result, args: argparse.Namespace, path: str | None = None) -> int:
     """With a `path`, the JSON takes one line, and names its model."""
-    news = _write(result, args.out) if args.out is not None else []
+    verdict = result.accepts(_all_of(args.accepts)) if args.accepts else None
+    refusal = _refusal(result, verdict) if args.out is not None else ""
+    news = [f"{args.out} is not written: {refusal}"] if refusal else _write(result, args.out)
     if args.json:
         data = result.to_dict()
+        if verdict is not None:
+            data |= {"accepted": verdict.accepted, "counterexample": verdict.counterexample}
+            news += [str(verdict)] * (not verdict and verdict.counterexample is None)
         print(json.dumps({"model": path, **data}) if path else json.dumps(data, indent=1))
     else:
         _show(report_lines(result.solution, args.all))
+        if verdict is not None:
+            _show(acceptance_lines(result.solution, verdict, args.all))
     for line in news:
         print(plain(line), file=sys.stderr if args.json else sys.stdout)
     flaws = result.unresolved or result.stale or result.graph.defects
-    return int(bool(result.conflicts or (args.strict and flaws)))
+    is_refused = refusal or (verdict is not None and not verdict)
+    return int(bool(result.conflicts or is_refused or (args.strict and flaws)))
 
 
-def _write(result: Result, path: str) -> list[str]:
+def _all_of(conditions: list[str]) -> str:
+    return " and ".join(f"({text})" for text in conditions) if conditions[1:] else conditions[0]
+
+
+def _refusal(result: Result, verdict: Acceptance | None) -> str:
     if result.conflicts:
-        return [f"{path} is not written: the model cannot run"]
+        return "the model cannot run"
+    if fixed := [f"{name} at {size}" for name, size in result.solution.collapsed.items()]:
+        return result.solution.nicknamed(f"the model fixes {some(fixed)}")
+    return "" if verdict is None or verdict else "the sizes are not accepted"
+
+
+def _write(result: Result, path: str | None) -> list[str]:
+    if path is None:
+        return []
     result.save(path)
     absent = absent_weights(result.graph)
     return [f"wrote {path}"] + [f"weights not found in the model's folder: {some(absent)}"] * bool(

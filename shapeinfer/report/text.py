@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from shapeinfer.dims import symbols_of
 from shapeinfer.graph.feeds import needed_inputs
@@ -18,10 +19,16 @@ from shapeinfer.solution.entries import (
 )
 from shapeinfer.words import counted, plain, some
 
+if TYPE_CHECKING:
+    from shapeinfer.solution.accepting import Acceptance
+
 _MOST_ROWS = 8  # of one section, unless every tensor is asked for
+_MOST_LAYERS = 40
 _MOST_CONFLICTS = 3
 _WIDEST_NAME = 40
 _LONGEST_CONDITION = 200
+_LONGEST_BOUNDS = 48
+_FAR_BOUND = 1 << 20
 _SOURCES = {
     "default": "by default",
     "option": "from the options",
@@ -55,6 +62,15 @@ def explanation_lines(explanation: Explanation) -> list[str]:
     return list(map(plain, map(explanation.nicknamed, lines)))
 
 
+def acceptance_lines(solution: Solution, verdict: Acceptance, in_full: bool) -> list[Line]:
+    rows = [
+        f"breaks {_blaming(e, _cut(e.condition, in_full), [], in_full)[0]}" for e in verdict.broken
+    ]
+    rows += [f"some of them run a risk: {_cut(risk.message, in_full)}" for risk in verdict.risks]
+    head, *rest = shown(solution, [str(verdict), *(f"  {row}" for row in rows)])
+    return [Line(head, "green" if verdict else "red"), *map(Line, rest)]
+
+
 def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
     most = None if everything else _MOST_ROWS
     graph = solution.graph
@@ -66,6 +82,7 @@ def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
     computed = [name for name in solution.tensors if name not in ends] if everything else []
     inner = list(solution.inner_tensors) if everything else []
     symbols = _symbols(solution, outputs, everything)
+    layers = [name for name in solution.inner_tensors if name in graph.nicknames]
     conflicts = [entry.lines for entry in solution.conflicts]
     sections = [
         (
@@ -75,6 +92,7 @@ def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
         ),
         ("Tensors", "bold", _table(solution, computed, None)),
         ("Tensors of branches, loops and functions", "bold", _table(solution, inner, None)),
+        ("Layers", "bold", _table(solution, [] if everything else layers, _MOST_LAYERS)),
         ("Outputs", "bold", _table(solution, outputs, most)),
         ("Sizes that the inputs do not decide", "bold", _first(symbols, most)),
         ("Assumes", "bold", _first(list(_assumptions(solution, most)), most)),
@@ -134,10 +152,24 @@ def symbol_line(name: str, entry: SymbolEntry) -> str:
 
 def _assumptions(solution: Solution, most: int | None) -> Iterator[list[str]]:
     for source, label in _SOURCES.items():
-        conditions = [_claim(a) for a in solution.assumptions if a.source == source]
+        entries = [a for a in solution.assumptions if a.source == source]
+        conditions = (
+            _folded(entries) if most and source == "arithmetic" else [*map(_claim, entries)]
+        )
         if conditions:
             yield [f"{some(conditions, most or len(conditions))}  ({label})"]
     yield from ([a.reason] for a in solution.assumptions if a.source == "file")
+
+
+def _folded(bounds: list[Assumed]) -> list[str]:
+    """Those that no real size comes near are only counted, unless all fit in a few words."""
+    conditions = [entry.condition for entry in bounds]
+    ends = {c: max(map(int, re.findall(r"\b\d+\b", c)), default=0) for c in conditions}
+    far = [end for end in ends.values() if end >= _FAR_BOUND]
+    if not far or len(", ".join(conditions)) <= _LONGEST_BOUNDS:
+        return conditions
+    near = [_cut(condition, False) for condition, end in ends.items() if end < _FAR_BOUND]
+    return [*near, f"{counted(len(far), 'bound')} of {min(far):,} or more, which --all lists"]
 
 
 def _claim(assumed: Assumed) -> str:

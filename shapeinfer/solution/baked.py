@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from shapeinfer.dims import Cond, Symbol, Test, symbols_of
+from shapeinfer.dims import Symbol, Test, symbols_of
 from shapeinfer.dims.expr import Compare, Junction
 from shapeinfer.graph import Label
 from shapeinfer.ops.reshaping import Reshape
@@ -14,10 +14,6 @@ from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
 from shapeinfer.words import flag
-
-
-def collapse_hint(inference: Inference, test: Cond, causes: Sequence[Deduction]) -> str:
-    return dynamic_hint(inference, test.symbols) if is_baked(inference, test, causes) else ""
 
 
 def is_baked(inference: Inference, test: Test, causes: Sequence[Deduction]) -> bool:

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from shapeinfer.dims import Cond, Symbol, negate, symbols_of
+from shapeinfer.solution.baked import dynamic_hint, fixed_in_file, is_baked
 from shapeinfer.solution.blame import DeductionIndex
 from shapeinfer.solution.derivations import Explainer
 from shapeinfer.solution.entries import Conflict, Derivation, outline
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.faults import Fault, faults, is_about_dtypes
+from shapeinfer.solution.layouts import layout_hint
+from shapeinfer.solution.nearest import symbols_in
 from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.tracing import Place
 from shapeinfer.solution.wording import is_named, label_hint, phrase, reason_of, sizes_in
@@ -26,10 +29,13 @@ _MOST_INPUTS = 4
 
 def conflicts(facts: PublicFacts) -> list[Conflict]:
     inference = facts.inference
-    return [_conflict(facts, f) for f in faults(inference)] if inference.solver.conflicts else []
+    if not inference.solver.conflicts:
+        return []
+    layout = layout_hint(inference)
+    return [_conflict(facts, fault, layout) for fault in faults(inference)]
 
 
-def _conflict(facts: PublicFacts, fault: Fault) -> Conflict:
+def _conflict(facts: PublicFacts, fault: Fault, layout: str) -> Conflict:
     inference, step = facts.inference, fault.step
     explainer = Explainer(facts)
     core = _core(inference, fault)
@@ -41,11 +47,7 @@ def _conflict(facts: PublicFacts, fault: Fault) -> Conflict:
     )
     if (hidden := len(chain) - _CHAIN_LINES) > 1:
         chain[_CHAIN_LINES // 2 : -_CHAIN_LINES // 2] = [f"... {hidden} more steps"]
-    nearest = fault.relaxed.nearest(fault.broken) if fault.relaxed else []
-    advice = []
-    if fault.broken and not fault.record.option:
-        advice.append(f"the model requires {'; '.join(map(str, fault.broken))}")
-    advice += [f"nearest sizes that work: {_choices(nearest)}"] * bool(nearest)
+    nearest, advice = _advice(fault, layout)
     labels = [formula for formula in inference.label_formulas if formula[:2] in explainer.dims_met]
     advice += [label_hint(inference, formula) for formula in labels[:1]]
     echoes = list(dict.fromkeys(fault.echoes))
@@ -66,6 +68,22 @@ def _conflict(facts: PublicFacts, fault: Fault) -> Conflict:
         summary=f"node {step}: {reason_of(fault.record)}",
         derivations=[*traces, *given],
     )
+
+
+def _advice(fault: Fault, layout: str) -> tuple[list[dict[str, int]], list[str]]:
+    relaxed, way_out, advice = fault.relaxed, layout, []
+    nearest = relaxed.nearest(fault.broken) if relaxed else []
+    if relaxed and fault.broken and not fault.record.option:
+        advice.append(f"the model requires {'; '.join(relaxed.with_other_ends(fault.broken))}")
+        loose, symbols = relaxed.inference, symbols_in(fault.broken)
+        if not layout and any(is_baked(loose, e.test, [fault.record]) for e in fault.broken):
+            way_out = dynamic_hint(loose, symbols)
+            # Other sizes may have as many elements as the file's, and then run and are wrong.
+            own = {s.name: size for s, size in fixed_in_file(loose).items() if s in symbols}
+            given = {symbol.name: size for symbol, size in relaxed.sizes.items()}
+            nearest = [sizes for sizes in nearest if own.items() <= (given | sizes).items()]
+    advice += [f"nearest sizes that work: {_choices(nearest)}"] * bool(nearest)
+    return nearest, advice + [way_out] * bool(way_out)
 
 
 def _head(inference: Inference, fault: Fault) -> str:

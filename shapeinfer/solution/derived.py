@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from shapeinfer.dims import Kind, Symbol, evaluate, symbols_of
+from shapeinfer.dims import Kind, Symbol, Test, all_of, any_of, evaluate, symbols_of
+
+_BITS = 63
 
 
 def formula_of(symbol: Symbol) -> Any:
     if symbol.kind is Kind.DEFINED:
         return symbol.origin.definition
-    return getattr(symbol.origin, "formula", None) if symbol.kind is Kind.ROUNDED else None
+    return getattr(symbol, "formula", None)
 
 
 def _behind(symbols: Iterable[Symbol]) -> list[Symbol]:
@@ -31,6 +33,24 @@ def inputs_behind(symbols: Iterable[Symbol]) -> list[Symbol]:
     return [symbol for symbol in _behind(symbols) if symbol.kind is Kind.INPUT]
 
 
+def definitions(formulas: Iterable[Any]) -> list[Test]:
+    """Conditions that leave each such symbol in the formulas no value but its own."""
+    symbols = _behind(symbol for formula in formulas for symbol in symbols_of(formula))
+    return [_definition(symbol) for symbol in symbols if formula_of(symbol) is not None]
+
+
+def _definition(symbol: Symbol) -> Test:
+    formula, own = formula_of(symbol), symbol.dim
+    if symbol.kind is Kind.DEFINED:
+        return all_of(own == formula)
+    x = formula.argument
+    if formula.function == "isqrt":
+        return all_of(own * own <= x, x <= own * (own + 2))
+    if formula.function == "ilog2":
+        return any_of(*(all_of(own == k, x >= 1 << k, x < 2 << k) for k in range(_BITS)))
+    return any_of(*(all_of(x == k, own == formula.at(k)) for k in range(_BITS)))
+
+
 def is_decided(formula: Any) -> bool:
     """Whether the input sizes alone give it a value."""
     symbols = _behind(symbols_of(formula))
@@ -42,5 +62,7 @@ class Values(dict[Symbol, Any]):
 
     def __missing__(self, symbol: Symbol) -> Any:
         formula = formula_of(symbol)
-        self[symbol] = evaluate(formula, self)
+        is_defined = symbol.kind is Kind.DEFINED
+        size = evaluate(formula if is_defined else formula.argument, self)
+        self[symbol] = size if is_defined else formula.at(size)
         return self[symbol]

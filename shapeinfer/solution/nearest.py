@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 from shapeinfer.dims import Symbol, Test, all_of, bare_symbol, symbols_of
+from shapeinfer.dims.expr import Compare
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Label
 from shapeinfer.options import Dims, clean_label
+from shapeinfer.solution.blame import is_bound
 from shapeinfer.solution.entries import Requirement
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.requirements import required_tests, requirements
@@ -77,6 +80,14 @@ class Relaxed:
             groups.append([*(other for group in linked for other in group), entry])
         return groups
 
+    def with_other_ends(self, group: list[Requirement]) -> list[str]:
+        """The conditions, with both ends of a range of which one is broken."""
+        texts = []
+        for entry in group:
+            ends = [e for e in self.required if e is entry or _are_ends(e.test, entry.test)]
+            texts.append(" and ".join(e.condition for e in ends))
+        return list(dict.fromkeys(texts))
+
     def nearest(self, group: list[Requirement]) -> list[dict[str, int]]:
         """The least changes that mend these requirements, and break no other."""
         if self.inference.solver.conflicts:
@@ -121,8 +132,16 @@ class Relaxed:
         if isinstance(only := known.simplify(symbol.dim), int):
             return [only] if only != size else []
         domain = known.domain(symbol)
-        candidates = (domain.below(size - 1), domain.above(size + 1))
-        return [n for n in candidates if n is not None and known.fork().learn(symbol.dim == n)]
+        aligned = domain.period > 1 and domain.where(symbol.dim % domain.period == 0)  # type: ignore[arg-type]
+        found = []
+        for neighbour in (lambda sizes: sizes.below(size - 1), lambda sizes: sizes.above(size + 1)):
+            # A size beside the stride's multiples runs, but is padded or cropped on the way.
+            candidates = (
+                neighbour(sizes) for sizes in (aligned, domain) if sizes and not sizes.is_empty
+            )
+            works = (n for n in candidates if n is not None and known.fork().learn(symbol.dim == n))
+            found += islice(works, 1)
+        return found
 
     def _together(self, wrong: dict[Symbol, int], tests: list[Test]) -> list[dict[str, int]]:
         """One set of sizes from z3, in the smallest box around the given ones that holds any."""
@@ -142,6 +161,11 @@ class Relaxed:
 
 def symbols_in(entries: list[Requirement]) -> list[Symbol]:
     return list(dict.fromkeys(s for entry in entries for s in symbols_of(entry.test)))
+
+
+def _are_ends(a: Test, b: Test) -> bool:
+    bounds = [test.dim for test in (a, b) if isinstance(test, Compare) and is_bound(test)]
+    return len(bounds) == 2 and isinstance(bounds[0] + bounds[1], int)
 
 
 def _fixing(sizes: dict[Symbol, int]) -> list[Test]:

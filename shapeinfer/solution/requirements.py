@@ -14,11 +14,12 @@ from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.knowledge.prover import follows
 from shapeinfer.knowledge.quotients import divides_by_a_size
 from shapeinfer.knowledge.smt import Smt
-from shapeinfer.solution.baked import collapse_hint
+from shapeinfer.solution.baked import collapsed, dynamic_hint, is_baked
 from shapeinfer.solution.blame import MOST_COMPARED, DeductionIndex, is_bound
 from shapeinfer.solution.derived import is_decided
 from shapeinfer.solution.entries import Requirement
 from shapeinfer.solution.facts import PublicFacts
+from shapeinfer.solution.layouts import layout_hint
 from shapeinfer.solution.replay import also_imposing
 from shapeinfer.solution.shortening import is_long, shortened
 from shapeinfer.solution.sources import source_line
@@ -211,4 +212,6 @@ def _hint(inference: Inference, test: Cond, causes: list[Deduction]) -> str:
     for formula in inference.label_formulas:
         if any(same(size, formula.size) for size in sizes):
             return label_hint(inference, formula)
-    return collapse_hint(inference, test, causes)
+    is_collapse = any(symbol.name in collapsed(inference) for symbol in test.symbols)
+    layout = layout_hint(inference) if is_collapse else ""
+    return layout or (dynamic_hint(inference, test.symbols) * is_baked(inference, test, causes))

@@ -10,6 +10,7 @@ from shapeinfer.dims import Cond, Size, Symbol, Test
 from shapeinfer.errors import UnknownNameError
 from shapeinfer.graph import Fact, Graph
 from shapeinfer.options import Options
+from shapeinfer.solution.baked import collapsed
 from shapeinfer.solution.causes import Causes
 from shapeinfer.solution.conflicts import conflicts
 from shapeinfer.solution.derivations import Explainer
@@ -81,6 +82,11 @@ class Solution:
     def nicknamed(self) -> Callable[[str], str]:
         """Turns a text into one for people: tensors by nickname, nameless symbols by axis."""
         return renamer(self.graph.nicknames | symbol_nicknames(self._inference))
+
+    @property
+    def collapsed(self) -> dict[str, int]:
+        """The symbols that the options put in an input, and that the nodes leave one size."""
+        return collapsed(self._inference)
 
     @property
     def relied_on(self) -> list[Cond]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from shapeinfer.dims import Kind, Size, any_of
+from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Declared, Fact, dtype_name
 from shapeinfer.knowledge.knowledge import Knowledge
-from shapeinfer.options import clean_label
+from shapeinfer.options import Options, clean_label
 from shapeinfer.solution.entries import Stale
 from shapeinfer.solution.wording import container_of, phrase
 from shapeinfer.solver.inference import Inference
@@ -25,11 +27,25 @@ def stale_entries(inference: Inference, in_conflict: Collection[Tensor]) -> list
             verdicts[key] = _difference(inference, tensor, declared, tensor.known)
         if (difference := verdicts[key]) and tensor not in in_conflict:
             groups.setdefault(difference, []).append((tensor, declared))
-    entries = [_entry(group) for group in groups.values()]
+    if groups and inference.options.inputs and (own := _stale_as_declared(inference)) is not None:
+        groups = {
+            key: [pair for pair in pairs if pair[0].name in own] for key, pairs in groups.items()
+        }
+    entries = [_entry(group) for group in groups.values() if group]
     for name, rejecter in inference.distrusted.items():
         message = f"the stored type of {name} is stale: {rejecter} cannot take it"
         entries.append(Stale(message, [name]))
     return entries
+
+
+def _stale_as_declared(inference: Inference) -> set[str] | None:
+    """Stored types speak of the inputs that the file declares, and not of those given instead."""
+    options = Options(freeze_initializers=inference.options.freeze_initializers)
+    try:
+        declared = Inference(inference.graph, replace(options, values=inference.options.values))
+    except ShapeInferError:
+        return None
+    return {name for entry in stale_entries(declared, ()) for name in entry.tensors}
 
 
 def _stored_types(inference: Inference) -> Iterator[tuple[Tensor, Declared]]:

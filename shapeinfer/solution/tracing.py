@@ -11,7 +11,7 @@ from collections import deque
 from typing import Any, NamedTuple
 
 from shapeinfer import limits
-from shapeinfer.dims import Dim, Kind, Size, Symbol, same, symbols_of
+from shapeinfer.dims import Dim, Kind, Size, Symbol, Test, evaluate, same, symbols_of
 from shapeinfer.dims.expr import Choice, Extremum
 from shapeinfer.graph import Fact, Op
 from shapeinfer.graph.facts import pack
@@ -119,16 +119,22 @@ class Tracer:
             is_one = any(same(size, own) for size in sizes for own in (place.raw, place.size))
             return is_one or not symbols.isdisjoint(symbols_of(place.raw))
 
+        def likeness(test: Test, places: dict[Symbol, Place]) -> tuple[bool, int, int]:
+            """Another axis may have one of the sizes by chance, and there the test holds."""
+            own = {symbol: place.size for symbol, place in places.items()}
+            are_numbers = all(isinstance(own.get(symbol), int) for symbol in symbols_of(test))
+            found = sum(any(same(size, other) for other in own.values()) for size in sizes)
+            is_met = are_numbers and bool(evaluate(test, own))
+            return not is_met, found, sum(map(fits, places.values()))
+
         for kept in _TRIES:
             _, sources, conditions = self._probe(record.step.public, kept)
-            alike = [
-                (*sizes_in(d.involved), d.test) for d in conditions if d.reason == record.reason
-            ]
-            named = (
-                dict.fromkeys(s for part in parts for s in symbols_of(part)) for parts in alike
-            )
-            if groups := [[sources[s] for s in group if s in sources] for group in named]:
-                return max(groups, key=lambda group: sum(map(fits, group)))  # one for each axis
+            by_axis = []
+            for alike in (d for d in conditions if d.reason == record.reason):
+                named = (s for p in (*sizes_in(alike.involved), alike.test) for s in symbols_of(p))
+                by_axis.append((alike.test, {s: sources[s] for s in named if s in sources}))
+            if by_axis:
+                return list(max(by_axis, key=lambda pair: likeness(*pair))[1].values())
         return list(filter(fits, self._probe(record.step.public, _TRIES[0]).sources.values()))
 
     def _passed_from(self, place: Place) -> Place | None:

@@ -1,0 +1,54 @@
+"""Dims that are given channels last to a model that takes them first, or the other way round."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from shapeinfer.errors import ShapeInferError
+from shapeinfer.options import Dims
+from shapeinfer.solution.baked import collapsed, typed
+from shapeinfer.solver.inference import Inference
+from shapeinfer.words import flag
+
+_SPATIAL = {3: "L", 4: "HW", 5: "DHW"}
+_MOST_CHANNELS = 4  # of an input whose rank does not tell that it is an image
+
+
+def layout_hint(inference: Inference) -> str:
+    """Only where the other order is tried, and ends all conflicts."""
+    given = {n: dims for n, dims in inference.options.inputs.items() if len(dims) in _SPATIAL}
+    for turn in (_channels_first, _channels_last):
+        each = [{name: turn(dims)} for name, dims in given.items() if _has_channels(dims, turn)]
+        together = {name: dims for one in each for name, dims in one.items()}
+        for turned in [together] * (len(each) > 1) + each[:2]:
+            if _runs(inference, turned):
+                axes = _SPATIAL[len(next(iter(turned.values())))]
+                said, taken = (f"N{axes}C", f"NC{axes}")[:: 1 if turn is _channels_first else -1]
+                flags = " ".join(flag("input", f"{n}={typed(d)}") for n, d in turned.items())
+                return f"the dims look like {said}, and the model takes {taken}: {flags}"
+    return ""
+
+
+def _channels_first(dims: Dims) -> Dims:
+    return (dims[0], dims[-1], *dims[1:-1])
+
+
+def _channels_last(dims: Dims) -> Dims:
+    return (dims[0], *dims[2:], dims[1])
+
+
+def _has_channels(dims: Dims, turn: Callable[[Dims], Dims]) -> bool:
+    channels = dims[-1 if turn is _channels_first else 1]
+    is_number = isinstance(channels, int) and turn(dims) != dims
+    return is_number and (len(dims) > 3 or channels <= _MOST_CHANNELS)  # type: ignore[operator]
+
+
+def _runs(inference: Inference, turned: dict[str, Dims]) -> bool:
+    options = replace(inference.options, inputs={**inference.options.inputs, **turned})
+    try:
+        other = Inference(inference.graph, options, inference.distrusted)
+    except ShapeInferError:
+        return False
+    is_better = inference.solver.conflicts or len(collapsed(other)) < len(collapsed(inference))
+    return bool(is_better) and not other.solver.conflicts
