@@ -132,14 +132,12 @@ class Relaxed:
         if isinstance(only := known.simplify(symbol.dim), int):
             return [only] if only != size else []
         domain = known.domain(symbol)
+        # A size beside the stride's multiples runs, but is padded or cropped on the way.
         aligned = domain.period > 1 and domain.where(symbol.dim % domain.period == 0)  # type: ignore[arg-type]
-        found = []
-        for neighbour in (lambda sizes: sizes.below(size - 1), lambda sizes: sizes.above(size + 1)):
-            # A size beside the stride's multiples runs, but is padded or cropped on the way.
-            candidates = (
-                neighbour(sizes) for sizes in (aligned, domain) if sizes and not sizes.is_empty
-            )
-            works = (n for n in candidates if n is not None and known.fork().learn(symbol.dim == n))
+        choices = [sizes for sizes in (aligned, domain) if sizes and not sizes.is_empty]
+        found: list[int] = []
+        for side in ([s.below(size - 1) for s in choices], [s.above(size + 1) for s in choices]):
+            works = (n for n in side if n is not None and known.fork().learn(symbol.dim == n))
             found += islice(works, 1)
         return found
 

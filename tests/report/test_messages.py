@@ -329,7 +329,8 @@ def test_the_hint_for_a_rank_that_data_decides_settles_it():
 def test_a_size_that_floats_decide_is_told_from_one_that_data_decides():
     text = """g (float[n] x, float[1] v) => (y) { s = Shape (x) f = Cast <to = 1> (s)
         r = Sqrt (%s) i = Cast <to = 7> (r) y = ConstantOfShape (i) }"""
-    assert "float arithmetic on sizes decides it" in str(infer(text % "f"))
+    assert "r0 = isqrt(n)" in str(infer(text % "f"))
+    assert "float arithmetic on sizes decides it" in str(infer(text.replace("Sqrt", "Erf") % "f"))
     assert "data decides it" in str(infer(text % "v"))
 
 
