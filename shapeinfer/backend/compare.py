@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shapeinfer.api.result import Result
-from shapeinfer.dims import Dim, Kind, Symbol, evaluate, substitute, symbols_of
+from shapeinfer.dims import Dim, Kind, Symbol, evaluate, is_determined, substitute, symbols_of
 from shapeinfer.dims.expr import lone_atom
 from shapeinfer.graph import Array, Fact, MapOf, Node, OptionalOf, SequenceOf, dtype_name
 
@@ -29,7 +29,7 @@ class Mismatch:
 
 def bind(values: dict[Symbol, int], formula: Any, size: int) -> Symbol | None:
     """Solve `formula == size`, if it is linear in its one symbol that has no value yet."""
-    if not isinstance(formula, Dim) or all(symbol in values for symbol in formula.symbols):
+    if not isinstance(formula, Dim) or is_determined(formula, values.__contains__):
         return None
     rest = substitute(formula, values)
     if not isinstance(rest, Dim):
@@ -137,7 +137,7 @@ class Comparison:
 
     def _number(self, formula: Any) -> Any:
         """The formula's value in this run, or None where one of its symbols was never seen."""
-        known = all(symbol in self.sizes for symbol in symbols_of(formula))
+        known = is_determined(formula, self.sizes.__contains__)
         return evaluate(formula, self.sizes) if known else None
 
     def _shown(self, formula: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.backend.search import Search
+from shapeinfer.backend.search import Search, roots
 from shapeinfer.backend.sizes import Picker, Point
 from shapeinfer.dims import Cond, Symbol, evaluate
 
@@ -62,7 +62,7 @@ class Cover:
     def _moved(self, point: Point, edges: list[Cond]) -> Point | None:
         """The point with one size of the first edge changed, so that all the edges hold."""
         found: list[Point] = []
-        for symbol in filter(self._picker.is_free, edges[0].symbols):
+        for symbol in filter(self._picker.is_free, roots(edges[0])):
             least = int(symbol.low)
             sizes = np.arange(least, min(least + _NEARBY, symbol.high + 1)).astype(int).tolist()
             sizes.sort(key=lambda size: (size < min(self._start[symbol], 2), size))  # 1 hides much

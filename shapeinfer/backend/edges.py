@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from shapeinfer.api.result import Result
+from shapeinfer.backend.search import roots
 from shapeinfer.dims import Cond, Dim, Symbol, Test, all_of, negate
 from shapeinfer.dims.expr import Choice, Compare, Extremum, Junction, Quotient, Term
 from shapeinfer.graph import Fact, SequenceOf
@@ -37,7 +38,7 @@ def plain_edges(symbols: Sequence[Symbol]) -> list[Cond]:
 def _over(symbols: Sequence[Symbol], tests: Iterable[Test]) -> list[Cond]:
     chosen = set(symbols)
     undecided = (test for test in tests if isinstance(test, Cond))
-    return [test for test in dict.fromkeys(undecided) if chosen.issuperset(test.symbols)]
+    return [test for test in dict.fromkeys(undecided) if chosen.issuperset(roots(test))]
 
 
 def _formulas(fact: Fact) -> Iterator[Any]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
-from shapeinfer.backend.search import Search
+from shapeinfer.backend.search import Search, roots
 from shapeinfer.backend.sizes import Picker, Point
-from shapeinfer.dims import Symbol, Test, negate, symbols_of
+from shapeinfer.dims import Symbol, Test, negate
 from shapeinfer.solution import Solution
 from shapeinfer.solution.entries import Requirement
 from shapeinfer.solution.sizes import Examples
@@ -30,16 +30,16 @@ def outside(
 
     def breaking(broken: Requirement) -> Iterator[tuple[Requirement, Point]]:
         others = [entry.test for entry in solution.requires if entry is not broken]
-        on_sizes = [test for test in (*tests, *others) if chosen.issuperset(symbols_of(test))]
+        on_sizes = [test for test in (*tests, *others) if chosen.issuperset(roots(test))]
         start = Search([*on_sizes, negate(broken.test)], examples)
-        symbols = symbols_of(broken.test)
+        symbols = roots(broken.test)
         if not chosen.issuperset(symbols) or not start.is_possible(symbols):
             return
         seen: list[Point] = []
         for base, moved, target in _aims(inside, symbols[:_MOVED_SYMBOLS]):
             search = start.fork()
             aims = {moved: target} | {s: base[s] for s in picker.symbols if s is not moved}
-            if search.settle(aims) and search.values not in seen:
+            if search.settle(aims) and not search.tests and search.values not in seen:
                 seen.append(search.values)
                 yield broken, search.values
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from random import Random
 
-from shapeinfer.dims import Cond, Symbol, Test, evaluate, substitute
+from shapeinfer.dims import Cond, Symbol, Test, evaluate, substitute, symbols_of
 from shapeinfer.solution.sizes import Examples
 
 _FARTHEST = 1 << 32
 _GUESSES = 64
+_SCANNED = 256  # sizes tried one by one, where a condition has a root or a logarithm
 
 
 class Search:
@@ -27,7 +29,7 @@ class Search:
 
     def fix(self, symbol: Symbol, value: int) -> None:
         self.values[symbol] = value
-        tests = (substitute(t, {symbol: value}) if _has(t, symbol) else t for t in self.tests)
+        tests = (substitute(t, self.values) if symbol in roots(t) else t for t in self.tests)
         self.tests = [test for test in tests if test is not True]
 
     def settle(self, targets: Mapping[Symbol, int]) -> bool:
@@ -52,6 +54,11 @@ class Search:
         target = int(min(max(target, symbol.low), symbol.high))
         if not (tests := self._linked(symbol)):
             return target
+        if any(other.formula for test in tests for other in test.symbols):  # z3 knows only bounds
+            below = range(target - 1, max(int(symbol.low), target - _SCANNED) - 1, -1)
+            for value in chain(range(target, target + _SCANNED), below):
+                if self._guess(tests, symbol, value, value):
+                    return value
         above = self._towards(1, symbol, target, tests)
         return self._towards(-1, symbol, target, tests) if above is None else above
 
@@ -82,7 +89,7 @@ class Search:
     ) -> dict[Symbol, int] | None:
         """z3 can give up on products of symbols, where equal or small sizes mostly do."""
         low, high = int(max(low, symbol.low)), int(min(high, symbol.high))
-        others = dict.fromkeys(s for test in tests for s in test.symbols if s is not symbol)
+        others = dict.fromkeys(s for test in tests for s in roots(test) if s is not symbol)
         random = Random(0)
         for attempt in range(_GUESSES if others else min(high - low + 1, _GUESSES)):
             value = low + attempt % max(high - low + 1, 1)
@@ -97,12 +104,14 @@ class Search:
         """The conditions that reach the symbol, directly or through others."""
         reached, linked = {symbol}, []
         rest = [test for test in self.tests if isinstance(test, Cond)]
-        while near := [test for test in rest if not reached.isdisjoint(test.symbols)]:
-            rest = [test for test in rest if reached.isdisjoint(test.symbols)]
-            reached.update(other for test in near for other in test.symbols)
+        while near := [test for test in rest if not reached.isdisjoint(roots(test))]:
+            rest = [test for test in rest if reached.isdisjoint(roots(test))]
+            reached.update(other for test in near for other in roots(test))
             linked += near
         return linked
 
 
-def _has(test: Test, symbol: Symbol) -> bool:
-    return isinstance(test, Cond) and symbol in test.symbols
+def roots(formula: object) -> list[Symbol]:
+    """Its symbols, with each rounded one that has a formula replaced by the symbols of that."""
+    nested = (roots(s.formula.argument) if s.formula else [s] for s in symbols_of(formula))
+    return list(dict.fromkeys(chain.from_iterable(nested)))

@@ -10,8 +10,18 @@ import numpy as np
 
 from shapeinfer.api.result import Result
 from shapeinfer.backend.compare import bind
-from shapeinfer.backend.search import Search
-from shapeinfer.dims import Cond, Dim, Kind, Symbol, Test, evaluate, substitute, symbols_of
+from shapeinfer.backend.search import Search, roots
+from shapeinfer.dims import (
+    Cond,
+    Dim,
+    Kind,
+    Symbol,
+    Test,
+    evaluate,
+    is_determined,
+    substitute,
+    symbols_of,
+)
 from shapeinfer.dims.expr import Compare, Quotient, lone_atom
 from shapeinfer.errors import OptionError
 from shapeinfer.graph import Array, Fact, OptionalOf, SequenceOf
@@ -52,14 +62,14 @@ class Picker:
         self._solved = {
             symbol: size
             for symbol, size in known.solved.items()
-            if symbol in chosen and chosen.issuperset(symbols_of(size))
+            if symbol in chosen and chosen.issuperset(roots(size))
         }
         fed = (fact for name in feeds for fact in (result[name], solution.declared(name)))
         self.fed_symbols = list(dict.fromkeys(s for fact in fed for s in _symbols(fact)))
         self.size_conditions = [
             test
             for test in self._tests
-            if isinstance(test, Cond) and chosen.issuperset(test.symbols)
+            if isinstance(test, Cond) and chosen.issuperset(roots(test))
         ]
         self._shapes = list(dict.fromkeys(fact.shape or () for fact in result.tensors.values()))
 
@@ -73,7 +83,7 @@ class Picker:
     def near(self, point: Point, edge: Cond | None = None) -> Search | None:
         """The sizes nearest to these, among those that meet `edge`."""
         search = self._start(*([] if edge is None else [edge]))
-        if edge is not None and not search.is_possible(edge.symbols):
+        if edge is not None and not search.is_possible(roots(edge)):
             return None
         free_first = sorted(self.symbols, key=lambda symbol: not self.is_free(symbol))
         return search if search.settle({s: point[s] for s in free_first}) else None
@@ -82,7 +92,7 @@ class Picker:
         memo: dict[Any, Any] = {}
 
         def size(dim: Any) -> int:
-            known = dim is not None and all(symbol in point for symbol in symbols_of(dim))
+            known = dim is not None and is_determined(dim, point.__contains__)
             return evaluate(dim, point, memo) if known else 1
 
         return max((math.prod(map(size, shape)) for shape in self._shapes), default=0)

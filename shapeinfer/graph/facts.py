@@ -136,6 +136,8 @@ def _number(size: Size, sizes: Mapping[str, int]) -> int:
         for name in (symbol.name, symbol.label):
             if name in sizes:
                 return operator.index(sizes[name])
+        if symbol.formula:
+            return int(symbol.formula.at(_number(symbol.formula.argument, sizes)))
         if symbol.kind is Kind.DEFINED and symbol.origin:
             return _number(symbol.origin.definition, sizes)
         raise UnknownNameError("given size", symbol.name, sizes)
