@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from shapeinfer.dims import mixing
+from shapeinfer.dims.complements import with_complements_joined
 from shapeinfer.dims.expr import Dim, Extremum, Quotient, Size, lone_atom, monomial_order, same
-from shapeinfer.dims.halves import with_halves_joined
 from shapeinfer.dims.intervals import bounds
 
 AtLeast = Callable[[Size, Size], bool]
@@ -58,7 +58,7 @@ def extremum(is_max: bool, sizes: Iterable[Size], at_least: AtLeast = _provably_
 
 def absorb(size: Size) -> Size:
     """Move a sum into a `min` or `max` where terms cancel: `n - min(n, 1)`."""
-    size = with_halves_joined(size)
+    size = with_complements_joined(size)
     if not isinstance(size, Dim) or len(size.terms) < 2:
         return size
     found = [m[0] for m in size.terms if len(m) == 1 and isinstance(m[0], Extremum)]
@@ -68,7 +68,7 @@ def absorb(size: Size) -> Size:
     factor = size.terms[atom,]
     is_max, rest = atom.is_max == (factor > 0), size - factor * atom.dim
     sums = [rest + factor * arg for arg in atom.args]
-    joined = list(map(with_halves_joined, sums))
+    joined = list(map(with_complements_joined, sums))
     if all(map(same, sums, joined)):
         merged, allowance = extremum(is_max, sums) if len(found) == 1 else size, 0
     else:

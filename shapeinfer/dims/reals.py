@@ -11,6 +11,7 @@ from shapeinfer.dims.division import floor_div
 from shapeinfer.dims.expr import Dim, Size, Test, same
 from shapeinfer.dims.factoring import divide_exactly
 from shapeinfer.dims.intervals import Ranges, bounds
+from shapeinfer.dims.logic import choose
 
 if TYPE_CHECKING:
     from shapeinfer.dims.traces import Trace
@@ -125,6 +126,15 @@ class Real:
             raise InexactError
         provisos = tuple(dict.fromkeys(self.provisos + other.provisos))
         return self, other, min(self.limit, other.limit), provisos
+
+
+def one_of(test: Test, yes: Real | float, no: Real | float) -> Real:
+    """`yes if test else no`, of two whole floats."""
+    a, b, limit, provisos = Real.of(yes)._operands(no)
+    has_type = isinstance(yes, Real) or isinstance(no, Real)  # a number does not tell its own
+    if not has_type or not same(a.bottom, 1) or not same(b.bottom, 1):
+        raise InexactError
+    return Real(choose(test, a.top, b.top), 1, limit, Precision.EXACT, provisos)
 
 
 def _is(number: Real | float, value: int) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from shapeinfer.dims import Cond, Dim, Real, Size
+from shapeinfer.dims import Cond, Dim, Real
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import Array, DType, Op
 from shapeinfer.ops.shared.bases import Labelled
@@ -17,7 +17,6 @@ from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.relations import broadcast
 from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
-Span = tuple[Size, Size]
 _STEADY = frozenset(
     (
         "Abs",
@@ -68,9 +67,6 @@ class Elementwise(Op):
 
     def element_at(self, p: Probe, index: Index, *tensors: Any) -> Any:
         return p.applied(self, p.operands, index)
-
-    def _follow_span(self, *args: Any) -> None:
-        return None
 
 
 class Unary(Elementwise):

@@ -11,9 +11,9 @@ from shapeinfer.dims import any_of, same
 from shapeinfer.graph import INT64, Array, Op, Shape
 from shapeinfer.ops.casts import count_in
 from shapeinfer.ops.shared.bases import Waits
+from shapeinfer.ops.shared.indices import indices_in_range
 from shapeinfer.ops.shared.numerics import along_axis
 from shapeinfer.ops.shared.relations import with_dim
-from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 from shapeinfer.solver.records import Rejected
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from shapeinfer.dims import Size, all_of, choose, maximum
 from shapeinfer.graph import FLOAT64, Array, DType, Op, Operand
+from shapeinfer.ops.shared.indices import indices_in_range
 from shapeinfer.ops.shared.numerics import widened, zero_of
 from shapeinfer.ops.shared.operands import shaped
 from shapeinfer.ops.shared.relations import broadcast_shapes, broadcasts_to
-from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _INNER = "the inner sizes of a matrix product must agree"

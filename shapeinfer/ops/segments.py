@@ -9,9 +9,9 @@ import numpy as np
 
 from shapeinfer.dims import Size, choose, maximum, total
 from shapeinfer.graph import FLOAT32, Array, DType, Op
+from shapeinfer.ops.shared.indices import known_span
 from shapeinfer.ops.shared.numerics import widened, zero_of
 from shapeinfer.ops.shared.relations import constant_in
-from shapeinfer.ops.shared.spans import known_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _JOINS: dict[str, np.ufunc] = {"prod": np.multiply, "max": np.maximum, "min": np.minimum}

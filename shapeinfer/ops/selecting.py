@@ -23,9 +23,9 @@ from shapeinfer.dims import (
 )
 from shapeinfer.graph import INT32, INT64, Array, DType, Op, Shape
 from shapeinfer.ops.shared.bases import Waits
+from shapeinfer.ops.shared.indices import known_span
 from shapeinfer.ops.shared.numerics import overlaps, widened
 from shapeinfer.ops.shared.relations import constant_in, with_dim
-from shapeinfer.ops.shared.spans import known_span
 from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 

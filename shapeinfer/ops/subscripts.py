@@ -11,8 +11,8 @@ import numpy as np
 from shapeinfer.dims import Size, all_of, choose, same
 from shapeinfer.graph import Array, Op
 from shapeinfer.ops.shared.bases import Waits
+from shapeinfer.ops.shared.indices import on_axis
 from shapeinfer.ops.shared.relations import broadcasts_to, slice_bounds, slice_length
-from shapeinfer.ops.shared.spans import on_axis
 from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 
 _Role = Literal["range", "index", "new", "rest"]

@@ -35,7 +35,7 @@ from shapeinfer.dims import (
 )
 from shapeinfer.dims.expr import Compare
 from shapeinfer.dims.logic import conjuncts
-from shapeinfer.dims.reals import InexactError, Precision
+from shapeinfer.dims.reals import InexactError, Precision, one_of
 from shapeinfer.dims.traces import Traced
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Array, Constant, DType, Op
@@ -183,6 +183,9 @@ class Probe(Solver):
             return any_of(all_of(test, a), all_of(negate(test), b))
         if isinstance(a, int | Dim):
             return choose(test, a, b)
+        if isinstance(a, Real | float) and isinstance(b, Real | float):
+            with suppress(InexactError):
+                return one_of(test, a, b)
         first, second = self.between(a), self.between(b)
         return first and second and Between(min(first[0], second[0]), max(first[1], second[1]))
 

@@ -3,7 +3,7 @@
 import pytest
 
 from shapeinfer.dims import SymbolTable, bounds, maximum, minimum, parse
-from shapeinfer.dims.halves import with_halves_joined
+from shapeinfer.dims.complements import with_complements_joined
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.knowledge.smt import Smt
 
@@ -11,6 +11,7 @@ STEPS = {
     "merge tokens": lambda n, least, most: n - least(4, n // 2),
     "keep the first token": lambda n, least, most: n - least(3, (n - 1) // 2),
     "join both halves": lambda n, least, most: (n + 1) // 2 - least(2, n // 2) + n // 2,
+    "drop a share": lambda n, least, most: n - 7 * n // 20,
     "drop a half or more": lambda n, least, most: n - most(2, n // 2),
 }
 
@@ -29,11 +30,16 @@ def test_twelve_steps(name):
 
 @pytest.mark.parametrize(
     ("text", "joined"),
-    [("n // 2 + (n + 1) // 2", "n"), ("n - n // 2", "(n + 1) // 2"), ("n + n // 2", "n + n // 2")],
+    [
+        ("n // 2 + (n + 1) // 2", "n"),
+        ("n - n // 2", "(n + 1) // 2"),
+        ("n + n // 2", "n + n // 2"),
+        ("7 * n // 20 + (13 * n + 19) // 20", "n"),
+    ],
 )
-def test_halves_add_up(text, joined):
+def test_a_share_and_the_rest_add_up(text, joined):
     n = SymbolTable().symbol("n").dim
-    assert str(with_halves_joined(parse(text, lambda _: n))) == joined
+    assert str(with_complements_joined(parse(text, lambda _: n))) == joined
 
 
 def test_a_large_part_cancels_in_bounds():

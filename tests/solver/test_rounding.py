@@ -142,3 +142,13 @@ def test_a_root_is_one_symbol_and_a_number_once_its_square_is():
     assert shapeinfer.infer_shapes(
         graph("float[n] x, float[2, 50] w", f"{body} z = MatMul(w, x)")
     ).conflicts
+
+
+def test_the_last_float_of_a_joined_range_has_a_formula():
+    steps = """
+        counted = Range(zero, f, one) joined = Concat<axis=0>(first, counted)
+        end = Gather(joined, last) r = Add(end, three)"""
+    stored = "float zero = {0}, float one = {1}, float three = {3}, float[1] first = {-1}"
+    body = f"a = Shape(x) s = Squeeze(a) f = Cast<to=1>(s) {steps} k = Cast<to=7>(r)"
+    model = graph("float[n] x", f"{body} y = ConstantOfShape(k)", stored + ", int64[1] last = {-1}")
+    assert shape(check(model, {"n": 1}, {"n": 7}), "y") == ["n + 2"]

@@ -12,10 +12,10 @@ from shapeinfer.graph import INT32, INT64, Array, Op, Operand
 from shapeinfer.ops.activations import sigmoid
 from shapeinfer.ops.attention.heads import merge_heads, rotated, split_heads
 from shapeinfer.ops.attention.packed import padded
+from shapeinfer.ops.shared.indices import indices_in_range
 from shapeinfer.ops.shared.numerics import added, as_float
 from shapeinfer.ops.shared.operands import shaped, single, typed
 from shapeinfer.ops.shared.relations import divide_evenly
-from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 
 

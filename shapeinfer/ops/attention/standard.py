@@ -16,9 +16,9 @@ from shapeinfer.graph import FLOAT32, FLOAT64, INT64, Array, DType, Fact, Graph,
 from shapeinfer.graph.execute import execute
 from shapeinfer.ops.activations import softmax
 from shapeinfer.ops.attention.heads import state_cost
+from shapeinfer.ops.shared.indices import indices_in_range
 from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.relations import broadcasts_to, divide_evenly, shared_rank
-from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.scopes import inline
 

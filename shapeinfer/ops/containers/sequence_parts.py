@@ -13,7 +13,6 @@ from shapeinfer.graph import Array, DType, Fact, Op, SequenceOf, Shape
 from shapeinfer.graph.facts import is_followed, pack
 from shapeinfer.ops.containers.sequences import Chunks, item_at, resized, sequence_in, sequence_of
 from shapeinfer.ops.shared.bases import Waits
-from shapeinfer.ops.shared.spans import is_small
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.contents import total_along
 
@@ -51,7 +50,7 @@ class SplitToSequence(Op):
 
     def _listed(self, s: Solver, x: Fact, axis: int, split: Tensor) -> Waits[SequenceOf]:
         whole = _dims(x)[axis]
-        if (stored := s.constant(split)) is None and not is_small(split):
+        if (stored := s.constant(split)) is None and not s.can_name_elements(split):
             s.may_fail("the sizes in {} must add up to {}, and none may be negative", split, whole)
             return SequenceOf(split.shape[0], resized(x, axis, None))
         listed = (yield s.given(split.elements)) if stored is None else stored.tolist()

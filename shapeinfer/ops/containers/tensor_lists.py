@@ -13,8 +13,8 @@ from shapeinfer.graph import INT64, Array, DType, Fact, Op, SequenceOf
 from shapeinfer.ops.containers.sequences import sequence_in
 from shapeinfer.ops.segments import ids_needed
 from shapeinfer.ops.shared.bases import Waits
+from shapeinfer.ops.shared.indices import indices_in_range
 from shapeinfer.ops.shared.numerics import zero_of
-from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.joins import common
 

@@ -10,10 +10,10 @@ from shapeinfer.dims import all_of, any_of, product
 from shapeinfer.graph import FLOAT32, INT32, Array, DType, Op
 from shapeinfer.ops.activations import sigmoid, swish
 from shapeinfer.ops.normalization import standardize
+from shapeinfer.ops.shared.indices import indices_in_range
 from shapeinfer.ops.shared.numerics import added, as_float
 from shapeinfer.ops.shared.operands import shaped, together, typed
 from shapeinfer.ops.shared.relations import broadcasts_to, divide_evenly
-from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _EACH_CHANNEL = "a norm has a number for each channel"

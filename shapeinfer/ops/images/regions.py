@@ -9,11 +9,11 @@ import numpy as np
 
 from shapeinfer.dims import all_of
 from shapeinfer.graph import FLOAT32, INT32, INT64, Array, DType, Op
+from shapeinfer.ops.shared.indices import indices_in_range
 from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.operands import shaped, typed
 from shapeinfer.ops.shared.relations import with_dim
 from shapeinfer.ops.shared.resampling import Sampling, Stretch
-from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 
 

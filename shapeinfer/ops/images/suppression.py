@@ -10,8 +10,8 @@ import numpy as np
 from shapeinfer.dims import any_of, maximum, minimum
 from shapeinfer.graph import FLOAT32, INT32, Array, Fact, Op
 from shapeinfer.ops.selecting import NonMaxSuppression
+from shapeinfer.ops.shared.indices import known_span
 from shapeinfer.ops.shared.numerics import overlaps
-from shapeinfer.ops.shared.spans import known_span
 from shapeinfer.solver import Rules, Solver, Tensor
 
 _BOXES = "each score belongs to a box of 4 numbers"

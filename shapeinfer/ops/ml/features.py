@@ -12,7 +12,7 @@ import numpy as np
 from shapeinfer.dims import Size, any_of, maximum
 from shapeinfer.graph import FLOAT32, STRING, Array, DType, Fact, MapOf, Op, SequenceOf, as_dtype
 from shapeinfer.ops.shared.bases import Labelled, Waits
-from shapeinfer.ops.shared.spans import indices_in_range
+from shapeinfer.ops.shared.indices import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.records import Rejected
 

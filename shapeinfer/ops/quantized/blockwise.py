@@ -10,10 +10,10 @@ import numpy as np
 from shapeinfer.dims import Size, any_of, ceil_div
 from shapeinfer.graph import FLOAT32, INT32, UINT8, Array, Op, Operand
 from shapeinfer.ops.linalg import matmul_cost
+from shapeinfer.ops.shared.indices import indices_in_range
 from shapeinfer.ops.shared.numerics import added, along_axis, as_float
 from shapeinfer.ops.shared.operands import shaped, single, typed, with_last_dim
 from shapeinfer.ops.shared.relations import broadcasts_to, with_dim
-from shapeinfer.ops.shared.spans import indices_in_range
 from shapeinfer.solver import Rules, Solver, Tensor
 
 # The sixteen values of bitsandbytes' two formats.

@@ -23,7 +23,3 @@ def indices_in_range(
 ) -> None:
     reason = "the indices {} to {} must lie on an axis of size {}"
     s.each_within(indices, -size if negative else 0, size - 1, reason, size, column=column)
-
-
-def is_small(tensor: Tensor) -> bool:
-    return tensor.solver.can_name_elements(tensor)
