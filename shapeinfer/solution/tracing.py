@@ -11,7 +11,7 @@ from collections import deque
 from typing import Any, NamedTuple
 
 from shapeinfer import limits
-from shapeinfer.dims import Dim, Kind, Size, Symbol, Test, evaluate, same, symbols_of
+from shapeinfer.dims import Dim, Kind, Real, Size, Symbol, Test, evaluate, same, symbols_of
 from shapeinfer.dims.expr import Choice, Extremum
 from shapeinfer.graph import Fact, Op
 from shapeinfer.graph.facts import pack
@@ -238,7 +238,7 @@ def _generic(s: Solver, tensor: Tensor, sources: dict[Symbol, Place], kept: _Kep
         sources[symbol] = place
         if isinstance(size, int | Dim):
             return symbol.dim
-        return type(size)(symbol.dim) if hasattr(size, "floor") else s.unknown() >= 1
+        return Real(symbol.dim) if isinstance(size, Real) else s.unknown() >= 1
 
     if fact.content or fact.shape is None:
         return Fact(fact.dtype)
