@@ -48,7 +48,7 @@ class Pad(Op):
             empty = any_of(*(dim == 0 for dim in y.shape))
             for axis, before, after in borders:
                 if not (same(before, 0) and same(after, 0)):
-                    self._can_copy(s, dims[axis], before, after, empty)
+                    self._can_copy(s, dims[axis], before, after, empty, x.size == 0)
 
     def element_at(self, p: Probe, index: Index, *tensors: Any) -> Any:
         x, pads, value, axes, y = tensors
@@ -67,9 +67,12 @@ class Pad(Op):
             lambda: p.only(value) if value else zero_of(y.dtype).item(),
         )
 
-    def _can_copy(self, s: Solver, size: Size, before: Size, after: Size, empty: Test) -> None:
+    def _can_copy(
+        self, s: Solver, size: Size, before: Size, after: Size, empty: Test, was_empty: Test
+    ) -> None:
         """The border is made of the elements that cutting leaves."""
         left, widest = size + minimum(before, 0) + minimum(after, 0), maximum(before, after)
+        s.require(any_of(left >= 1, was_empty), "{} padding cannot cut a whole axis", self.mode)
         needed = {"reflect": widest + 1, "symmetric": widest}.get(self.mode, 1)
         reason = "{} padding by {} needs an axis of at least {}, and has {}"
         enough = any_of(widest <= 0, left >= needed, empty)

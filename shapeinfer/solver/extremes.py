@@ -28,12 +28,13 @@ Limit = Callable[[Symbol, bool], "Size | None"]
 
 
 class Extremes:
-    """`limit(symbol, up)` is a bound of a symbol that `is_bound`, in earlier symbols alone."""
+    """`limit(symbol, up)` is a bound of a symbol that `is_bound`."""
 
     def __init__(self, ranges: Ranges, is_bound: Callable[[Symbol], bool], limit: Limit) -> None:
         self.ranges = ranges
         self.is_bound = is_bound
         self.limit = limit
+        self._replacing: set[Symbol] = set()
 
     def of(self, size: Size, up: bool) -> Size | None:
         """A formula without bound symbols that `size` never passes. None where there is none."""
@@ -42,9 +43,8 @@ class Extremes:
             return size
         symbol = own[-1]
         slope = self.slope(size, symbol)
-        end = None if slope is None else self.limit(symbol, up == (slope > 0))
-        if end is not None:
-            return self.of(substitute(size, {symbol: end}), up)
+        if slope is not None and (end := self._end(symbol, up == (slope > 0))) is not None:
+            return self._without(symbol, substitute(size, {symbol: end}), up)
         number = self.ranges.of(size)[up]
         if math.isfinite(number) and len(size.terms) > 1:
             return int(number)  # as for a remainder, whose terms cancel
@@ -53,6 +53,16 @@ class Extremes:
         if len(known) == len(parts):
             return total(known) + size.const
         return int(number) if math.isfinite(number) else None
+
+    def _end(self, symbol: Symbol, up: bool) -> Size | None:
+        """None too for a bound that has led back to its own symbol."""
+        return None if symbol in self._replacing else self.limit(symbol, up)
+
+    def _without(self, symbol: Symbol, size: Size, up: bool) -> Size | None:
+        self._replacing.add(symbol)
+        found = self.of(size, up)
+        self._replacing.remove(symbol)
+        return found
 
     def slope(self, size: Size, symbol: Symbol) -> int | None:
         """1 where it never falls as the symbol grows, -1 where it never rises, 0 for both."""
@@ -100,8 +110,8 @@ class Extremes:
         if not any(map(self.is_bound, atom.symbols)):
             return atom.dim
         if isinstance(atom, Symbol):
-            end = self.limit(atom, up)
-            return None if end is None else self.of(end, up)
+            end = self._end(atom, up)
+            return None if end is None else self._without(atom, end, up)
         if isinstance(atom, Quotient):
             top = self.of(atom.top, up)
             is_plain = isinstance(atom.bottom, int) or not any(

@@ -109,10 +109,10 @@ class Induction:
     def require_alike(self, result: Fact) -> None:
         """A result that is stacked has the same shape in every iteration."""
         inner = self.body.solver
-        for dim in result.shape or ():
-            if self.body.is_local(dim):
-                self.s.may_fail("the results that it stacks must have one shape")
-                return
+        if result.shape is None or any(d is None or self.body.is_local(d) for d in result.shape):
+            self.s.may_fail("the results that it stacks must have one shape")
+            return
+        for dim in result.shape:
             if self.varies(dim):
                 reason = "the results that it stacks must have one shape: {} against {} at first"
                 inner.require(dim == self.at(dim, 0), reason, dim, self.at(dim, 0))

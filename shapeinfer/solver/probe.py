@@ -329,9 +329,7 @@ class Probe(Solver):
         if isinstance(element, Dim):
             return Between(low, high)
         # Past its provisos a sum of floats drifts, by no known amount.
-        holds = all(
-            self.assume(test, "float arithmetic is exact up to there") for test in real.provisos
-        )
+        holds = all(self.assume_exact(test) for test in real.provisos)
         slack = 0 if real.precision is Precision.EXACT else 4 / real.limit
         return Between(low - slack * abs(low), high + slack * abs(high)) if holds else None
 

@@ -22,6 +22,7 @@ from shapeinfer.dims import (
     maximum,
     minimum,
     negate,
+    substitute,
     symbols_of,
 )
 from shapeinfer.dims.reals import InexactError
@@ -143,6 +144,13 @@ class Solver:
         if isinstance(test, Cond):
             self.assumptions.append(Assumption(test, "arithmetic", reason, self.step))
         return test is not False
+
+    def assume_exact(self, proviso: Test) -> bool:
+        """List a bound of float arithmetic, unless the smallest sizes already pass it."""
+        test = self.simplify(proviso)
+        least = {x: int(max(self.knowledge.bounds(x.dim)[0], 1)) for x in symbols_of(test)}
+        reason = "float arithmetic is exact up to there"
+        return substitute(test, least) is not False and self.assume(test, reason)
 
     def given(self, *items: Any, meanwhile: Callable[[], object] | None = None) -> Wait:
         """`yield` this to wait for ranks, shapes, sizes, dtypes, conditions, values or tensors.
@@ -277,7 +285,7 @@ class Solver:
 
     def rely_on(self, number: Real) -> None:
         for proviso in number.provisos:
-            if not self.assume(self.simplify(proviso), "float arithmetic is exact up to there"):
+            if not self.assume_exact(proviso):
                 raise InexactError
 
     def iteration(self) -> Dim:

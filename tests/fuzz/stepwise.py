@@ -65,24 +65,21 @@ def run_node(node, values, opset):
 def failing(graph, values, opset):
     """The nodes that fail though all that they read is there. A runtime may start with any."""
     values = values | {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
+    made = {name for node in graph.node for name in node.output}
     for node in graph.node:
+        if any(name in made and name not in values for name in reads(node)):
+            continue
         try:
             if node.op_type == "If":
                 taken = "then_branch" if values[node.input[0]].item() else "else_branch"
                 branch = next(a.g for a in node.attribute if a.name == taken)
-                if all(name in values for name in reads(node) if name in _made(graph)):
-                    yield from failing(branch, values, opset)
-            if all(name in values for name in reads(node) if name in _made(graph)):
-                values |= zip(node.output, run_node(node, values, opset))
+                yield from failing(branch, values, opset)
+            values |= zip(node.output, run_node(node, values, opset))
         except Fails:
             if node.op_type != "If":
                 yield node
         except (Invalid, KeyError):
             continue
-
-
-def _made(graph):
-    return {name for node in graph.node for name in node.output}
 
 
 def reads(node):
@@ -105,7 +102,7 @@ def _is_modest(y):
     return is_small and (y.dtype.kind != "f" or np.abs(y).max(initial=0) <= LARGEST_FLOAT)
 
 
-@functools.lru_cache(maxsize=512)
+@functools.lru_cache(maxsize=4096)
 def _one_node(op_type, attributes, types, outputs, opset):
     names = ["" if kind is None else f"x{i}" for i, kind in enumerate(types)]
     node = helper.make_node(op_type, names, [f"y{i}" for i in range(outputs)])
@@ -202,6 +199,8 @@ def _has_elements(_, x, *others):
 def _sizes_are_sizes(attributes, x, roi=None, scales=None, sizes=None):
     if len(scales if sizes is None else sizes) != len(attributes.get("axes", x.shape)):
         return False
+    if "keep_aspect_ratio_policy" in attributes and not x.size:
+        return False
     return bool(np.all(sizes >= 0 if sizes is not None else (scales > 0) & (scales < 50)))
 
 
@@ -211,7 +210,7 @@ def _remainder_is_defined(attributes, x, shape):
 
 # Where `_VALID` states what the spec demands, and does more than keep a run tame.
 _FORESEEN = {"ArgMax", "ArgMin", "Concat", "Div", "Gather", "GatherElements", "Mod"}
-_NOT_THE_MODELS = ("NOT_IMPLEMENTED", "allocate", "bad_alloc", "overflow")
+_NOT_THE_MODELS = ("NOT_IMPLEMENTED", "allocate", "bad_alloc", "overflow", "Unexpected mode")
 _VALID = {
     "ArgMax": _axis_has_elements,
     "ArgMin": _axis_has_elements,
