@@ -110,7 +110,9 @@ def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
     lines = []
     for title, style, rows in sections:
         if rows:
-            lines += [Line(title, style), *(Line(f"  {row}") for row in shown(solution, rows))]
+            # A note pairs the nicknames with the file's own names.
+            texts = map(plain, rows) if title == "Notes" else shown(solution, rows)
+            lines += [Line(title, style), *(Line(f"  {text}") for text in texts)]
     colour = {"resolved": "green", "unresolved": "yellow", "conflict": "red"}[solution.status]
     return [*lines, Line(status_line(solution), colour)]
 
@@ -122,7 +124,7 @@ def _first(entries: Sequence[Iterable[str]], most: int | None) -> list[str]:
 
 
 def _table(solution: Solution, names: list[str], most: int | None) -> list[str]:
-    widths = {name: len(plain(solution.graph.nicknames.get(name, name))) for name in names}
+    widths = {name: len(plain(solution.nicknamed(name))) for name in names}
     widest = min(max(map(widths.__getitem__, names[:most]), default=0), _WIDEST_NAME)
     rows = ([f"{name}{' ' * (widest - widths[name])}  {solution[name]}"] for name in names)
     return _first(list(rows), most)

@@ -23,8 +23,14 @@ def axis_name(tensor: str, axis: int) -> str:
 
 def symbol_nicknames(inference: Inference) -> dict[str, str]:
     """What the screen calls a symbol, by its identifier, where that differs."""
-    graph, found = inference.graph, dict[str, str]()
+    graph = inference.graph
     labels = labels_by_axis(graph, inference.options)
+    # A conflict names the file's own dims, also where the options replace them.
+    found = {
+        label: axis_name(graph.nicknames[name], axis)
+        for name, axis, label in _open_dims(graph, Options())
+        if name in graph.nicknames and label == axis_name(name, axis)
+    }
     for name, fact in inference.input_facts.items():
         for axis, dim in enumerate(fact.shape or ()):
             symbol, shown = bare_symbol(dim), axis_name(graph.nicknames.get(name, name), axis)
@@ -73,9 +79,9 @@ def by_label(graph: Graph, options: Options) -> Options:
 
 
 def renamer(names: Mapping[str, str]) -> Callable[[str], str]:
-    """Replaces each of these names where it stands in a text by itself."""
+    """Replaces each of these names where it stands by itself, and each `prefix/` of a name."""
     if not names:
         return str
     longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<![\w.])(?<!\w/)(?:{longest_first})(?!\w|/\w|:\d)")
+    pattern = re.compile(rf"(?<![\w.])(?<!\w/)(?:{longest_first})(?:(?<=/)|(?!\w|/\w|:\d))")
     return lambda text: pattern.sub(lambda found: names[found[0]], text)

@@ -1,5 +1,6 @@
 import pytest
 
+import shapeinfer
 from shapeinfer.formats.files import load
 from tests.oracle import model
 
@@ -34,3 +35,35 @@ def test_the_innermost_frame_outside_torch(trace, expected):
     if trace is not None:
         proto.graph.node[1].metadata_props.add(key="pkg.torch.onnx.stack_trace", value=trace)
     assert [node.origin.source_line for node in load(proto).nodes] == ["", expected]
+
+
+def traced():
+    """Each node comes from the line of net.py that is named after its output."""
+    proto = model(
+        """g (int64[n] ids, float[100, 4] table, float[8, 4] positions) => (y) {
+            words = Gather (table, ids)
+            y = Add (words, positions)
+        }"""
+    )
+    for number, node in enumerate(proto.graph.node, 1):
+        trace = f'File "/a/net.py", line {number}, in forward\n    {node.output[0]} = ...'
+        node.metadata_props.add(key="pkg.torch.onnx.stack_trace", value=trace)
+    return proto
+
+
+@pytest.mark.parametrize(
+    ("section", "sizes", "line"),
+    [
+        ("requires", {}, "net.py:2  y = ..."),
+        ("risks", {}, "net.py:1  words = ..."),
+        ("conflicts", {"n": 5}, "net.py:2  y = ..."),
+    ],
+)
+def test_the_report_blames_the_line(section, sizes, line):
+    result = shapeinfer.infer_shapes(traced(), sizes=sizes)
+    assert [entry["source_line"] for entry in result.to_dict()[section]] == [line]
+    assert str(result).partition(section.title())[2].splitlines()[2].strip() == f"at {line}"
+
+
+def test_why_shows_the_line():
+    assert "at net.py:1  words = ..." in shapeinfer.infer_shapes(traced()).why("words")

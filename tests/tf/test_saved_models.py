@@ -9,7 +9,7 @@ import pytest
 import shapeinfer
 from shapeinfer.errors import OptionError, WriteError
 from tests.oracle import shape
-from tests.places import EXAMPLES
+from tests.places import CORPUS, EXAMPLES, needs_corpus
 from tests.tf.build import FLOAT, INT64, STRING, Nodes
 
 X = np.array([[1, 2]], np.float32)
@@ -70,7 +70,11 @@ def test_layers_and_keys_have_short_names(tmp_path, command, suffix):
     assert result.graph.nicknames[f"Call/net{suffix}/dense{suffix}/Abs:0"] == "dense"
     assert str(result["dense"]) == str(result["scores"]) == "float32[n, 2]"
     assert list(result.to_dict()["tensors"]) == ["serving_x:0", "dense/kernel:0", "Call:0"]
-    assert "  image  float32[image_dim0, 2]" in command(tmp_path)[1]
+    screen = command(tmp_path, "--all")[1]
+    assert "  image  float32[image_dim0, 2]" in screen
+    assert "image is serving_x:0, scores is Call:0" in screen
+    assert f"  dense{suffix}/Mul:0  " in screen
+    assert str(result[f"dense{suffix}/Mul:0"]) == "float32[n, 2]"
 
 
 def test_a_signature_is_chosen_by_name(tmp_path):
@@ -163,3 +167,12 @@ def test_split_strings_keep_the_batch():
     result = shapeinfer.infer_shapes(g.proto, inputs={"x": ["b"]})
     rows, columns = shape(result, "y:0")
     assert rows == "b" and result.symbols[columns].kind == "data"
+
+
+@needs_corpus
+def test_a_conflict_speaks_in_short_names(command):
+    status, screen, _ = command(CORPUS / "saved_models/unet", "--input", "image=1,250,256,3")
+    conflict = screen.partition("Conflicts")[2].partition("Notes")[0]
+    assert status == 1
+    assert "image_dim1 = 248 or 256" in conflict
+    assert [word for word in ("serving_", "Partitioned", "functional") if word in conflict] == []

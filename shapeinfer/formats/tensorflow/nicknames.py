@@ -46,7 +46,8 @@ def nicknames(graph: Graph, keys: Mapping[str, str]) -> dict[str, str]:
             ):
                 for number, name in enumerate(outputs):
                     offer(function.prefix + name, f"{layer}:{number}" if number else layer)
-            found[f"{function.prefix}{model}/"] = ""
+            # A derivation names a function's tensors without the call.
+            found[f"{function.prefix}{model}/"] = found[f"{model}/"] = ""
         found.setdefault(function.prefix, "")
     return found
 

@@ -30,7 +30,7 @@ def page_data(solution: Solution, title: str) -> dict[str, Any]:
         "fields": list(_fields(solution, formulas, cost.reference if cost else {})),
         "cost": cost and _cost(cost, formulas),
         "symbols": [drawing.text(symbol_line(name, e)) for name, e in entries if e.node],
-        "notes": list(map(drawing.text, solution.notes)),
+        "notes": list(map(plain, solution.notes)),
         **findings(solution, formulas, drawing),
         **drawing.data(),
         "formulas": formulas.table.rows,
