@@ -17,7 +17,7 @@ from shapeinfer.graph import Graph
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.ops.branches import If
 from shapeinfer.solver.agenda import Step
-from shapeinfer.solver.checks import Finding
+from shapeinfer.solver.elements.checks import Finding
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Check, Deduction, Solved
 from shapeinfer.solver.solver import Solver

@@ -25,7 +25,7 @@ from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.steering import CHANCE, Steering
 from shapeinfer.solution.wording import phrase, reason_of
 from shapeinfer.solver.agenda import Step
-from shapeinfer.solver.checks import Finding
+from shapeinfer.solver.elements.checks import Finding
 from shapeinfer.solver.extremes import on_inputs
 from shapeinfer.solver.records import Solved
 from shapeinfer.solver.solver import Solver

@@ -208,7 +208,7 @@ class Agenda:
 
     def _enforce_checks(self) -> None:
         """They come last, when all is known of the nodes that make the tensor."""
-        from shapeinfer.solver.checks import enforce
+        from shapeinfer.solver.elements.checks import enforce
 
         solver, outer = self.solver, self.solver.step
         for check in solver.checks[self._enforced :]:
@@ -271,7 +271,7 @@ class Agenda:
         for y in step.outputs:
             is_open = y.known.value is None and y.name and y not in self.promised
             if is_open and solver.can_name_elements(y):
-                from shapeinfer.solver.checks import follow_ends
+                from shapeinfer.solver.elements.checks import follow_ends
 
                 solver.particulars.append(y)
                 follow_ends(solver, y)

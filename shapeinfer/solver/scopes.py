@@ -12,7 +12,7 @@ from shapeinfer.dims.logic import conjuncts
 from shapeinfer.errors import LimitError
 from shapeinfer.graph import Fact, Graph, Node, Op
 from shapeinfer.solver.agenda import Frame, Rules, Step
-from shapeinfer.solver.probe import Index, Probe
+from shapeinfer.solver.elements.probe import Index, Probe
 from shapeinfer.solver.records import Deduction, Solved
 from shapeinfer.solver.sameness import Rearranging
 from shapeinfer.solver.solver import Solver

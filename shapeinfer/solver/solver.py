@@ -167,14 +167,14 @@ class Solver:
 
     def is_everywhere(self, x: Tensor, truth: bool) -> bool:
         """Whether it is proven that every element is true or not 0, or that none is."""
-        from shapeinfer.solver.checks import is_everywhere
+        from shapeinfer.solver.elements.checks import is_everywhere
 
         self.particulars.append(x)
         return is_everywhere(self, x, truth)
 
     def constant(self, x: Tensor) -> Array | None:
         """Its elements, if it is proven to have no others. None means "not proven"."""
-        from shapeinfer.solver.checks import computed
+        from shapeinfer.solver.elements.checks import computed
 
         if (value := x.fact.value) is not None:
             return None if value.dtype.hasobject else value

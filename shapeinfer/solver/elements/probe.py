@@ -7,7 +7,6 @@ None. What is not known becomes a bound symbol that stands for no position.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -22,47 +21,36 @@ from shapeinfer.dims import (
     Real,
     Size,
     Symbol,
-    Test,
-    all_of,
-    any_of,
     choose,
-    maximum,
-    minimum,
-    negate,
     product,
     same,
     symbols_of,
 )
-from shapeinfer.dims.expr import Compare
-from shapeinfer.dims.logic import conjuncts
-from shapeinfer.dims.reals import InexactError, Precision, one_of
+from shapeinfer.dims.reals import InexactError, Precision
 from shapeinfer.dims.traces import Traced
 from shapeinfer.errors import ShapeInferError
-from shapeinfer.graph import Array, Constant, DType, Op
-from shapeinfer.solver.intervals import Between, image
-from shapeinfer.solver.quantified import Quantified, flat_index
-from shapeinfer.solver.records import Assumption
+from shapeinfer.graph import Array, Constant, Op
+from shapeinfer.solver.elements.intervals import Between, image
+from shapeinfer.solver.elements.numbers import Numbers, exact_up_to
+from shapeinfer.solver.elements.quantified import flat_index
+from shapeinfer.solver.elements.tables import picked
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
-from shapeinfer.solver.wrapping import fitted
 
 Index = Sequence[Size]
 _GIVES_UP = (ShapeInferError, ArithmeticError)
-_MOST_LISTED = 8  # elements of a constant that are told apart by their position
-_LARGEST_SIZE = 2**63 - 1
 
 
 class Unfollowed(InexactError):
     """Something that the element depends on is not known."""
 
 
-class Probe(Solver):
-    """A scope in which rules' helpers can be asked, and nothing is demanded."""
+class Probe(Numbers):
+    """Follows an element back through the nodes that made it."""
 
     def __init__(self, outer: Solver, masks: Sequence[Tensor] = ()) -> None:
         """The inputs in `masks` are taken to hold 0 and 1."""
         super().__init__(outer)
-        self.symbols = Quantified(self.knowledge)
         self.output: Tensor  # whose element is asked for
         self.sources: dict[Symbol, Tensor] = {}  # for the symbols that stand for a whole element
         self.summed: list[Size] = []
@@ -71,37 +59,7 @@ class Probe(Solver):
         self._depth = 0
         self._left = limits.PROBE_NODES
 
-    # What the solver's vocabulary means here
-
-    def require(self, test: Test, reason: str, *involved: Any) -> bool:
-        return True  # the node has run, or nobody would read its element
-
-    def assume(self, test: Test, reason: str) -> bool:
-        """List what makes the bound hold at every position."""
-        for part in conjuncts(self.simplify(test)):
-            if self.symbols.own(part):
-                is_bound = isinstance(part, Compare) and part.relation == ">="
-                least = self.symbols.extreme(part.dim, False) if is_bound else None  # type: ignore[union-attr]
-                part = least is not None and self.simplify(least >= 0)
-            if part is False or self.mentions([part], Kind.VALUE):
-                return False
-            if isinstance(part, Cond):
-                self.assumptions.append(Assumption(part, "arithmetic", reason, self.step))
-        return True
-
-    def whole(self, number: Real, up: bool = False) -> Size:
-        if number.precision is Precision.APPROXIMATE:
-            raise InexactError
-        self.rely_on(number)
-        return -(-number).floor() if up else number.floor()
-
-    def as_dim(self, size: Size, at_most: Size | None = None) -> Size:
-        return size
-
     # Reading tensors
-
-    def within(self, low: Size | None, high: Size | None) -> Size:
-        return self.symbols.within(low, high)
 
     def dims(self, x: Tensor) -> list[Size]:
         if x.known.shape is None:
@@ -171,24 +129,6 @@ class Probe(Solver):
                     return i, j
         return len(a), len(b)
 
-    def either(self, test: Test, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
-        """One of two elements, each of which is read only where it is taken."""
-        if not isinstance(test, Cond):
-            return yes() if test else no()
-        with self.symbols.where(test):
-            a = yes()
-        with self.symbols.where(negate(test)):
-            b = no()
-        if isinstance(a, bool | Cond):
-            return any_of(all_of(test, a), all_of(negate(test), b))
-        if isinstance(a, int | Dim):
-            return choose(test, a, b)
-        if isinstance(a, Real | float) and isinstance(b, Real | float):
-            with suppress(InexactError):
-                return one_of(test, a, b)
-        first, second = self.between(a), self.between(b)
-        return first and second and Between(min(first[0], second[0]), max(first[1], second[1]))
-
     def from_the_front(self, index: Size, size: Size) -> Size:
         """An index that may count from the end."""
         least = self.symbols.extreme(index, False)
@@ -203,14 +143,14 @@ class Probe(Solver):
             x = x.origin
         try:
             if x.known.value is not None:
-                element = self._tied(self._picked(x.known.value, index))
+                element = self._tied(picked(self, x.known.value, index))
                 if isinstance(element, Dim) and not element.atom and not self.is_formula(element):
                     assert x.known.dtype is not None
                     return self.wrapped(element, x.known.dtype)
                 return element
             if isinstance(x.origin, Constant):
                 table = x.origin.table
-                return None if table is None else self._picked(table, index)
+                return None if table is None else picked(self, table, index)
             if (element := self._computed(x, index)) is None and x.known.span:
                 return self.within(*map(self.simplify, x.known.span))
             return self._unknown(x) if element is None else element
@@ -270,68 +210,7 @@ class Probe(Solver):
             return 0, 1
         return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
 
-    # Constants
-
-    def _picked(self, array: Array, index: list[Size]) -> Any:
-        if any(isinstance(at, int) and not 0 <= at < n for at, n in zip(index, array.shape)):
-            return None
-        chosen: Any = (*(at if isinstance(at, int) else slice(None) for at in index), ...)
-        part, free = array[chosen], [at for at in index if not isinstance(at, int)]
-        if not part.size or part.dtype.kind not in "iubfO":
-            return None
-        first = self.simplify(part.ravel()[:1].tolist()[0])
-        elements = part.ravel().tolist() if part.dtype.hasobject else []
-        if all(same(e, elements[0]) for e in elements) if elements else (part == first).all():
-            return first
-        if isinstance(first, Real | float):
-            return self._picked_float(part, free)
-        if not isinstance(first, bool | Cond) and (line := _line(part, free)) is not None:
-            return self.simplify(line)
-        if part.size <= _MOST_LISTED:
-            return self._listed(part, free)
-        if isinstance(first, bool | Cond):
-            return None
-        if elements:
-            return self.within(self.simplify(minimum(*elements)), self.simplify(maximum(*elements)))
-        return self.within(int(part.min()), int(part.max()))
-
-    def _picked_float(self, part: Array, free: list[Dim]) -> Any:
-        if part.dtype.hasobject or not np.isfinite(part).all():
-            return None
-        whole = part.astype(np.int64)
-        if (whole == part).all() and (line := _line(whole, free)) is not None:
-            return Real(line, 1, _exact_up_to(part.dtype))
-        return Between(float(part.min()), float(part.max()))
-
-    def _listed(self, part: Array, free: list[Dim], row: int = 0) -> Any:
-        def here() -> Any:
-            return self._picked(part, [row, *free[1:]])
-
-        if row == len(part) - 1:
-            return here()
-        self.symbols.mark(free[0], row + 1)
-        return self.either(free[0] <= row, here, lambda: self._listed(part, free, row + 1))
-
     # Arithmetic
-
-    def between(self, element: Any) -> Between | None:
-        if element is None or isinstance(element, Between):
-            return element
-        if isinstance(element, Cond):
-            return Between(0, 1)
-        if not isinstance(element, Real | Dim):
-            return Between(element, element) if math.isfinite(element) else None
-        real = Real.of(element)
-        if real.precision is Precision.APPROXIMATE or not isinstance(real.bottom, int):
-            return None
-        low, high = self.symbols.interval(real.top)
-        low, high = max(low, -_LARGEST_SIZE) / real.bottom, min(high, _LARGEST_SIZE) / real.bottom
-        if isinstance(element, Dim):
-            return Between(low, high)
-        # Past its provisos a sum of floats drifts, by no known amount.
-        holds = all(self.assume_exact(test) for test in real.provisos)
-        slack = 0 if real.precision is Precision.EXACT else 4 / real.limit
-        return Between(low - slack * abs(low), high + slack * abs(high)) if holds else None
 
     def applied(self, op: Any, operands: Sequence[Tensor | None], index: Index) -> Any:
         """The element of an elementwise op, from formulas or else from the operands' ends."""
@@ -359,75 +238,15 @@ class Probe(Solver):
 
     def counted_in_floats(self, count: Size) -> Real:
         assert self.output.known.dtype is not None
-        return Real.of(count).stored_in(_exact_up_to(self.output.known.dtype))
+        return Real.of(count).stored_in(exact_up_to(self.output.known.dtype))
 
     def mapped(self, kernel: Callable[[Array], Any], x: Tensor, index: Index) -> Any:
         """The element of a function that never falls."""
         ends = self.between(self.at(x, index))
         return ends and image(kernel, [ends], [x.known.dtype])
 
-    def wrapped(self, element: Any, dtype: DType) -> Any:
-        """An integer as its type holds it."""
-        if dtype.kind not in "iu" or element is None:
-            return element
-        least, most = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
-        low, high = self.knowledge.bounds(element)
-        if least <= low and high <= most:
-            return element
-        ends = [self.symbols.extreme(element, up) for up in (False, True)]
-        usable = [end for end in ends if end is not None and self.is_formula(end)]
-        if len(usable) == 2 and all(same(fitted(self, end, dtype), end) for end in usable):
-            return element
-        return (element - least) % (most - least + 1) + least if dtype.itemsize < 4 else None
-
     def converted(self, x: Tensor, index: Index, y: Tensor) -> Any:
-        """The element of a cast."""
-        element, source, dtype = self.at(x, index), x.known.dtype, y.known.dtype
-        if element is None or source is None or dtype is None or dtype.kind not in "iubf":
-            return None
-        if source == dtype:
-            return element
-        if isinstance(element, bool | Cond):
-            element = choose(element, 1, 0)
-        if dtype.kind == "b":
-            exact = self._exactly(element)
-            return None if exact is None else exact != 0
-        if dtype.kind == "f":
-            return self._as_float(element, dtype)
-        if isinstance(element, int | Dim):
-            return self.wrapped(element, dtype)
-        whole = self._truncated(element)
-        # A float that does not fit gives any number.
-        return whole if whole is not None and same(self.wrapped(whole, dtype), whole) else None
-
-    def _exactly(self, element: Any) -> Any:
-        if isinstance(element, Real):
-            self.rely_on(element)
-            return element.top
-        return None if isinstance(element, Between) else element
-
-    def _as_float(self, element: Any, dtype: DType) -> Any:
-        if isinstance(element, int | float):
-            with np.errstate(all="ignore"):
-                return np.array(element).astype(dtype).item()
-        if not isinstance(element, Between):
-            try:
-                real = Real.of(element).stored_in(_exact_up_to(dtype))
-                if dtype.itemsize >= 4 or all(map(self.proves, real.provisos)):
-                    return real
-            except InexactError:
-                pass
-        ends = self.between(element)
-        return ends and image(lambda x: x.astype(dtype), [ends], [np.dtype(np.float64)])
-
-    def _truncated(self, element: Any) -> Size | None:
-        if isinstance(element, Real):
-            try:
-                return choose(element.top < 0, self.whole(element, True), self.whole(element))
-            except InexactError:
-                pass
-        ends = self.between(element)
-        return None if ends is None else self.within(math.trunc(ends.low), math.trunc(ends.high))
+        return self.cast(self.at(x, index), x.known.dtype, y.known.dtype)
 
     def totalled(self, x: Tensor, index: Sequence[Size | None], count: Size) -> Size | None:
         """The sum of `count` integers of `x`, from along the axes where `index` has None."""
@@ -459,26 +278,3 @@ class Probe(Solver):
             ):
                 return end
         return self.somewhere(x, index)
-
-
-def _line(part: Array, free: list[Dim]) -> Size | None:
-    """The formula of integers that grow evenly along each axis."""
-    is_small = not part.dtype.hasobject and max(-int(part.min()), int(part.max())) < 1 << 31
-    wide = part.astype(np.int64 if is_small else object)
-    first, *nexts = (
-        wide.ravel()[[at]].tolist()[0]
-        for at in (0, *(math.prod(part.shape[a + 1 :]) * (n > 1) for a, n in enumerate(part.shape)))
-    )
-    steps = [element - first for element in nexts]
-    if not all(isinstance(step, int) for step in steps):
-        return None
-    grids: Any = np.indices(part.shape, sparse=True)
-    rest = wide - sum(step * grid.astype(wide.dtype) for step, grid in zip(steps, grids))
-    if not ((rest == first).all() if is_small else all(same(e, first) for e in rest.flat)):
-        return None
-    line: Size = first + sum(step * at for step, at in zip(steps, free))
-    return line
-
-
-def _exact_up_to(dtype: DType) -> int:
-    return 2 ** (int(np.finfo(dtype).nmant) + 1)  # type: ignore[no-any-return]

@@ -26,7 +26,7 @@ from shapeinfer.dims import (
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Array, Constant
 from shapeinfer.graph.facts import pack
-from shapeinfer.solver.probe import Probe
+from shapeinfer.solver.elements.probe import Probe
 from shapeinfer.solver.records import Check
 from shapeinfer.solver.scopes import Copy
 from shapeinfer.solver.solver import Solver
