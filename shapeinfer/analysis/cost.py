@@ -117,10 +117,8 @@ class Cost:
     @cached_property
     def reference(self) -> dict[Symbol, int]:
         """Typical sizes that meet the requirements: a batch of 1, and 256 for the others."""
-        facts = [self.solution[name] for name in self.solution.inputs]
-        batches = {bare_symbol(fact.shape[0]) for fact in facts if fact.shape and fact.shape[1:]}
-        inner = {s for fact in facts for dim in (fact.shape or ())[2:] for s in symbols_of(dim)}
-        wishes = {s: 1 if s in batches - inner else _TYPICAL_SIZE for s in self.open_symbols}
+        batches = _batches([self.solution[name].shape or () for name in self.solution.inputs])
+        wishes = {s: 1 if s in batches else _TYPICAL_SIZE for s in self.open_symbols}
         sizes = nearest_sizes(self.sizes, wishes)
         for symbol, value in self.sizes.solved.items():
             if symbol.kind is Kind.INPUT and set(symbols_of(value)) <= set(sizes):
@@ -174,6 +172,13 @@ class Cost:
                 "peak_bytes": _largest(list(map(_plain, worst))) if is_bounded else None,
             }
         return data
+
+
+def _batches(shapes: list[tuple[Size | None, ...]]) -> set[Symbol | None]:
+    """The symbols that lead a shape, and never stand behind another that does, or far inside."""
+    leading = {bare_symbol(shape[0]) for shape in shapes if shape[1:]} - {None}
+    behind = (shape[1 if shape and bare_symbol(shape[0]) in leading else 2 :] for shape in shapes)
+    return leading - {symbol for dims in behind for dim in dims for symbol in symbols_of(dim)}
 
 
 def _plain(size: Size | None) -> int | str | None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from shapeinfer.analysis.compute import NodeCost
 from shapeinfer.analysis.cost import Cost
 from shapeinfer.dims import Size, total
 
-_NUMBER = re.compile(r"(\d+)")
+_NUMBER = re.compile(r"(\d{1,18})")
 
 
 class Layer(NamedTuple):
@@ -23,7 +25,10 @@ class Layer(NamedTuple):
 
 
 def layers(cost: Cost) -> list[Layer]:
-    """Modules that cost the same and differ only in numbers make one entry: `layers.*/mlp`."""
+    """Modules that cost the same and differ only in numbers make one entry.
+
+    That is `layers.*/mlp`, or `layers.{0-3,7}/mlp` where other such modules cost differently.
+    """
     modules: dict[tuple[str, bool], list[NodeCost]] = {}
     for node in _at_reference(cost, cost.nodes):
         module = node.label.rpartition("/")[0].strip("/")
@@ -32,14 +37,15 @@ def layers(cost: Cost) -> list[Layer]:
     for (name, is_module), own in modules.items():
         pattern = _NUMBER.sub("0", name) if is_module else name
         alike.setdefault((pattern, total(node.macs for node in own)), []).append((name, own))
+    entries = Counter(pattern for pattern, _ in alike)
     return [
         Layer(
-            _merged([name for name, _ in group]),
+            _merged([name for name, _ in group], is_all=entries[pattern] == 1),
             len(group),
             list(dict.fromkeys(node.op for _, own in group for node in own)),
             macs * len(group),
         )
-        for (_, macs), group in alike.items()
+        for (pattern, macs), group in alike.items()
     ]
 
 
@@ -54,6 +60,14 @@ def _at_reference(cost: Cost, nodes: list[NodeCost]) -> Iterator[NodeCost]:
             yield node
 
 
-def _merged(names: list[str]) -> str:
-    pieces = zip(*map(_NUMBER.split, names))
-    return "".join(each[0] if len(set(each)) == 1 else "*" for each in pieces)
+def _merged(names: list[str], is_all: bool) -> str:
+    pieces = map(set, zip(*map(_NUMBER.split, names)))
+    return "".join(
+        each.pop() if len(each) == 1 else "*" if is_all else _numbers(each) for each in pieces
+    )
+
+
+def _numbers(texts: set[str]) -> str:
+    ordered = enumerate(sorted(texts, key=int))
+    runs = ([t for _, t in run] for _, run in groupby(ordered, lambda at: int(at[1]) - at[0]))
+    return "{" + ",".join(f"{run[0]}-{run[-1]}" if run[2:] else ",".join(run) for run in runs) + "}"

@@ -118,6 +118,25 @@ def test_repeated_modules_make_one_row(command, saved):
     ]
 
 
+def test_rows_of_one_pattern_are_told_apart(command, saved):
+    g = graphs.Builder()
+    x = g.input("x", ["n", 4])
+    for number, sizes in enumerate([(4, 4), (4, 4), (4, 4), (4, 8), (8, 4), (4, 4)]):
+        x = g("MatMul", x, g.weight(*sizes))
+        g.graph.node[-1].name = f"/layers.{number}/MatMul"
+    out = command("cost", saved(g.model(x)))[1]
+    names = [line.split()[3] for line in out.splitlines() if "%" in line]
+    assert names == ["layers.{0-2,5}", "layers.{3,4}"]
+
+
+def test_an_axis_behind_the_batch_is_no_batch(command, saved):
+    text = """g (float[b, n, 4] x, float[n, 4] anchors, float[4, 4] w) => (y) {
+        moved = Add(x, anchors)
+        y = MatMul(moved, w)
+    }"""
+    assert "Costliest layers at b = 1, n = 256" in command("cost", saved(text))[1]
+
+
 def test_no_line_is_long(command, saved):
     g = graphs.Builder()
     x = g.input("x", ["batch", 1, "the_height_of_the_image", "the_width_of_the_image"])

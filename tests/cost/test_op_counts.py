@@ -159,15 +159,17 @@ def test_what_has_no_count_is_listed(body, op, reason):
     assert uncounted == [{"node": "y", "op": op, "reason": reason}]
 
 
-def test_every_op_whose_kernel_multiplies_matrices_has_a_cost():
+def test_every_op_that_multiplies_matrices_has_a_cost():
     modules = pkgutil.walk_packages(shapeinfer.ops.__path__, "shapeinfer.ops.")
     members = (vars(importlib.import_module(module.name)).values() for module in modules)
     ops = {op for each in members for op in each if inspect.isclass(op) and issubclass(op, Op)}
     signs = re.compile(r" @ |einsum|tensordot|convolve|attended\(|linalg\.(?!norm)|fft\.|matmul\(")
+    named = re.compile("(Attention|Indexer|Conv|MatMul|Gemm)$")  # some have no kernel
     missing = {
         op.__name__
         for op in ops
-        if signs.search(inspect.getsource(op.eval)) and not hasattr(op, "cost")
+        if (signs.search(inspect.getsource(op.eval)) or named.search(op.__name__))
+        and not hasattr(op, "cost")
     }
     # These use a product to pack bits, or to interpolate.
     assert missing <= {"Pack", "FilteredResize", "AffineGrid", "RoiAlign"}

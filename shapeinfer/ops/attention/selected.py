@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from shapeinfer.dims import Size, choose
-from shapeinfer.graph import INT32, DType, Fact, Op
+from shapeinfer.graph import INT32, DType, Fact, Op, Operand
 from shapeinfer.ops.shared.operands import shaped, single, together, typed
 from shapeinfer.ops.shared.relations import divide_evenly
 from shapeinfer.solver import Rules, Solver, Tensor
@@ -14,8 +14,13 @@ _IN_THE_CACHE = "the positions in {} must lie in the cache"
 _EACH_QUERY = "each query has its selection"
 
 
+class _Sparse(Op):
+    def cost(self, *_: Operand) -> None:
+        """Values decide which keys a query meets."""
+
+
 @dataclass(frozen=True)
-class _OnSelection(Op):
+class _OnSelection(_Sparse):
     """Without `key` and `value`, the query holds all three."""
 
     heads: int
@@ -90,7 +95,7 @@ class SelectedPagedAttention(_OnSelection):
 
 
 @dataclass(frozen=True)
-class Indexer(Op):
+class Indexer(_Sparse):
     """Selects `capacity` entries for each query, and adds to its cache of keys.
 
     With a `buffer`, each `ratio` tokens give one key, and the buffer keeps the last whole group
@@ -123,7 +128,7 @@ class Indexer(Op):
 
 
 @dataclass(frozen=True)
-class PackedIndexer(Op):
+class PackedIndexer(_Sparse):
     """The same for the tokens of all sequences in one axis, with states of a fixed size."""
 
     capacity: int
