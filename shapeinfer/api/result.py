@@ -57,6 +57,12 @@ class Result:
     def __repr__(self) -> str:
         return f"<Result: {text.report_lines(self.solution)[-1].text}>"
 
+    def to_html(self) -> str:
+        """The page that `shapeinfer view` writes."""
+        from shapeinfer.report.page import page_html
+
+        return page_html(self.solution)
+
     def _repr_html_(self) -> str:
         from shapeinfer.report.page import notebook_html
 
