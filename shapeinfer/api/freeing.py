@@ -17,7 +17,8 @@ from shapeinfer.errors import KernelError, OptionError
 from shapeinfer.formats.files import load
 from shapeinfer.formats.onnx import runtime
 from shapeinfer.formats.onnx.emitter import OpsetError
-from shapeinfer.formats.onnx.patched import patched_model, without_functions
+from shapeinfer.formats.onnx.inlining import without_functions
+from shapeinfer.formats.onnx.patched import patched_model
 from shapeinfer.formats.onnx.reader import OnnxSource, read_model
 from shapeinfer.formats.onnx.saving import absent_files, save
 from shapeinfer.formats.onnx.writer import annotated

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import argparse
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from shapeinfer.cli.arguments import infer
-from shapeinfer.dims import symbols_of
+from shapeinfer.dims import Dim, symbols_of
 from shapeinfer.formats.onnx import protos
+from shapeinfer.formats.onnx.specialize import Specialized
 from shapeinfer.formats.onnx.writer import source_of
 from shapeinfer.report.text import conflict_lines
+from shapeinfer.solution import Solution
 from shapeinfer.words import counted, plain, some
 
 _SHOWN = 8
@@ -39,12 +43,27 @@ def run(args: argparse.Namespace) -> int:
     if unresolved := sum(not fact.resolved for fact in result.tensors.values()):
         lines.append(f"unresolved: {counted(unresolved, 'tensor')} (shapeinfer MODEL says why)")
     named = result.solution.nicknamed
-    lines += (f"no longer enforced: {named(str(each))}" for each in special.unenforced)
-    lines += (f"risk in a branch: {named(str(risk))}" for risk in special.risks)
+    lines += (f"assumes: {named(each)}" for each in _assumed(special, result.solution))
+    lost = (*special.unenforced, *special.unchecked)
+    lines += (f"no longer enforced: {named(str(each))}" for each in lost)
     if absent := special.absent_weights:
         lines.append(f"weights not found in the model's folder: {some(absent, _SHOWN)}")
     print(*map(plain, lines), sep="\n")
     return 0
+
+
+def _assumed(special: Specialized, solution: Solution) -> Iterator[str]:
+    given = special.assumptions
+    if filled := [each.condition for each in given if each.source == "default"]:
+        yield f"{some(filled, _SHOWN)} (--allow-empty admits 0)"
+    inputs = (solution[name].shape or () for name in solution.inputs)
+    axes = Counter(dim for shape in inputs for dim in shape if isinstance(dim, Dim))
+    if shared := [str(dim) for dim, count in axes.items() if count > 1]:
+        yield f"input axes with one label have one size: {some(shared, _SHOWN)}"
+    if others := [each.condition for each in given if each.source in ("option", "arithmetic")]:
+        yield some(others, _SHOWN)
+    if stored := [each.reason or each.condition for each in given if each.source == "file"]:
+        yield some(stored, 1)
 
 
 def _node_count(model: Any) -> int:

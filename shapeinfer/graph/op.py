@@ -53,6 +53,10 @@ class Op:
         """
         return self.eval(*args[1:])
 
+    def is_disputed(self, *args: Any, **kwargs: Any) -> bool:
+        """Takes what `eval` takes. Where runtimes differ on those, the result is no known value."""
+        return False
+
     def element_at(self, *args: Any, **kwargs: Any) -> Any:
         """`element_at(self, probe, index, inputs..., outputs...)`: one element of `probe.output`.
 

@@ -37,6 +37,14 @@ class Pow(Tracing, Elementwise):
             exponent = exponent.astype(np.float64)
         return np.power(base, exponent).astype(base.dtype)
 
+    def is_disputed(self, base: Array, exponent: Array) -> bool:
+        """Runtimes take powers of integers in doubles, which neither wrap nor hold every bit."""
+        if base.dtype.kind not in "iu":
+            return False
+        with np.errstate(all="ignore"):
+            power = np.abs(np.power(base.astype(float), exponent.astype(float)))
+        return not np.all(power <= min(np.iinfo(base.dtype).max, 2**53 - 1))
+
     def on_formulas(self, s: Solver, base: Any, exponent: Any) -> Any:
         if isinstance(base, Real) and isinstance(exponent, float) and exponent == 0.5:
             return exact_root(s, base)

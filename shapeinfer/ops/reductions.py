@@ -120,6 +120,16 @@ class Reduce(Op):
         y = _KERNELS[self.kind](widened(x), axis=self._axes(x, axes), keepdims=self.keep_dims)
         return np.asarray(y).astype(x.dtype)
 
+    def is_disputed(self, x: Array, axes: Array | None = None) -> bool:
+        """Integer totals wrap in one runtime, and are summed as doubles and clamped in another."""
+        if x.dtype.kind not in "iu" or self.kind in ("min", "max"):
+            return False
+        total = np.prod if self.kind == "prod" else np.sum
+        power = 2 if self.kind in ("l2", "sum_square") else 1
+        with np.errstate(over="ignore"):
+            most = total(np.maximum(np.abs(x.astype(float)), 1) ** power, self._axes(x, axes))
+        return bool(np.any(most > min(np.iinfo(x.dtype).max, 2**53 - 1)))
+
     def values(self, s: Solver, x: Array, axes: Array | None) -> Any:
         y = s.result
         fold = (_BOOL_FOLDS if y.dtype == BOOL else _FOLDS).get(self.kind)

@@ -66,6 +66,8 @@ def _attempt(
     if symbolic and any(tensor.size > limits.SYMBOLIC_ELEMENTS for tensor in outputs):
         return None
     try:
+        if not symbolic and op.is_disputed(*arrays):
+            return None
         with np.errstate(all="ignore"):
             if symbolic and _reads_magnitudes(op):
                 arrays = [_as_stored(s, array, tensor) for array, tensor in zip(arrays, inputs)]

@@ -208,9 +208,9 @@ def test_layers_share_their_sizes_ranges_and_fills(opset):
 
 def test_a_size_is_computed_outside_the_loop_that_reads_it():
     proto = model("""g (float[N] x, int64 trips) => (float[?] y) {
-        y = Loop(trips, "", x)<body = b (int64 i, bool go, float[?] state) => (bool on, float[?] t) {
-            on = Identity(go)  n = Shape(state)  ones = ConstantOfShape<value=float[1]{1}>(n)
-            t = Add(state, ones) }> }""")
+        y = Loop(trips, "", x)<body = b (int64 i, bool go, float[?] h) => (bool on, float[?] t) {
+            on = Identity(go)  n = Shape(h)  ones = ConstantOfShape<value=float[1]{1}>(n)
+            t = Add(h, ones) }> }""")
     written = specialized(proto)
     assert [node.op_type for node in written.graph.node] == ["Shape", "Loop"]
     assert_same_model(written, proto, *({"x": floats(3), "trips": np.array(n)} for n in (0, 2)))
@@ -375,3 +375,52 @@ def test_a_branch_that_only_picks_a_size_becomes_its_formula():
                         else_branch = e() => (int64[1] q) { q = Identity(n) }>
         y = ConstantOfShape(size) }"""
     assert op_types(agreeing(text, (2,), (7,))) == ["Shape", "Min", "ConstantOfShape"]
+
+
+def test_a_size_of_an_input_takes_no_more_nodes_than_it_had():
+    text = """g (float[N] x) => (int64[?] y) <int64 zero = {0}, int64 one = {1}> {
+        n = Size(x)  y = Range(zero, n, one) }"""
+    assert op_types(agreeing(text, (4,))) == ["Size", "Range"]
+
+
+def test_a_loop_that_stays_gives_its_own_sizes():
+    text = """g (float[A, B] x) => (int64[1] total, float[?, ?] y) <int64[1] zero = {0}> {
+        total, y = Scan(zero, x)<num_scan_inputs = 1, body = b (int64[1] sum, float[?] row)
+            => (int64[1] more, float[?] out) { n = Shape(row)  more = Add(sum, n)  out = Neg(row) }>
+    }"""
+    assert "Mul" not in op_types(agreeing(text, (2, 3)))
+
+
+@pytest.mark.parametrize("count", [3, 3000])
+@pytest.mark.parametrize(
+    ("node", "fill"),
+    [
+        ("ReduceSum(w)", np.int32(2_000_000_000)),
+        ("ReduceL2(w)", np.int32(50_000)),
+        ("ReduceSum(w)", np.int64(2**62)),
+        ("Pow(w, w)", np.int64(19)),
+    ],
+)
+def test_integers_on_which_runtimes_differ_are_left_to_them(node, fill, count):
+    text = f"g () => ({fill.dtype}[?] y) {{ y = {node} }}"
+    assert op_types(specialized(with_weight(text, np.full(count, fill)))) == [node.split("(")[0]]
+    small = with_weight(text, np.full(count, 3, fill.dtype))
+    assert op_types(specialized(small)) == ["Identity"]
+    assert_same_model(specialized(small), small, {})
+
+
+@pytest.mark.parametrize("outer_opset", [20, 21])
+@pytest.mark.parametrize("default", ["", ": float = 0.75"])
+def test_functions_keep_their_default_attributes(default, outer_opset):
+    given = "<slope = 0.125>" if outer_opset == 20 else ""
+    proto = model(
+        f"""g (float[N] x) => (float[N] p, float[N] q, float[N] r) {{
+            p = local.leak(x)  q = local.twice<slope = 0.25>(x)  r = local.twice{given}(x) }}
+        <domain: "local", opset_import: ["" : 21]>
+        leak <slope: float = 0.5> (x) => (y) {{ y = LeakyRelu<alpha: float = @slope>(x) }}
+        <domain: "local", opset_import: ["" : {outer_opset}, "local" : 1]>
+        twice <slope{default}> (x) => (y) {{
+            h = local.leak<slope: float = @slope>(x)  t = Neg(h)  y = local.leak(t) }}""",
+        local=1,
+    )
+    assert_same_model(specialized(proto), proto, {"x": floats(9)})

@@ -7,6 +7,7 @@ import argparse
 import itertools
 import sys
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -18,35 +19,61 @@ from tests.fuzz.stepwise import session
 _FIXED_RUNS = 2
 
 
+class Run(NamedTuple):
+    sizes: dict[str, int]
+    feeds: dict[str, np.ndarray]
+    outputs: list | Exception  # of the original
+
+
 def compare(case, tally):
     """What is wrong with the case's specialized forms. `tally` counts what was compared."""
     model = _with_more_outputs(case)
-    feeds = [feeds_at(model.graph.input, sizes) for sizes in case.runs]
-    truths = [
-        (*run, y) for *run, y in zip(case.runs, feeds, _runs(model, feeds)) if isinstance(y, list)
-    ]
-    if not truths:
+    sizes = [*case.runs, *case.failed]
+    tried = [(each, feeds_at(model.graph.input, each, v)) for v in (1, 0) for each in sizes]
+    runs = [Run(*run, y) for run, y in zip(tried, _runs(model, [feeds for _, feeds in tried]))]
+    # At the sizes that failed, a run that ends well is one that onnxruntime merely tolerates.
+    runs = [run for run in runs if run.sizes in case.runs or not isinstance(run.outputs, list)]
+    if not (good := [run for run in runs if isinstance(run.outputs, list)]):
         return
     tally["graphs"] += 1
-    empty = sorted({symbol for sizes in case.runs for symbol, size in sizes.items() if not size})
-    forms = [("open sizes", model, {"allow_empty": empty}, truths)]
-    for truth in truths[-_FIXED_RUNS:]:
-        forms.append((f"{truth[0]}", model, {"sizes": truth[0]}, [truth]))
-    sizes, fed, expected = truths[-1]
-    forms.append((f"stored inputs at {sizes}", _storing(model, fed), {}, [(sizes, {}, expected)]))
-    for title, proto, options, runs in forms:
+    empty = sorted({symbol for each in sizes for symbol, size in each.items() if not size})
+    forms = [("open sizes", model, {"allow_empty": empty}, runs)]
+    for fixed in good[-_FIXED_RUNS:]:
+        alike = [run for run in runs if run.sizes == fixed.sizes]
+        forms.append((f"{fixed.sizes}", model, {"sizes": fixed.sizes}, alike))
+    last = good[-1]
+    forms.append(("stored inputs", _storing(model, last.feeds), {}, [last._replace(feeds={})]))
+    if (flag := last.feeds.get("flag")) is not None:
+        alike = [run for run in runs if run.feeds["flag"] == flag]
+        alike = [r._replace(feeds={n: x for n, x in r.feeds.items() if n != "flag"}) for r in alike]
+        forms.append(("given flag", model, {"allow_empty": empty, "values": {"flag": flag}}, alike))
+    for title, proto, options, own in forms:
         try:
-            written = shapeinfer.infer_shapes(proto, **options).specialize()
+            special = shapeinfer.infer_shapes(proto, **options).specialization()
         except Exception as error:
             yield f"{title}: {error!r}"
             continue
-        tally.update(before=len(proto.graph.node), after=len(written.graph.node))
-        for (sizes, _, expected), found in zip(runs, _runs(written, [run[1] for run in runs])):
+        tally.update(before=len(proto.graph.node), after=len(special.model.graph.node))
+        if fault := _difference(special, own, tally):
+            yield f"{title}, {fault}\n{onnx.printer.to_text(special.model)}"
+
+
+def _difference(special, runs, tally):
+    """Where the original fails, the new model fails too or says that it may not."""
+    for run, found in zip(runs, _runs(special.model, [run.feeds for run in runs])):
+        if isinstance(run.outputs, list):
             tally["runs"] += 1
-            if not _close(found, expected):
-                text = onnx.printer.to_text(written)
-                yield f"{title}, at {sizes}: {found} for {expected}\n{text}"
-                break
+            is_right = _close(found, run.outputs)
+        else:
+            tally["failing runs"] += 1
+            is_right = isinstance(found, Exception) or special.unenforced or special.unchecked
+        if not is_right:
+            if isinstance(found, list) and isinstance(run.outputs, list):
+                ports = zip(special.model.graph.output, found, run.outputs)
+                found = [(port.name, a, b) for port, a, b in ports if not _close(a, b)][:1]
+                return f"at {run.sizes}, (output, found, expected) = {found}"
+            return f"at {run.sizes}: {found} for {run.outputs}"
+    return None
 
 
 def _with_more_outputs(case):

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import onnx
-import onnx.inliner
 from onnx import (
     GraphProto,
     ModelProto,
@@ -21,7 +20,7 @@ from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx import protos, schemas
 from shapeinfer.formats.onnx.arrays import code_of, tensor_of
 from shapeinfer.formats.onnx.emitter import Emitter
-from shapeinfer.formats.onnx.reader import OnnxOrigin, OnnxSource, read_model
+from shapeinfer.formats.onnx.reader import OnnxOrigin, OnnxSource
 from shapeinfer.formats.onnx.spellings import spell
 from shapeinfer.formats.onnx.tensors import declared_type
 from shapeinfer.graph import Constant, Declared, Graph, Node
@@ -35,18 +34,6 @@ _REWRITTEN = (
     "node", "initializer", "sparse_initializer", "input", "output", "value_info",
     "quantization_annotation",
 )  # fmt: skip
-
-
-def without_functions(graph: Graph) -> Graph:
-    """The calls of one function differ in their sizes, so each needs a body of its own."""
-    source: OnnxSource = graph.source
-    if not source.model.functions:
-        return graph
-    try:
-        model = onnx.inliner.inline_local_functions(source.model)
-    except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
-        raise ModelError(f"cannot inline the model's functions: {error}") from error
-    return read_model(model, source.folder)
 
 
 def opset_of(model: ModelProto) -> int:

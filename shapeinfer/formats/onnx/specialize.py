@@ -11,31 +11,32 @@ from onnx import ModelProto, TensorProto
 
 from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx.folders import Folder
+from shapeinfer.formats.onnx.inlining import without_functions
 from shapeinfer.formats.onnx.patched import (
     opset_of,
     patched_model,
     stored_protos,
-    without_functions,
 )
 from shapeinfer.formats.onnx.reader import read_model
 from shapeinfer.formats.onnx.saving import absent_files, save
 from shapeinfer.formats.onnx.spellings import suits_sizes
 from shapeinfer.formats.onnx.writer import annotated, source_of
-from shapeinfer.rewrite.specializing import smallest, unenforced
+from shapeinfer.rewrite.specializing import relied_on, smallest, unchecked, unenforced
 from shapeinfer.rewrite.specializing.folding import bytes_of
 from shapeinfer.solution import Solution
-from shapeinfer.solution.entries import Requirement, Risk
+from shapeinfer.solution.entries import Assumed, Requirement, Risk
 
 LARGEST_EXTERNAL_BYTES = 64 * 2**10  # a larger weight stays in its file, and is not folded
 
 
 @dataclass(frozen=True)
 class Specialized:
-    """A specialized model, and where it differs from the original on inputs that fail there."""
+    """A specialized model. On inputs that break one of its three lists, it may run and be wrong."""
 
     model: ModelProto
-    unenforced: list[Requirement]  # at sizes that break these, it may run and be wrong
-    risks: list[Risk]  # of kind "branch": it may have only the branch that can run
+    assumptions: list[Assumed]
+    unenforced: list[Requirement]  # those of the original that it lacks
+    unchecked: list[Risk]  # the same for risks
     _folder: Folder | None
 
     @property
@@ -63,5 +64,5 @@ def specialized(solution: Solution) -> Specialized:
     again = Solution(read_model(patched_model(patched, graph), folder), options)
     if again.conflicts:
         raise ModelError(f"the model cannot run at these sizes: {again.conflicts[0].summary}")
-    branches = [risk for risk in solution.risks if risk.kind == "branch"]
-    return Specialized(annotated(again), unenforced(solution, again), branches, folder)
+    lost = unenforced(solution, again), unchecked(start, again)
+    return Specialized(annotated(again), relied_on(solution), *lost, folder)

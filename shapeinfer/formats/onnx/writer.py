@@ -15,11 +15,11 @@ from shapeinfer.dims import Dim, Kind, Size, bare_symbol, substitute, symbols_of
 from shapeinfer.errors import OptionError
 from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.arrays import tensor_of
+from shapeinfer.formats.onnx.inlining import without_functions
 from shapeinfer.formats.onnx.patched import (
     FIRST_IR_WITH_CONSTANTS,
     STANDARD,
     opset_of,
-    without_functions,
 )
 from shapeinfer.formats.onnx.reader import OnnxOrigin, OnnxSource
 from shapeinfer.formats.onnx.saving import save

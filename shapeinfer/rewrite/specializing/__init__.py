@@ -1,5 +1,5 @@
 """The smallest graph that computes the same, at the sizes that a solution allows."""
 
-from shapeinfer.rewrite.specializing.rounds import smallest, unenforced
+from shapeinfer.rewrite.specializing.rounds import relied_on, smallest, unchecked, unenforced
 
-__all__ = ["smallest", "unenforced"]
+__all__ = ["relied_on", "smallest", "unchecked", "unenforced"]

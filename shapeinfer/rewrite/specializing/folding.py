@@ -145,6 +145,8 @@ class _Folding:
             results = {n: np.asarray(y) for n, y in zip(node.outputs, run_node(node, arrays)) if n}
         except KernelError:
             return
+        if node.op.is_disputed(*node.op.arity.padded(arrays)):
+            return
         if not all(_fits(y, self._facts[name]) for name, y in results.items()):
             return
         saving = 0.0

@@ -12,7 +12,7 @@ from shapeinfer.options import Options
 from shapeinfer.rewrite.specializing.folding import folded
 from shapeinfer.rewrite.specializing.simplifying import simplify
 from shapeinfer.solution import Solution
-from shapeinfer.solution.entries import Requirement
+from shapeinfer.solution.entries import Assumed, Requirement, Risk
 
 MOST_ROUNDS = 4
 
@@ -64,3 +64,31 @@ def unenforced(before: Solution, after: Solution) -> list[Requirement]:
             return False
 
     return [requirement for requirement in before.requires if not holds(requirement)]
+
+
+def unchecked(before: Solution, after: Solution) -> list[Risk]:
+    """The risks of a model at which its rewritten form may no longer stop.
+
+    A node at risk is kept as it is, but goes with the last reader of its elements.
+    """
+    messages = {risk.message for risk in after.risks}
+    left = {node for risk in after.risks for node in risk.nodes}
+
+    def remains(risk: Risk) -> bool:
+        return risk.message in messages or left.issuperset(risk.nodes)
+
+    return [risk for risk in before.risks if not remains(risk)]
+
+
+def relied_on(solution: Solution) -> list[Assumed]:
+    """The assumptions that the types of the new inputs do not enforce."""
+
+    symbols = solution.input_symbols.values()
+    fixed = {symbol for symbol in symbols if isinstance(solution.main.named(symbol.dim), int)}
+    filled = {f"{symbol} >= 1" for symbol in symbols if symbol not in fixed}
+
+    def is_open(assumed: Assumed) -> bool:
+        is_told = assumed.source == "file" or assumed.condition in filled
+        return is_told or not fixed.issuperset(symbols_of(assumed.test))
+
+    return list(filter(is_open, solution.assumptions))

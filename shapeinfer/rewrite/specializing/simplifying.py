@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from shapeinfer.dims import same
@@ -14,7 +15,7 @@ from shapeinfer.ops.casts import Cast, CastLike
 from shapeinfer.ops.padding import Pad
 from shapeinfer.ops.reshaping import Expand, Reshape, Tile
 from shapeinfer.ops.slicing import Concat
-from shapeinfer.ops.sources import Identity
+from shapeinfer.ops.sources import Identity, ShapeOf, SizeOf
 from shapeinfer.rewrite.formulas import Formulas
 from shapeinfer.rewrite.patch import Patch, Ref
 from shapeinfer.rewrite.recipes import Recipe, price
@@ -30,7 +31,8 @@ def simplify(solution: Solution, allows: Callable[[Op], bool]) -> tuple[Patch, d
     for name, constant in solution.fixed.items():
         patch.store(name, constant)
     formulas = Formulas(patch, {}, main.sizes, allows=allows)
-    walk = _Walk(main, patch, _Context(Sizing(formulas)))
+    guards = {label for risk in solution.risks if risk.kind != "branch" for label in risk.nodes}
+    walk = _Walk(main, patch, _Context(Sizing(formulas), guards))
     for name in solution.inputs:
         formulas.reveal(name, solution.tensors[name].shape or ())
         formulas.reveal(name, walk.fact(name).shape or ())
@@ -43,6 +45,7 @@ class _Context:
     """What a graph's nodes can build on. A branch that is inlined shares that of its node."""
 
     sizing: Sizing
+    guards: set[str]  # the nodes at risk: the facts hold only because they stop the other runs
     results: ChainMap[Any, Sequence[Ref]] = field(default_factory=ChainMap)
     facts: dict[str, Fact] = field(default_factory=dict)
     reshaped: dict[Ref, Ref] = field(default_factory=dict)  # the tensor before all its reshapes
@@ -50,7 +53,7 @@ class _Context:
     def inside(self, patch: Patch, scope: Scope) -> _Context:
         formulas = Formulas(patch, {}, scope.sizes, self.sizing.formulas)
         sizing = Sizing(formulas, self.sizing)
-        return _Context(sizing, self.results.new_child(), self.facts, self.reshaped)
+        return replace(self, sizing=sizing, results=self.results.new_child())
 
 
 class _Walk:
@@ -92,16 +95,18 @@ class _Walk:
     def _node(self, node: Node) -> None:
         outputs = list(filter(None, node.outputs))
         facts = list(map(self.fact, outputs))
-        if all(map(_is_constant, facts)):
+        is_guard = self._is_guard(node)
+        if all(map(_is_constant, facts)) and not is_guard:
             self.patch.remove(node)
             for name, fact in zip(outputs, facts):
                 self.patch.store(name, fact.value)
                 self._share_constant(name)
         elif node in self.patch.bodies:
             self._control_flow(node)
-        elif all(fact.value is not None and fact.dtype is not None for fact in facts) and is_pure(
-            node.op
-        ):
+        elif is_guard:
+            self.patch.replace(node, inputs=list(map(self._read, node.inputs)))
+            self._share(self.patch.now(node))
+        elif all(map(_has_value, facts)):
             self.sizing.defer(self.patch, node, facts)
         elif source := self._idle(node):
             self.patch.redirect(outputs[0], source)
@@ -109,6 +114,10 @@ class _Walk:
             self._compute(node)
         for name in outputs:
             self._note(name)
+
+    def _is_guard(self, node: Node) -> bool:
+        cannot_fail = isinstance(node.op, Identity | ShapeOf | SizeOf)
+        return not cannot_fail and self.scope.label(node) in self.context.guards
 
     def _share_constant(self, name: str) -> None:
         if key := _value_key(self.fact(name)):
@@ -127,9 +136,16 @@ class _Walk:
         for inner in self.scope.inner(node):
             body = patch.inside(node, inner.graph)
             _Walk(inner, body, self.context.inside(body, inner)).run()
-        nodes = 1 + sum(len(body.nodes) for body in patch.bodies[node])
-        for name in filter(None, node.outputs):
+        used = [name for name in node.outputs if name in self._used]
+        may_go = all(_has_value(self.fact(name)) for name in used) and not self._is_guard(node)
+        nodes = 1 + sum(len(body.nodes) for body in patch.bodies[node]) if may_go else 0
+        for name in used:
             self.sizing.bypass(patch.ref(name), self.fact(name), nodes)
+
+    @cached_property
+    def _used(self) -> set[str]:
+        graph = self.scope.graph
+        return {*graph.outputs, *(name for node in graph.nodes for name in node.inputs)} - {""}
 
     def _read(self, name: str) -> Ref:
         ref = self.patch.current(name)
@@ -182,11 +198,12 @@ class _Walk:
             source = patch.current(now.inputs[0])
             if (first := self.context.reshaped.get(source, source)) in self.context.facts:
                 self.context.reshaped[patch.ref(node.outputs[0])] = first
-        if is_pure(op):
-            self._share(now)
+        self._share(now)
 
     def _share(self, now: Node) -> None:
         """The reader gives one op object to nodes whose attributes all agree."""
+        if not is_pure(now.op):
+            return
         patch, context = self.patch, self.context
         op = id(now.op) if now.origin and not isinstance(now.op, Reshape) else now.op
         literals = patch.shared.literals
@@ -230,6 +247,10 @@ class _Walk:
 def _as_cast(op: CastLike, result: Fact) -> Cast | None:
     cast = None if result.dtype is None else Cast(result.dtype, op.saturate)
     return cast if cast and cast.round_mode == op.round_mode else None
+
+
+def _has_value(fact: Fact) -> bool:
+    return fact.value is not None and fact.dtype is not None
 
 
 def _is_constant(fact: Fact) -> bool:

@@ -40,7 +40,9 @@ class Sizing:
     def defer(self, patch: Patch, node: Node, facts: Sequence[Fact]) -> None:
         """Note a node all of whose outputs are formulas. It is pruned unless it is chosen."""
         inputs = tuple(self.recipe(patch.current(name)) for name in node.inputs)
-        nodes = 1 + _INPUTS_ARE_WORTH * isinstance(node.op, ShapeOf | SizeOf)
+        measured = (part.result for part in inputs if isinstance(node.op, ShapeOf | SizeOf))
+        is_late = any(tensor not in self.formulas.patch.inputs for tensor in measured)
+        nodes = 1 + _INPUTS_ARE_WORTH * is_late
 
         def keep(result: Ref, made: Sequence[Ref]) -> Ref:
             patch.replace(node, inputs=made)

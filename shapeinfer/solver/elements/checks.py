@@ -154,6 +154,8 @@ def computed(tensor: Tensor) -> Array | None:
             if operand and arrays[-1] is None:
                 return None
         try:
+            if op.is_disputed(*arrays):
+                return None
             with np.errstate(all="ignore"):
                 results = op.eval(*arrays)
         except (ShapeInferError, ArithmeticError, LookupError, TypeError, ValueError):

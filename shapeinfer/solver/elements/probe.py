@@ -224,8 +224,8 @@ class Probe(Numbers):
         assert result is not None
         if not any(isinstance(element, Dim | Cond | Real | Between) for element in elements):
             with np.errstate(all="ignore"):
-                numbers = (e if e is None else np.array(e, d) for e, d in zip(elements, dtypes))
-                return np.asarray(op.eval(*numbers)).item()
+                numbers = [e if e is None else np.array(e, d) for e, d in zip(elements, dtypes)]
+                return None if op.is_disputed(*numbers) else np.asarray(op.eval(*numbers)).item()
         if not any(isinstance(element, Between) for element in elements):
             with suppress(InexactError):
                 exact = op.on_formulas(self, *elements)
