@@ -122,6 +122,9 @@ def _array(what: str, value: Any, dtype: DType | None) -> Array:
         if dtype is None or hasattr(value, "dtype"):
             return array
         fits = not array.size or dtype.kind in _WIDER_KINDS.get(array.dtype.kind, "")
-        return np.array(value, dtype) if fits else array
+        typed = array.astype(dtype) if fits else array
+        if typed.dtype.kind in "iu" and not np.array_equal(typed, array):
+            raise OverflowError(f"{dtype_name(dtype)} cannot hold its numbers")
+        return typed
     except (TypeError, ValueError, OverflowError) as error:
         raise OptionError(f"the feed of {what} is no tensor of its type: {error}") from None

@@ -8,6 +8,7 @@ from onnx import shape_inference as original
 from shapeinfer.compat import onnx as stand_in
 from tests.compat.models import dims, encoder, encoder_feeds, run, with_absent_weight
 from tests.oracle import model
+from tests.places import needs
 
 JOIN = "g (float[a, 3] x, float[b, 3] z) => (y) { t = Concat<axis = 0>(x, z) y = Relu(t) }"
 FLAWED = {
@@ -71,11 +72,13 @@ def test_it_raises_where_the_original_does(name, flags):
     assert outcome(stand_in.infer_shapes, proto, **flags) is expected
 
 
+@needs("onnx", "1.24")
 @pytest.mark.parametrize("argument", ["model.onnx", 3, b"\xff\xff", onnx.ModelProto()])
 def test_odd_arguments(argument):
     assert outcome(stand_in.infer_shapes, argument) is outcome(original.infer_shapes, argument)
 
 
+@needs("onnx", "1.24")
 def test_odd_paths(tmp_path):
     (tmp_path / "junk").write_text("hello")
     for paths in ([model(JOIN)], ["a", 3], [tmp_path / "missing"], [tmp_path / "junk"]):
