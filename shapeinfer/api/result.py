@@ -68,11 +68,11 @@ class Result:
 
         return notebook_html(self.solution)
 
-    def accepts(self, condition: str) -> Acceptance:
-        """Whether every size that meets the condition meets the requirements too."""
+    def accepts(self, *conditions: str) -> Acceptance:
+        """Whether every size that meets the conditions meets the requirements too."""
         from shapeinfer.solution.accepting import accepts
 
-        return accepts(self.solution, condition)
+        return accepts(self.solution, conditions)
 
     def cost(self) -> Cost:
         """Multiply-accumulates and memory, as formulas of the sizes."""

@@ -60,7 +60,7 @@ def _one_of_several(path: str, options: Options, args: argparse.Namespace) -> in
 
 def _report(result: Result, args: argparse.Namespace, path: str | None = None) -> int:
     """With a `path`, the JSON takes one line, and names its model."""
-    verdict = result.accepts(_all_of(args.accepts)) if args.accepts else None
+    verdict = result.accepts(*args.accepts) if args.accepts else None
     refusal = _refusal(result, verdict) if args.out is not None else ""
     news = [f"{args.out} is not written: {refusal}"] if refusal else _write(result, args.out)
     if args.json:
@@ -80,10 +80,6 @@ def _report(result: Result, args: argparse.Namespace, path: str | None = None) -
     return int(bool(result.conflicts or is_refused or (args.strict and flaws)))
 
 
-def _all_of(conditions: list[str]) -> str:
-    return " and ".join(f"({text})" for text in conditions) if conditions[1:] else conditions[0]
-
-
 def _refusal(result: Result, verdict: Acceptance | None) -> str:
     if result.conflicts:
         return "the model cannot run"
@@ -96,10 +92,12 @@ def _write(result: Result, path: str | None) -> list[str]:
     if path is None:
         return []
     result.save(path)
-    absent = absent_weights(result.graph)
-    return [f"wrote {path}"] + [f"weights not found in the model's folder: {some(absent)}"] * bool(
-        absent
-    )
+    absent, given = absent_weights(result.graph), list(result.solution.options.values)
+    return [
+        f"wrote {path}",
+        *[f"no longer inputs: {some(given)}"] * bool(given),
+        *[f"weights not found in the model's folder: {some(absent)}"] * bool(absent),
+    ]
 
 
 def _show(lines: list[Line]) -> None:

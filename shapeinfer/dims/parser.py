@@ -85,6 +85,7 @@ def _syntax(text: str) -> ast.expr:
             return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, MemoryError):
         hint = "; equality is '=='" if re.search(r"(?<![=<>!])=(?!=)", text) else ""
+        hint += "; write 'and' and 'or'" * bool(re.search(r"&&|\|\||\b(AND|OR)\b", text))
         raise FormulaError(f"it is no Python expression{hint}") from None
 
 
@@ -114,8 +115,18 @@ class _Reader:
                 sides = [self._size(side) for side in (left, *rights)]
                 pairs = zip(ops, sides, sides[1:])
                 return logic.all_of(*(_COMPARISONS[type(op)](a, b) for op, a, b in pairs))
+            case ast.Compare(
+                left,
+                [ast.In() | ast.NotIn() as op],
+                [ast.Tuple(items) | ast.List(items) | ast.Set(items)],
+            ):
+                size = self._size(left)
+                is_one = logic.any_of(*(size == self._size(item) for item in items))
+                return is_one if isinstance(op, ast.In) else logic.negate(is_one)
+            case ast.Tuple():
+                raise FormulaError("join conditions with 'and', and write numbers without commas")
         raise FormulaError(
-            "only integers, symbols, + - * // %, min, max, if/else, comparisons, and, or and "
+            "only integers, symbols, + - * // %, min, max, if/else, comparisons, in, and, or and "
             "not may appear"
         )
 

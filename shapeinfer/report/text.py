@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -28,7 +27,6 @@ _MOST_CONFLICTS = 3
 _WIDEST_NAME = 40
 _LONGEST_CONDITION = 200
 _LONGEST_BOUNDS = 48
-_FAR_BOUND = 1 << 20
 _SOURCES = {
     "default": "by default",
     "option": "from the options",
@@ -66,7 +64,7 @@ def acceptance_lines(solution: Solution, verdict: Acceptance, in_full: bool) -> 
     rows = [
         f"breaks {_blaming(e, _cut(e.condition, in_full), [], in_full)[0]}" for e in verdict.broken
     ]
-    rows += [f"some of them run a risk: {_cut(risk.message, in_full)}" for risk in verdict.risks]
+    rows += [f"this risk remains: {_cut(risk.message, in_full)}" for risk in verdict.risks]
     head, *rest = shown(solution, [str(verdict), *(f"  {row}" for row in rows)])
     return [Line(head, "green" if verdict else "red"), *map(Line, rest)]
 
@@ -166,11 +164,10 @@ def _assumptions(solution: Solution, most: int | None) -> Iterator[list[str]]:
 def _folded(bounds: list[Assumed]) -> list[str]:
     """Those that no real size comes near are only counted, unless all fit in a few words."""
     conditions = [entry.condition for entry in bounds]
-    ends = {c: max(map(int, re.findall(r"\b\d+\b", c)), default=0) for c in conditions}
-    far = [end for end in ends.values() if end >= _FAR_BOUND]
+    far = [entry.end for entry in bounds if entry.is_far]
     if not far or len(", ".join(conditions)) <= _LONGEST_BOUNDS:
         return conditions
-    near = [_cut(condition, False) for condition, end in ends.items() if end < _FAR_BOUND]
+    near = [_cut(entry.condition, False) for entry in bounds if not entry.is_far]
     return [*near, f"{counted(len(far), 'bound')} of {min(far):,} or more, which --all lists"]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -14,9 +15,10 @@ from shapeinfer.dims.to_smt import SmtScript
 from shapeinfer.errors import OptionError
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.knowledge.smt import Smt
-from shapeinfer.solution.derived import Values, definitions, is_decided
-from shapeinfer.solution.entries import Requirement, Risk
+from shapeinfer.solution.derived import Values, definitions, inputs_behind, is_decided
+from shapeinfer.solution.entries import Assumed, Requirement, Risk
 from shapeinfer.solution.tables import Box, boxes
+from shapeinfer.words import some
 
 if TYPE_CHECKING:
     from shapeinfer.solution.solution import Solution
@@ -36,25 +38,31 @@ class Acceptance:
     counterexample: dict[str, int] | None = None
     broken: list[Requirement] = field(default_factory=list)  # by the counterexample
     reason: str = ""
-    risks: list[Risk] = field(default_factory=list)  # whose `safe_if` some of the sizes break
+    risks: list[Risk] = field(default_factory=list)  # that the range does not rule out
+    within: list[str] = field(
+        default_factory=list
+    )  # far bounds that an open range is taken to keep
 
     def __bool__(self) -> bool:
         return self.accepted
 
     def __str__(self) -> str:
         if self.accepted:
-            return f"every size with {self.condition} meets the requirements"
+            within = f", up to {some(self.within, 2)}" * bool(self.within)
+            return f"every size with {self.condition} meets the requirements{within}"
         if self.counterexample is None:
             return f"undecided for {self.condition}: {self.reason}"
         sizes = ", ".join(f"{name} = {size}" for name, size in self.counterexample.items())
         return f"not every size with {self.condition} works" + f": {sizes}" * bool(sizes)
 
 
-def accepts(solution: Solution, condition: str) -> Acceptance:
-    if not isinstance(condition, str):
-        raise OptionError("the condition must be a string, such as '1 <= batch <= 8'")
-    sizes = _Range(solution, condition)
-    condition = " ".join(condition.split())
+def accepts(solution: Solution, conditions: Sequence[str]) -> Acceptance:
+    if not conditions or not all(isinstance(text, str) for text in conditions):
+        raise OptionError("a condition must be a string, such as '1 <= batch <= 8'")
+    texts = [" ".join(text.split()) for text in conditions]
+    is_loose = [bool(texts[1:] and re.search(r"\bor\b", text)) for text in texts]
+    condition = " and ".join(f"({t})" if loose else t for t, loose in zip(texts, is_loose))
+    sizes = _Range(solution, all_of(*map(solution.condition, texts)), condition)
     if solution.conflicts:
         return Acceptance(condition, False, sizes.least(True), reason="the model cannot run")
     undecided = []
@@ -68,28 +76,29 @@ def accepts(solution: Solution, condition: str) -> Acceptance:
         undecided.append(entry)
     if undecided:
         return Acceptance(condition, False, reason=f"z3 cannot tell whether {undecided[0]}")
-    if passed := sizes.passed_bound():
-        return Acceptance(condition, False, reason=f"the formulas are exact only while {passed}")
-    risks = [r for r in solution.risks if r.safe_if and not sizes.all_meet(r.safe_test or False)]
-    return Acceptance(condition, True, risks=risks)
+    passed = sizes.passed_bounds()
+    if near := [bound for bound in passed if not sizes.is_open_towards(bound)]:
+        return Acceptance(condition, False, reason=f"the formulas are exact only while {near[0]}")
+    risks = [risk for risk in solution.risks if not sizes.rules_out(risk)]
+    return Acceptance(condition, True, risks=risks, within=list(map(str, passed)))
 
 
 class _Range:
     """The sizes that meet a user's condition, and the assumptions."""
 
-    def __init__(self, solution: Solution, condition: str) -> None:
+    def __init__(self, solution: Solution, condition: Test, text: str) -> None:
         self._symbols = list(solution.input_symbols.values())
         self._known: Knowledge = solution._inference.assumed.fork()
         self._known.smt = self._smt = _Products()
         listed = [a for a in solution.assumptions if is_decided(a.test)]
-        self._arithmetic = [a.test for a in listed if a.source == "arithmetic"]
+        self._bounds = [a for a in listed if a.source == "arithmetic"]
         chosen = (a.test for a in listed if a.source != "arithmetic")
-        plain = all_of(solution.condition(condition), *chosen)
-        self._tests = [*conjuncts(plain), *self._arithmetic]
-        self._stated = [plain]
-        if not self._known.learn(plain) or self._is_impossible(self._stated):
+        plain = all_of(condition, *chosen)
+        self._stated = conjuncts(plain)
+        self._tests = [*self._stated, *(bound.test for bound in self._bounds)]
+        if not self._known.learn(plain) or self._is_impossible([plain]):
             raise OptionError(
-                f"no size meets {condition!r} and the assumptions (an input dim is at least 1, "
+                f"no size meets {text!r} and the assumptions (an input dim is at least 1, "
                 "unless allow_empty names it)"
             )
 
@@ -97,19 +106,23 @@ class _Range:
         """False means "not proven"."""
         return self._known.proves(test) or self._is_impossible([*self._tests, negate(test)])
 
-    def passed_bound(self) -> str:
-        """A bound of the machine's arithmetic that the range passes, where it has an end."""
-        for test in self._arithmetic:
-            ends = (self._known.bounds(symbol.dim)[1] for symbol in symbols_of(test))
-            has_end = all(high < math.inf for high in ends)
-            is_beyond = self._is_impossible([*self._stated, test])
-            if is_beyond or (has_end and not self._is_impossible([*self._stated, negate(test)])):
-                return str(test)
-        return ""
+    def rules_out(self, risk: Risk) -> bool:
+        """As far as sizes can: a risk from values alone is the same at all of them."""
+        return risk.kind == "values" if risk.safe_test is None else self.all_meet(risk.safe_test)
+
+    def passed_bounds(self) -> list[Assumed]:
+        """Those of the machine's arithmetic that the range is not proven to keep."""
+        return [b for b in self._bounds if not self._is_impossible([*self._stated, negate(b.test)])]
+
+    def is_open_towards(self, bound: Assumed) -> bool:
+        """Whether the condition just gives no end to a size, and nobody would go that far."""
+        ends = (self._known.bounds(s.dim)[1] for s in inputs_behind(symbols_of(bound.test)))
+        is_open = bound.is_far and math.inf in ends
+        return is_open and not self._is_impossible([*self._stated, bound.test])
 
     def least(self, test: Test) -> dict[str, int] | None:
         """Sizes in the range at which the test holds, each as small as those before it allow."""
-        tests = [*definitions([*self._tests, test]), *self._tests, test]
+        tests = [*self._tests, test]
         if (best := self._example(tests)) is None and (best := self._from_table(tests)) is None:
             return None
         concerned = sorted(self._symbols, key=lambda symbol: symbol not in symbols_of(test))
@@ -123,7 +136,7 @@ class _Range:
         return {symbol.name: best[symbol] for symbol in self._symbols}
 
     def _example(self, tests: Sequence[Test]) -> dict[Symbol, int] | None:
-        return self._smt.example(tests, self._symbols, self._known.ranges)
+        return self._smt.example([*definitions(tests), *tests], self._symbols, self._known.ranges)
 
     def _from_table(self, tests: Sequence[Test]) -> dict[Symbol, int] | None:
         found = self._table(tests)
@@ -132,17 +145,16 @@ class _Range:
         return self._example([*tests, *(s.dim == int(side.low) for s, side in found[0].items())])
 
     def _is_impossible(self, tests: Sequence[Test]) -> bool:
-        tests = [*definitions(tests), *tests]
-        smt, ranges = self._smt, self._known.ranges
-        if smt.refutes(tests, ranges):
+        defined, ranges = [*definitions(tests), *tests], self._known.ranges
+        if self._smt.refutes(defined, ranges):
             return True
-        verdict = smt.can_hold(tests, ranges)
+        verdict = self._smt.can_hold(defined, ranges)
         return self._table(tests) == [] if verdict is None else not verdict
 
     def _table(self, tests: Sequence[Test]) -> list[Box] | None:
         """Where z3 gives up, the sizes of the last test's symbols may be few enough to try."""
-        own = set(symbols_of(tests[-1]))
-        whole = all_of(*(test for test in tests if own.issuperset(symbols_of(test))))
+        own = set(inputs_behind(symbols_of(tests[-1])))
+        whole = all_of(*(t for t in tests if own.issuperset(inputs_behind(symbols_of(t)))))
         return boxes(whole, self._known.ranges) if isinstance(whole, Cond) else None
 
 

@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from shapeinfer.dims import Kind, Symbol, Test, all_of, any_of, evaluate, symbols_of
+from shapeinfer.dims import (
+    Kind,
+    Symbol,
+    Test,
+    all_of,
+    any_of,
+    evaluate,
+    maximum,
+    minimum,
+    symbols_of,
+)
 
 _BITS = 63
 
@@ -40,14 +50,18 @@ def definitions(formulas: Iterable[Any]) -> list[Test]:
 
 
 def _definition(symbol: Symbol) -> Test:
+    """It gives a value at every size, or else it would rule out those that are to be tested."""
     formula, own = formula_of(symbol), symbol.dim
     if symbol.kind is Kind.DEFINED:
-        return all_of(own == formula)
-    x = formula.argument
+        return all_of(own == maximum(formula, 0))
     if formula.function == "isqrt":
+        x = maximum(formula.argument, 0)
         return all_of(own * own <= x, x <= own * (own + 2))
     if formula.function == "ilog2":
-        return any_of(*(all_of(own == k, x >= 1 << k, x < 2 << k) for k in range(_BITS)))
+        x = maximum(formula.argument, 1)
+        cases = (all_of(own == k, x >= 1 << k, x < 2 << k) for k in range(_BITS))
+        return any_of(*cases, all_of(own >= _BITS, x >= 1 << _BITS))
+    x = minimum(maximum(formula.argument, 0), _BITS - 1)
     return any_of(*(all_of(x == k, own == formula.at(k)) for k in range(_BITS)))
 
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from shapeinfer.dims import Dim, Size, Test
+from shapeinfer.dims.expr import Compare
 from shapeinfer.graph import Fact
 
 _MOST_LINES = 60  # of one outline
+_FAR_BOUND = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,16 @@ class Assumed(Entry):
     source: str
     test: Test = field(default=True, compare=False, repr=False)
     reason: str = field(default="", kw_only=True)
+
+    @property
+    def end(self) -> int:
+        """The number that a bound keeps its sizes below."""
+        return abs(self.test.dim.const) if isinstance(self.test, Compare) else 0
+
+    @property
+    def is_far(self) -> bool:
+        """Whether it is a bound that real sizes hardly come near."""
+        return self.end >= _FAR_BOUND
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 from shapeinfer.solution.entries import Assumed, SymbolEntry
 from shapeinfer.solver.inference import Inference
 
@@ -22,8 +20,8 @@ def given_values(inference: Inference) -> tuple[list[Assumed], dict[str, SymbolE
                 symbol = inference.symbols.dim_name(name, what)
                 symbols[symbol] = SymbolEntry("declared", tensor=name)
                 equations.append(f"{symbol} == {int(element)}")
-        elements = [e if isinstance(e, int) else float(f"{e:g}") for e in value.ravel().tolist()]
-        shown = json.dumps(elements[0] if value.size == 1 else elements) if is_short else "as given"
+        elements = ", ".join(str(element).lower() for element in value.flat[:_MOST_ELEMENTS])
+        shown = elements if value.size == 1 else f"[{elements}]" if is_short else "as given"
         reason = f"{name} is {shown}"
         found.append(Assumed(" and ".join(equations) or "True", "option", reason=reason))
     return found, symbols

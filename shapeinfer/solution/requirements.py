@@ -121,8 +121,7 @@ def required_tests(inference: Inference) -> dict[Cond, str]:
     The solver is told the bounds that its long conditions come down to, which shortens the facts.
     """
     given = _assumed(inference)
-    knowledge = _with_room_for_data(inference.solver.knowledge)
-    tests = [t for t in knowledge.gained_over(given) if _is_on_inputs(t)]
+    tests = [t for t in inference.solver.knowledge.gained_over(given) if _is_on_inputs(t)]
     # Knowledge holds the bounds that such symbols are born with too, which demand nothing.
     demands = (part for d in inference.solver.deductions for part in conjuncts(d.test))
     tests += [t for t in demands if isinstance(t, Cond) and not _is_on_inputs(t) and is_decided(t)]
@@ -161,16 +160,6 @@ def _without_idle_cases(test: Junction, beside: list[Cond], given: Knowledge) ->
             kept = others
     shorter = any_of(*kept)
     return shorter if isinstance(shorter, Cond) else test
-
-
-def _with_room_for_data(knowledge: Knowledge) -> Knowledge:
-    """Where the ops need k of something that data decides, its upper bound must reach k."""
-    needs = [
-        symbol.origin.at_most >= int(domain.low)
-        for symbol, domain in knowledge.domains.items()
-        if symbol.kind is Kind.DATA and symbol.origin.at_most is not None and domain.low > 0
-    ]
-    return knowledge.with_tests(needs) if needs else knowledge
 
 
 def without_implied(tests: Sequence[Cond], given: Knowledge) -> list[Cond]:

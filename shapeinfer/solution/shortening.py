@@ -145,7 +145,7 @@ class _Shortener:
         symbols = symbols_of(whole)
         relations = self._known.relations_on(symbols, _MOST_SHORTENED)
         whole = all_of(whole, *(r for r in relations if set(r.symbols).issubset(symbols)))
-        if not isinstance(whole, Cond) or len(symbols) > _MOST_SYMBOLS:
+        if not isinstance(whole, Cond) or len(inputs_behind(symbols)) > _MOST_SYMBOLS:
             return False
         if (found := boxes(whole, self._known.ranges)) is None:
             return False

@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shapeinfer.dims import Cond, Dim, Symbol, evaluate
+from shapeinfer.dims import Closed, Cond, Dim, Symbol, evaluate
 from shapeinfer.dims.expr import Choice, Compare, Extremum, Junction, Quotient, Term
 from shapeinfer.dims.intervals import Ranges
 from shapeinfer.dims.periodic import Domain
+from shapeinfer.solution.derived import Values, formula_of, inputs_behind, is_decided
 
 MOST_CELLS = 1 << 22
 _MOST_PER_SYMBOL = 1 << 16
@@ -30,8 +31,12 @@ Marks = NDArray[np.bool_]
 
 
 def boxes(test: Cond, ranges: Ranges) -> list[Box] | None:
-    """Together they hold the sizes in range that meet the test. The largest comes first."""
-    ends = {symbol: ranges.of(symbol.dim) for symbol in test.symbols}
+    """Together they hold the sizes in range that meet the test. The largest comes first.
+
+    A symbol that has a formula of the input sizes takes its value, and is in no box.
+    """
+    symbols = inputs_behind(test.symbols) if is_decided(test) else test.symbols
+    ends = {symbol: ranges.of(symbol.dim) for symbol in symbols}
     if any(abs(low) > _EXACT_FLOAT for low, _ in ends.values()):
         return None
     try:
@@ -42,7 +47,7 @@ def boxes(test: Cond, ranges: Ranges) -> list[Box] | None:
     except OverflowError:
         return None
     axes = np.ix_(*(int(ends[symbol][0]) + np.arange(count) for symbol, count in counts.items()))
-    table = np.broadcast_to(evaluate(test, dict(zip(counts, axes))), tuple(counts.values()))
+    table = np.broadcast_to(evaluate(test, Values(zip(counts, axes))), tuple(counts.values()))
     found = list(islice(_products(table), _MOST_BOXES + 1))
     if len(found) > _MOST_BOXES:
         return None
@@ -111,6 +116,12 @@ class _Intervals:
         return self._found[term]
 
     def _new(self, term: Term) -> tuple[Any, Any]:
+        if isinstance(term, Symbol):
+            formula = formula_of(term)
+            if not isinstance(formula, Closed):
+                return self.of(formula)
+            low, high = (_rising(formula, end) for end in self.of(formula.argument))
+            return low, high
         if isinstance(term, Dim):
             low, high = self.of(term.const)
             for monomial, coefficient in term.terms.items():
@@ -145,6 +156,11 @@ def _times(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
     corners = [np.where((x == 0) | (y == 0), 0.0, x * y) for x in a for y in b]
     low, high = functools.reduce(np.minimum, corners), functools.reduce(np.maximum, corners)
     return _exact(low), _exact(high)
+
+
+def _rising(function: Closed, end: Any) -> Any:
+    finite = np.atleast_1d(np.clip(end, 0, _EXACT_FLOAT)).astype(np.int64)
+    return _exact(np.where(np.isposinf(end), np.inf, function.at(finite).reshape(np.shape(end))))
 
 
 def _floor(top: Any, bottom: Any) -> Any:
