@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from shapeinfer.dims import symbols_of
@@ -25,6 +26,7 @@ _MOST_ROWS = 8  # of one section, unless every tensor is asked for
 _MOST_LAYERS = 40
 _MOST_CONFLICTS = 3
 _WIDEST_NAME = 40
+_WIDEST_NODES = 80
 _LONGEST_CONDITION = 200
 _LONGEST_BOUNDS = 48
 _SOURCES = {
@@ -32,6 +34,9 @@ _SOURCES = {
     "option": "from the options",
     "arithmetic": "so that casts, floats and slice ends are exact",
 }
+
+
+Rows = list[list[str]]
 
 
 class Line(NamedTuple):
@@ -79,7 +84,7 @@ def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
     ends = {*inputs, *outputs}
     computed = [name for name in solution.tensors if name not in ends] if everything else []
     inner = list(solution.inner_tensors) if everything else []
-    symbols = _symbols(solution, outputs, everything)
+    formulas, undecided = _symbols(solution, outputs, everything)
     layers = [name for name in solution.inner_tensors if name in graph.nicknames]
     conflicts = [entry.lines for entry in solution.conflicts]
     sections = [
@@ -92,7 +97,8 @@ def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
         ("Tensors of branches, loops and functions", "bold", _table(solution, inner, None)),
         ("Layers", "bold", _table(solution, [] if everything else layers, _MOST_LAYERS)),
         ("Outputs", "bold", _table(solution, outputs, most)),
-        ("Sizes that the inputs do not decide", "bold", _first(symbols, most)),
+        ("Where", "bold", _first(formulas, most)),
+        ("Sizes that the inputs do not decide", "bold", _first(undecided, most)),
         ("Assumes", "bold", _first(list(_assumptions(solution, most)), most)),
         (
             "Requires",
@@ -124,30 +130,36 @@ def _first(entries: Sequence[Iterable[str]], most: int | None) -> list[str]:
 def _table(solution: Solution, names: list[str], most: int | None) -> list[str]:
     widths = {name: len(plain(solution.nicknamed(name))) for name in names}
     widest = min(max(map(widths.__getitem__, names[:most]), default=0), _WIDEST_NAME)
-    rows = ([f"{name}{' ' * (widest - widths[name])}  {solution[name]}"] for name in names)
-    return _first(list(rows), most)
+    facts = {name: _cut(str(solution[name]), most is None) for name in names}
+    return _first([[f"{n}{' ' * (widest - widths[n])}  {facts[n]}"] for n in names], most)
 
 
-def _symbols(solution: Solution, outputs: list[str], everything: bool) -> list[list[str]]:
-    """Those in the outputs' shapes come first."""
+def _symbols(solution: Solution, outputs: list[str], in_full: bool) -> tuple[Rows, Rows]:
+    """Those that have a formula, and the others. Those in the outputs' shapes come first."""
     dims = (dim for name in outputs for dim in solution[name].shape or ())
     seen = {symbol.name for dim in dims for symbol in symbols_of(dim)}
-    entries = sorted(solution.symbols.items(), key=lambda item: item[0] not in seen)
-    listed = ((n, e) for n, e in entries if e.node and (everything or e.kind != "iteration"))
-    return [[symbol_line(name, entry)] for name, entry in listed]
+    formulas, undecided = Rows(), Rows()
+    for name, entry in sorted(solution.symbols.items(), key=lambda item: item[0] not in seen):
+        if entry.node and (in_full or entry.kind != "iteration"):
+            has_formula = entry.definition is not None or entry.formula is not None
+            (formulas if has_formula else undecided).append([symbol_line(name, entry, in_full)])
+    return formulas, undecided
 
 
-def symbol_line(name: str, entry: SymbolEntry) -> str:
+def symbol_line(name: str, entry: SymbolEntry, in_full: bool = True) -> str:
     if entry.definition is not None:
-        return f"{name} = {entry.definition}"
+        return f"{name} = {_cut(str(entry.definition), in_full)}"
     if entry.formula is not None:
-        return f"{name} = {entry.formula}  at {entry.node}"
+        return f"{name} = {_cut(entry.formula, in_full)}  at {entry.node}"
     if entry.kind == "iteration":
         return f"{name} counts the iterations of {entry.node}, from 0"
     bounds = (
         f"{name} >= {entry.min}" if entry.max is None else f"{entry.min} <= {name} <= {entry.max}"
     )
-    return f"{bounds}  at {entry.node}: {entry.reason or 'data decides it'}"
+    source = f"at {entry.node}: {entry.reason or 'data decides it'}"
+    if in_full or len(bounds) <= _LONGEST_CONDITION // 2:
+        return f"{bounds}  {source}"
+    return f"{name}  {source} (--all prints its bounds)"
 
 
 def _assumptions(solution: Solution, most: int | None) -> Iterator[list[str]]:
@@ -189,7 +201,9 @@ def _risks(solution: Solution, in_full: bool) -> Iterator[list[str]]:
 
 
 def _blaming(entry: Requirement | Risk, head: str, notes: list[str], in_full: bool) -> list[str]:
-    nodes = f"  ({some(entry.nodes, len(entry.nodes) if in_full else 2)})" if entry.nodes else ""
+    widths = accumulate(len(node) + 2 for node in entry.nodes)
+    fitting = sum(in_full or width <= _WIDEST_NODES for width in widths)
+    nodes = f"  ({some(entry.nodes, max(fitting, 1))})" if entry.nodes else ""
     source = entry.source_line and f"at {entry.source_line}"
     return [head + nodes, *(f"  {note}" for note in (source, *notes) if note)]
 

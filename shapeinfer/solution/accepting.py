@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from shapeinfer.dims import Cond, Symbol, Test, all_of, evaluate, negate, symbols_of
-from shapeinfer.dims.intervals import Ranges
+from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, evaluate, negate, symbols_of
+from shapeinfer.dims.intervals import Interval, Ranges
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.dims.to_smt import SmtScript
 from shapeinfer.errors import OptionError
@@ -39,16 +39,14 @@ class Acceptance:
     broken: list[Requirement] = field(default_factory=list)  # by the counterexample
     reason: str = ""
     risks: list[Risk] = field(default_factory=list)  # that the range does not rule out
-    within: list[str] = field(
-        default_factory=list
-    )  # far bounds that an open range is taken to keep
+    within: list[str] = field(default_factory=list)  # far bounds, where the range has no end
 
     def __bool__(self) -> bool:
         return self.accepted
 
     def __str__(self) -> str:
         if self.accepted:
-            within = f", up to {some(self.within, 2)}" * bool(self.within)
+            within = f", while {some(self.within, 2)}" * bool(self.within)
             return f"every size with {self.condition} meets the requirements{within}"
         if self.counterexample is None:
             return f"undecided for {self.condition}: {self.reason}"
@@ -96,6 +94,7 @@ class _Range:
         plain = all_of(condition, *chosen)
         self._stated = conjuncts(plain)
         self._tests = [*self._stated, *(bound.test for bound in self._bounds)]
+        self._ranges = Ranges(self._interval)
         if not self._known.learn(plain) or self._is_impossible([plain]):
             raise OptionError(
                 f"no size meets {text!r} and the assumptions (an input dim is at least 1, "
@@ -135,8 +134,12 @@ class _Range:
             tests.append(symbol.dim == best[symbol])
         return {symbol.name: best[symbol] for symbol in self._symbols}
 
+    def _interval(self, symbol: Symbol) -> Interval:
+        """The bounds that a derived symbol was born with may rest on the requirements."""
+        return self._known.bounds(symbol.dim) if symbol.kind is Kind.INPUT else (0, math.inf)
+
     def _example(self, tests: Sequence[Test]) -> dict[Symbol, int] | None:
-        return self._smt.example([*definitions(tests), *tests], self._symbols, self._known.ranges)
+        return self._smt.example([*definitions(tests), *tests], self._symbols, self._ranges)
 
     def _from_table(self, tests: Sequence[Test]) -> dict[Symbol, int] | None:
         found = self._table(tests)
@@ -145,7 +148,7 @@ class _Range:
         return self._example([*tests, *(s.dim == int(side.low) for s, side in found[0].items())])
 
     def _is_impossible(self, tests: Sequence[Test]) -> bool:
-        defined, ranges = [*definitions(tests), *tests], self._known.ranges
+        defined, ranges = [*definitions(tests), *tests], self._ranges
         if self._smt.refutes(defined, ranges):
             return True
         verdict = self._smt.can_hold(defined, ranges)
@@ -155,7 +158,7 @@ class _Range:
         """Where z3 gives up, the sizes of the last test's symbols may be few enough to try."""
         own = set(inputs_behind(symbols_of(tests[-1])))
         whole = all_of(*(t for t in tests if own.issuperset(inputs_behind(symbols_of(t)))))
-        return boxes(whole, self._known.ranges) if isinstance(whole, Cond) else None
+        return boxes(whole, self._ranges) if isinstance(whole, Cond) else None
 
 
 class _Products(Smt):

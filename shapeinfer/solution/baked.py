@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from shapeinfer.dims import Symbol, Test, symbols_of
 from shapeinfer.dims.expr import Compare, Junction
 from shapeinfer.graph import Label
 from shapeinfer.ops.reshaping import Reshape
-from shapeinfer.options import clean_label
+from shapeinfer.options import Dims, clean_label
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Deduction
@@ -24,7 +24,8 @@ def is_baked(inference: Inference, test: Test, causes: Sequence[Deduction]) -> b
     was_fixed = not fixed_in_file(inference).keys().isdisjoint(symbols)
     if any(isinstance(step.node.op, Reshape) for step in steps) and was_fixed:
         return True
-    if not _is_equation(test) or not (was_fixed or len(symbols) == 1):
+    is_alone = len(symbols) == 1 and not _has_given_numbers(inference)
+    if not _is_equation(test) or not (was_fixed or is_alone):
         return False
     is_batch = any(axis == 0 and s in symbols for _, axis, s in _symbols_by_axis(inference))
     is_channels = len(symbols) == 1 and not is_batch and any(map(_has_weights, steps))
@@ -42,9 +43,11 @@ def fixed_in_file(inference: Inference) -> dict[Symbol, int]:
     return found
 
 
-def dynamic_hint(inference: Inference, symbols: Sequence[Symbol]) -> str:
+def dynamic_hint(inference: Inference, symbols: Sequence[Symbol], given: Mapping[str, Dims]) -> str:
+    """`given` are the dims that the user asked for, which may be numbers."""
     names = dict.fromkeys(name for name, _, s in _symbols_by_axis(inference) if s in symbols)
-    flags = [flag("input", f"{name}={typed(_dims(inference, name))}") for name in list(names)[:2]]
+    dims = {name: given.get(name) or _dims(inference, name) for name in list(names)[:2]}
+    flags = [flag("input", f"{name}={typed(own)}") for name, own in dims.items()]
     inputs = " ".join(flags + ["..."] * (len(names) > 2))
     return f"the export baked a size in; to free it: shapeinfer dynamic MODEL {inputs} -o OUT"
 
@@ -74,6 +77,17 @@ def _symbols_by_axis(inference: Inference) -> Iterator[tuple[str, int, Symbol]]:
         for axis, dim in enumerate(fact.shape or ()):
             if len(symbols := symbols_of(dim)) == 1:
                 yield name, axis, symbols[0]
+
+
+def _has_given_numbers(inference: Inference) -> bool:
+    """Whether the options fix a size that the file leaves open. A demand may only echo it."""
+    own = inference.graph.inputs
+    given = ((own[n].shape or (), d.shape or ()) for n, d in inference.inputs.items())
+    return bool(inference.options.sizes) or any(
+        isinstance(dim, int) and not isinstance(clean_label(label), int)
+        for labels, dims in given
+        for label, dim in zip(labels, map(clean_label, dims))
+    )
 
 
 def _is_equation(test: Test) -> bool:

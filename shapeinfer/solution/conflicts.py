@@ -9,6 +9,7 @@ from shapeinfer.dims import Cond, Symbol, negate, symbols_of
 from shapeinfer.solution.baked import dynamic_hint, fixed_in_file, is_baked
 from shapeinfer.solution.blame import DeductionIndex
 from shapeinfer.solution.derivations import Explainer
+from shapeinfer.solution.derived import inputs_behind
 from shapeinfer.solution.entries import Conflict, Derivation, outline
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.faults import Fault, faults, is_about_dtypes
@@ -17,6 +18,7 @@ from shapeinfer.solution.nearest import symbols_in
 from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.tracing import Place
 from shapeinfer.solution.wording import is_named, label_hint, phrase, reason_of, sizes_in
+from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
@@ -31,8 +33,9 @@ def conflicts(facts: PublicFacts) -> list[Conflict]:
     inference = facts.inference
     if not inference.solver.conflicts:
         return []
-    layout = layout_hint(inference)
-    return [_conflict(facts, fault, layout) for fault in faults(inference)]
+    layout, found = layout_hint(inference), faults(inference)
+    # The other layout mends them all.
+    return [_conflict(facts, fault, layout) for fault in found[: 1 if layout else None]]
 
 
 def _conflict(facts: PublicFacts, fault: Fault, layout: str) -> Conflict:
@@ -41,18 +44,21 @@ def _conflict(facts: PublicFacts, fault: Fault, layout: str) -> Conflict:
     core = _core(inference, fault)
     traces = [explainer.tree(place) for place in _clashing(explainer, fault) if place.exists]
     given = list(_given_sizes(explainer, fault))
-    chain = [*_heritage(explainer, fault), *outline(traces), *outline(given)]
+    inner = _in_each_branch(inference, step)
+    chain = [f"{record.step} cannot run: {reason_of(record)}" for record in inner]
+    chain += [*_heritage(explainer, fault), *outline(traces), *outline(given)]
     chain = list(
         dict.fromkeys([*chain, *_rivals(inference, core), *_assumptions(inference, fault)])
     )
     if (hidden := len(chain) - _CHAIN_LINES) > 1:
         chain[_CHAIN_LINES // 2 : -_CHAIN_LINES // 2] = [f"... {hidden} more steps"]
-    nearest, advice = _advice(fault, layout)
+    nearest, advice = _advice(inference, fault, layout)
     labels = [formula for formula in inference.label_formulas if formula[:2] in explainer.dims_met]
     advice += [label_hint(inference, formula) for formula in labels[:1]]
     echoes = list(dict.fromkeys(fault.echoes))
     advice += [f"the same holds of {some(echoes)}"] * bool(echoes)
-    nodes = [step.label, *(d.step.label for d in (*explainer.causes_met, *core) if d.step), *echoes]
+    blamed = (*inner, *explainer.causes_met, *core)
+    nodes = [step.label, *(record.step.label for record in blamed if record.step), *echoes]
     tensors = [t.name for t in (*step.public.inputs, *step.public.outputs) if t and t.name]
     source = source_line(step)
     below = [*[f"at {source}"] * bool(source), *chain, *advice]
@@ -70,14 +76,23 @@ def _conflict(facts: PublicFacts, fault: Fault, layout: str) -> Conflict:
     )
 
 
-def _advice(fault: Fault, layout: str) -> tuple[list[dict[str, int]], list[str]]:
+def _in_each_branch(inference: Inference, step: Step) -> list[Deduction]:
+    """What stops each subgraph of the node."""
+    own = (scope for scope in inference.solver.scopes if scope.step is step and not scope.inlined)
+    last = {scope.graph: scope.solver for scope in own}
+    return [record for solver in last.values() for record in solver.conflicts[:1] if record.step]
+
+
+def _advice(
+    inference: Inference, fault: Fault, layout: str
+) -> tuple[list[dict[str, int]], list[str]]:
     relaxed, way_out, advice = fault.relaxed, layout, []
-    nearest = relaxed.nearest(fault.broken) if relaxed else []
+    nearest = relaxed.nearest(fault.broken) if relaxed and not layout else []
     if relaxed and fault.broken and not fault.record.option:
         advice.append(f"the model requires {'; '.join(relaxed.with_other_ends(fault.broken))}")
         loose, symbols = relaxed.inference, symbols_in(fault.broken)
         if not layout and any(is_baked(loose, e.test, [fault.record]) for e in fault.broken):
-            way_out = dynamic_hint(loose, symbols)
+            way_out = dynamic_hint(loose, symbols, inference.options.inputs)
             # Other sizes may have as many elements as the file's, and then run and are wrong.
             own = {s.name: size for s, size in fixed_in_file(loose).items() if s in symbols}
             given = {symbol.name: size for symbol, size in relaxed.sizes.items()}
@@ -166,7 +181,7 @@ def _symbols(record: Deduction) -> list[Symbol]:
 def _given_sizes(explainer: Explainer, fault: Fault) -> Iterator[Derivation]:
     """The sizes at fault that no trace has reached: one through a tensor's elements breaks off."""
     relaxed = fault.relaxed
-    for symbol in _symbols(fault.record) if relaxed else ():
+    for symbol in inputs_behind(_symbols(fault.record)) if relaxed else ():
         dims = relaxed.dims_of(symbol) if relaxed and symbol in relaxed.sizes else []
         if explainer.dims_met.isdisjoint(dims):
             tensor = explainer.inference.tensor

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from shapeinfer.dims import (
@@ -69,6 +69,14 @@ def is_decided(formula: Any) -> bool:
     """Whether the input sizes alone give it a value."""
     symbols = _behind(symbols_of(formula))
     return all(s.kind is Kind.INPUT or formula_of(s) is not None for s in symbols)
+
+
+def derived_sizes(formulas: Iterable[Any], sizes: Mapping[Symbol, int]) -> dict[Symbol, int]:
+    """The value of each such symbol in the formulas that these input sizes decide."""
+    values = Values(sizes)
+    symbols = _behind(symbol for formula in formulas for symbol in symbols_of(formula))
+    derived = (s for s in symbols if s.kind is not Kind.INPUT and is_decided(s.dim))
+    return {s: values[s] for s in derived if sizes.keys() >= set(inputs_behind([s]))}
 
 
 class Values(dict[Symbol, Any]):

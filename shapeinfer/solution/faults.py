@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from shapeinfer.dims import same, symbols_of
+from shapeinfer.dims import Symbol, same, symbols_of
+from shapeinfer.solution.derived import inputs_behind
 from shapeinfer.solution.entries import Requirement
 from shapeinfer.solution.nearest import Relaxed, symbols_in
 from shapeinfer.solution.wording import reason_of, sizes_in
@@ -79,19 +80,24 @@ def _of_given_sizes(inference: Inference, relaxed: Relaxed) -> list[Fault]:
         step = steps.get(record.step.label) if record.step else None
         if step is None or all(in_conflict.isdisjoint(s.outputs) for s in _with_holders(step)):
             continue
-        symbols = set(symbols_of(record.test))
+        symbols = _inputs(record)
         groups = [g for g in pending if symbols.intersection(symbols_in(g))]
         pending = [group for group in pending if group not in groups]
-        is_new = not any(symbols.intersection(symbols_of(f.record.test)) for f in found)
+        is_new = not any(symbols & _inputs(f.record) for f in found)
         for group in groups or [[]] * is_new:
             found.append(Fault(record, step, relaxed=relaxed, broken=group))
     return found[:_MOST_FAULTS]
 
 
+def _inputs(record: Deduction) -> set[Symbol]:
+    symbols = symbols_of(record.test)
+    return {*symbols, *inputs_behind(symbols)}
+
+
 def _explains(fault: Fault, record: Deduction, step: Step) -> bool:
     if is_about_dtypes(record) != is_about_dtypes(fault.record):
         return False
-    if step.label == fault.step.label:
+    if any(holder.label == fault.step.label for holder in _with_holders(step)):
         return True
     if fault.relaxed:
         return True  # the node runs at the sizes which meet the requirements

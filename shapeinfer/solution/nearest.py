@@ -7,19 +7,32 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-from shapeinfer.dims import Symbol, Test, all_of, bare_symbol, symbols_of
+import numpy as np
+
+from shapeinfer.dims import Kind, Symbol, Test, all_of, bare_symbol, evaluate, symbols_of
 from shapeinfer.dims.expr import Compare
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Label
+from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.options import Dims, clean_label
 from shapeinfer.solution.blame import is_bound
+from shapeinfer.solution.derived import (
+    Values,
+    definitions,
+    derived_sizes,
+    formula_of,
+    inputs_behind,
+)
 from shapeinfer.solution.entries import Requirement
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.requirements import required_tests, requirements
+from shapeinfer.solution.wording import as_range
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Deduction
 
 _FARTHEST = 1 << 20
+_MOST_TRIED = 2048  # sizes on each side of the given one
+_LONGEST_RUN = 64  # of sizes that a stride makes alike
 
 
 class Relaxed:
@@ -46,7 +59,9 @@ class Relaxed:
                 if isinstance(given, int) and (symbol := bare_symbol(dim)):
                     self.sizes[symbol] = given
         self.conditions = list(map(self.inference.symbols.condition, options.assume))
-        self.given = self.inference.assumed.with_tests([*_fixing(self.sizes), *self.conditions])
+        demands = (deduction.test for deduction in self.inference.solver.deductions)
+        fixed = _fixing(self.sizes | derived_sizes(demands, self.sizes))
+        self.given = self.inference.assumed.with_tests([*fixed, *self.conditions])
 
     @staticmethod
     def of(strict: Inference) -> Relaxed | None:
@@ -85,8 +100,10 @@ class Relaxed:
         texts = []
         for entry in group:
             ends = [e for e in self.required if e is entry or _are_ends(e.test, entry.test)]
-            texts.append(" and ".join(e.condition for e in ends))
-        return list(dict.fromkeys(texts))
+            texts.append(as_range([e.condition for e in ends]))
+        named = dict.fromkeys(s for entry in group for s in symbols_of(entry.test))
+        formulas = [f"where {s} = {formula_of(s)}" for s in named if formula_of(s) is not None]
+        return [*dict.fromkeys(texts), *formulas]
 
     def nearest(self, group: list[Requirement]) -> list[dict[str, int]]:
         """The least changes that mend these requirements, and break no other."""
@@ -109,9 +126,7 @@ class Relaxed:
 
         wrong = {symbol: sizes[symbol] for symbol in symbols if symbol in sizes}
         found = [{s.name: n} for s in wrong for n in self._neighbours(s, wrong[s], kept([s]))]
-        tied = symbols_in(
-            [e for e in self.required if not wrong.keys().isdisjoint(symbols_of(e.test))]
-        )
+        tied = symbols_in([e for e in self.required if wrong.keys() & symbols_in([e])])
         wider = {symbol: sizes[symbol] for symbol in tied if symbol in sizes}
         return (
             found
@@ -131,6 +146,9 @@ class Relaxed:
             return []
         if isinstance(only := known.simplify(symbol.dim), int):
             return [only] if only != size else []
+        derived = [t for t in tests if any(s.kind is not Kind.INPUT for s in symbols_of(t))]
+        if any(symbol in inputs_behind(symbols_of(test)) for test in derived):
+            return _by_trial(symbol, size, tests, known)
         domain = known.domain(symbol)
         # A size beside the stride's multiples runs, but is padded or cropped on the way.
         aligned = domain.period > 1 and domain.where(symbol.dim % domain.period == 0)  # type: ignore[arg-type]
@@ -147,7 +165,7 @@ class Relaxed:
 
         def within(reach: int) -> dict[Symbol, int] | None:
             box = [all_of(s.dim >= n - reach, s.dim <= n + reach) for s, n in wrong.items()]
-            return known.smt.example([*tests, *box], list(wrong), known.ranges)
+            return known.smt.example([*definitions(tests), *tests, *box], list(wrong), known.ranges)
 
         low, high, best = 0, _FARTHEST, within(_FARTHEST) if wrong else None
         while best and high - low > 1:
@@ -158,7 +176,23 @@ class Relaxed:
 
 
 def symbols_in(entries: list[Requirement]) -> list[Symbol]:
-    return list(dict.fromkeys(s for entry in entries for s in symbols_of(entry.test)))
+    return inputs_behind(s for entry in entries for s in symbols_of(entry.test))
+
+
+def _by_trial(symbol: Symbol, size: int, tests: list[Test], known: Knowledge) -> list[int]:
+    """Of the nearest run of sizes that work on each side, the roundest."""
+    near = np.arange(max(size - _MOST_TRIED, int(known.bounds(symbol.dim)[0])), size + _MOST_TRIED)
+    own = [test for test in tests if symbol in inputs_behind(symbols_of(test))]
+    others = {s: known.simplify(s.dim) for t in own for s in inputs_behind(symbols_of(t))}
+    if size > _FARTHEST or not all(isinstance(n, int) or s is symbol for s, n in others.items()):
+        return []
+    works = evaluate(all_of(*own), Values(others | {symbol: near.astype(object)}))
+    sizes, found = near[np.broadcast_to(works, near.shape).astype(bool)], []
+    for side in (sizes[sizes < size][::-1], sizes[sizes > size]):
+        run = side[np.abs(side - side[:1]) == np.arange(len(side))].tolist()
+        is_short = len(run) <= _LONGEST_RUN
+        found += sorted(run, key=lambda n: is_short and -(n & -n))[:1]
+    return found
 
 
 def _are_ends(a: Test, b: Test) -> bool:

@@ -21,7 +21,7 @@ from shapeinfer.solution.entries import Requirement
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.layouts import layout_hint
 from shapeinfer.solution.replay import also_imposing
-from shapeinfer.solution.shortening import is_long, shortened
+from shapeinfer.solution.shortening import is_long, shortened, without_divisors, without_z3
 from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.wording import label_hint, reason_of, sizes_in
 from shapeinfer.solver.agenda import Step
@@ -42,6 +42,7 @@ def requirements(facts: PublicFacts, required: dict[Cond, str]) -> list[Requirem
     found = []
     for test, own in causes.items():
         steps = [*(cause.step for cause in own if cause.step), *others.get(test, ())]
+        steps = [each for step in steps for each in _inside(inference, step, test, given) or [step]]
         main = own[-1] if own else None
         found.append(
             Requirement(
@@ -79,6 +80,18 @@ def _without_premises(test: Cond, causes: list[Deduction], tests: list[Cond]) ->
         return other is not test and (other in tests or is_lesser)
 
     return [cause for cause in causes if not is_premise(cause.test)] or causes
+
+
+def _inside(inference: Inference, step: Step, test: Cond, given: Knowledge) -> list[Step]:
+    """Where all branches of a node need the same, the nodes in them that do."""
+    scopes = (s for s in inference.solver.scopes if s.step is step and not s.inlined)
+    inner = (d for scope in scopes for d in scope.solver.deductions)
+    near = [d for d in inner if not set(test.symbols).isdisjoint(symbols_of(d.test))]
+    return [
+        d.step
+        for d in near[:MOST_COMPARED]
+        if d.step and without_z3(given).with_tests([d.test]).proves(test)
+    ]
 
 
 def _other_nodes(
@@ -133,7 +146,13 @@ def required_tests(inference: Inference) -> dict[Cond, str]:
         has_few_cases = isinstance(test, Junction) and len(test.parts) <= _MOST_CASES
         if isinstance(test, Junction) and not test.is_and and has_few_cases and not texts[test]:
             simple = [t for t in tests[:MOST_COMPARED] if _is_beside(t, test)]
-            tests[index] = _without_idle_cases(test, simple, given)
+            tests[index] = without_idle_cases(test, simple, given)
+    for test in list(filter(divides_by_a_size, tests)):
+        plain = given.present(without_divisors(test, given))
+        if plain is True:
+            tests.remove(test)
+        elif plain is not False and len(str(plain)) < len(texts.get(test) or str(test)):
+            texts[test] = str(plain)
     return {test: texts.get(test, "") for test in without_implied(tests, given)}
 
 
@@ -147,7 +166,7 @@ def _is_beside(other: Cond, test: Cond) -> bool:
     return is_plain and set(other.symbols) <= set(test.symbols)
 
 
-def _without_idle_cases(test: Junction, beside: list[Cond], given: Knowledge) -> Cond:
+def without_idle_cases(test: Junction, beside: list[Cond], given: Knowledge) -> Cond:
     """Drop each alternative that allows no size which the others do not allow."""
     kept = list(test.parts)
     for part in test.parts:
@@ -203,4 +222,6 @@ def _hint(inference: Inference, test: Cond, causes: list[Deduction]) -> str:
             return label_hint(inference, formula)
     is_collapse = any(symbol.name in collapsed(inference) for symbol in test.symbols)
     layout = layout_hint(inference) if is_collapse else ""
-    return layout or (dynamic_hint(inference, test.symbols) * is_baked(inference, test, causes))
+    if layout or not is_baked(inference, test, causes):
+        return layout
+    return dynamic_hint(inference, test.symbols, {})

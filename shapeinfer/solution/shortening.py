@@ -20,7 +20,16 @@ from shapeinfer.dims import (
     symbols_of,
     total,
 )
-from shapeinfer.dims.expr import Atom, Compare, Junction, Monomial, Term, parts_of
+from shapeinfer.dims.expr import (
+    Atom,
+    Compare,
+    Junction,
+    Monomial,
+    Quotient,
+    Term,
+    lone_atom,
+    parts_of,
+)
 from shapeinfer.dims.factoring import divide_exactly, factorize
 from shapeinfer.dims.logic import compare, junction
 from shapeinfer.dims.periodic import Domain
@@ -233,6 +242,20 @@ def _without_factors(test: Test, known: Knowledge) -> Test:
             ):
                 return _without_factors(compare(test.relation, rest), known)
     return test
+
+
+def without_divisors(test: Test, known: Knowledge) -> Test:
+    """`a // b >= k` is `a >= k*b` where `b` is positive."""
+    if isinstance(test, Junction):
+        return junction(test.is_and, (without_divisors(part, known) for part in test.parts))
+    if not isinstance(test, Compare) or test.relation != ">=":
+        return test
+    atom, sign = lone_atom(test.dim)
+    if not isinstance(atom, Quotient) or abs(sign) != 1 or known.bounds(atom.bottom)[0] < 1:
+        return test
+    if sign > 0:
+        return atom.top >= -test.dim.const * atom.bottom
+    return atom.top < (test.dim.const + 1) * atom.bottom
 
 
 def _innermost_product(test: Cond) -> Monomial | None:

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 
 from shapeinfer.dims import Closed, Cond, Kind, Real, Size, Symbol, minimum, symbols_of
 from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.ops.branches import If
 from shapeinfer.ops.elementwise import Combine, Map
 from shapeinfer.solution.entries import Assumed, SymbolEntry
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.requirements import without_implied
+from shapeinfer.solution.steering import Steering
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Origin
 from shapeinfer.solver.stored import Adopted
@@ -60,7 +62,7 @@ def _new_symbol(facts: PublicFacts, symbol: Symbol, knowledge: Knowledge) -> Sym
         return SymbolEntry(
             "rounded", node=node, min=least, max=most, reason=origin.note, formula=formula
         )
-    reason = _UNFOLLOWED if _is_made_of_sizes(origin) else None
+    reason = _UNFOLLOWED if _is_made_of_sizes(origin) else _flag_behind(facts.inference, origin)
     return SymbolEntry("data", node=node, min=int(max(low, 0)), max=most, reason=reason)
 
 
@@ -75,6 +77,15 @@ def _formula(facts: PublicFacts, symbol: Symbol, knowledge: Knowledge) -> str | 
         return None
     symbol.formula = formula
     return str(formula)
+
+
+def _flag_behind(inference: Inference, origin: Origin) -> str | None:
+    """Where an input picks the branch that gives the size, one option settles it."""
+    if origin.step is None or not isinstance(origin.step.node.op, If):
+        return None
+    names = Steering(inference).of(origin.step.inputs[:1])
+    flags = [n for n in names if n in inference.inputs and inference.inputs[n].shape in ((), (1,))]
+    return f"{names[0]} decides it; --value fixes that" if flags and not names[1:] else None
 
 
 def _is_made_of_sizes(origin: Origin) -> bool:

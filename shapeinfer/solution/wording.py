@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -53,6 +54,18 @@ def phrase(thing: Any, valued: Valuation | None = None) -> str:
             return str(value) if is_named(value) else "?"
         return f"{thing} = {value}" if isinstance(value, int) else str(thing)
     return "?" if thing is None else str(thing)
+
+
+def as_range(conditions: Sequence[str]) -> str:
+    """Conditions that all hold, with `n >= 9` and `n <= 408` as `9 <= n <= 408`."""
+    texts = dict.fromkeys(conditions, "")
+    for low in conditions:
+        found = re.fullmatch(r"([^<>=]+) >= (\d+)", low)
+        highs = (c for c in texts if found and re.fullmatch(rf"{re.escape(found[1])} <= \d+", c))
+        if found and (high := next(highs, None)):
+            texts[low] = f"{found[2]} <= {high}"
+            del texts[high]
+    return " and ".join(both or text for text, both in texts.items())
 
 
 def container_of(fact: Fact) -> str:

@@ -99,13 +99,17 @@ def test_a_dtype_is_traced_to_its_cast_and_hides_no_other_fault():
 
 def test_a_size_that_neither_branch_takes():
     found = lines(BRANCHES, sizes={"n": 7})
-    assert found[0].startswith("pairs (Reshape) cannot run")
+    assert found[0] == "y (If) cannot run: one of its branches must run"
+    assert found[1].startswith("pairs (Reshape) cannot run")
     assert found[-1] == "nearest sizes that work: n = 6 or 8"
 
 
 def test_a_model_with_no_branch_that_runs_has_one_fault():
     found = lines(BRANCHES.replace("[n]", "[7]"))
-    assert found[-1].startswith("pairs (Reshape) rules out the other case: the elements of [7]")
+    assert found[1:] == [
+        "pairs (Reshape) cannot run: the elements of [7] must fill [-1, 2]",
+        "fours (Reshape) cannot run: the elements of [7] must fill [-1, 4]",
+    ]
 
 
 def test_a_chain_leads_out_of_a_loop():
