@@ -69,7 +69,7 @@ class _Division(Binary):
     def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
         yield from super().rules(s, a, b, y)
         if (yield s.given(y.dtype)).kind in "iu":
-            s.each_nonzero(b, "the divisor cannot be 0", where=y.size >= 1)
+            s.each_nonzero(b, "the divisor cannot be 0")
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,9 @@ def pooled_shape(s: Solver, x: Sequence[Size], window: Window) -> list[Size]:
     counts = window.counts(s, x[2:])
     if window.auto_pad is not None:
         for index, (taps, axis) in enumerate(zip(window.kernel, window.axes(len(counts)))):
+            if window.must_reach_end and taps < axis.stride:
+                reason = "onnxruntime refuses SAME padding whose last window ends before the axis"
+                s.may_fail(reason, unless=(x[2 + index] - 1) % axis.stride < taps)
             if lost := ceil_div(axis.reach(taps) - taps, axis.stride):
                 note = "the spec pads for the dilated window, and onnxruntime for the plain one"
                 counts[index] = s.rounded_dim(counts[index] - lost, counts[index], note)

@@ -35,6 +35,7 @@ class Demand:
     test: Test | None = None
     finding: Finding | None = None
     others: list[Step] = field(default_factory=list)  # that may need the same, and run first
+    is_hazard: bool = False
 
 
 def open_demands(inference: Inference, required: list[Test]) -> list[Demand]:
@@ -85,11 +86,14 @@ class _Audit:
         masking = [] if self.is_settled else self._conditions()
         yield from (demand for demand in masking if demand.step in self.before)
         yield from self._accomplices(masking)
-        for record in (*solver.conflicts[:1], *solver.hazards):
+        for record in solver.conflicts[:1]:
             if record.step:
-                test = False if record in solver.conflicts[:1] else None
-                others = [c.step for c in solver.conflicts[1:] if c.step and test is False]
-                yield Demand(record.step, self.scopes, self.base, record, test, others=others)
+                others = [c.step for c in solver.conflicts[1:] if c.step]
+                yield Demand(record.step, self.scopes, self.base, record, False, others=others)
+        for record in solver.hazards:
+            if record.step and (test := self.base.simplify(record.test)) is not True:
+                left = None if test is False else test
+                yield Demand(record.step, self.scopes, self.base, record, left, is_hazard=True)
         twinned = {self.twins.origins.get(check.step) for check in self.twins.checks}
         for check in solver.checks:
             if check.step not in twinned and not (self.is_settled and check.is_proven):
@@ -149,10 +153,16 @@ class _Audit:
                     base.learn(tests[0])
                 elif step:
                     self.shown.setdefault(step, []).extend(tests)
-            elif symbol.kind is Kind.DATA:
-                base.limit(dim, origin.at_most)
-            elif symbol.kind is Kind.ROUNDED:
-                base.learn(all_of(dim >= origin.at_least, dim <= origin.at_most))
+            elif symbol.kind in (Kind.DATA, Kind.ROUNDED) and origin.at_most is not None:
+                least = origin.at_least if symbol.kind is Kind.ROUNDED else int(symbol.low)
+                # That there is room between its bounds may rest on a node that can fail.
+                if not base.proves(all_of(origin.at_most >= least, origin.at_most >= 0)):
+                    inside = all_of(dim >= least, dim <= origin.at_most)
+                    self.shown.setdefault(origin.step, []).append(inside)
+                elif symbol.kind is Kind.DATA:
+                    base.limit(dim, origin.at_most)
+                else:
+                    base.learn(all_of(dim >= least, dim <= origin.at_most))
 
     def _holder(self, step: Step, own: set[Step]) -> Step:
         while step not in own and step.parent:

@@ -68,7 +68,7 @@ class Threats:
         ):
             threat.kind, threat.cause, threat.when = "branch", (when, demand.test is False), when
             threat.message = f"{when}, {threat.message}"
-        elif threat.kind == "unproven" and not threat.message.startswith("no proof"):
+        elif threat.kind == "unproven" and not (demand.is_hazard and demand.test is not None):
             threat.message = f"no proof for every size: {threat.message}"
         threat.steps = [demand.step, *demand.others]
         return threat
@@ -103,6 +103,8 @@ class Threats:
         is_short = isinstance(shown, Cond) and len(str(shown)) <= _LONGEST
         if not inputs:
             message = f"needs {shown}" if is_short else self._reason(demand)
+            if is_short and demand.is_hazard:
+                return Threat("unproven", f"{message}: {self._reason(demand)}", record.reason, safe)
             return Threat("unproven", message, "sizes", safe)
         if not all(
             isinstance(t, Compare) and t.relation == ">="
@@ -136,7 +138,7 @@ class Threats:
         check, known, probe = finding.check, demand.known, finding.probe
         inputs = self.steering.of([check.tensor, finding.low, finding.high])
         wanted = self._range(finding, known)
-        symbol = bare_symbol(finding.element)
+        symbol = bare_symbol(finding.signed)
         source = probe.sources.get(symbol) if symbol else None
         while source and source.producer and isinstance(source.producer.node.op, Cast):
             source = source.producer.inputs[0]

@@ -21,7 +21,6 @@ from shapeinfer.dims import (
     implies,
     maximum,
     minimum,
-    negate,
     substitute,
     symbols_of,
 )
@@ -58,7 +57,7 @@ class Solver:
         self.assumptions: list[Assumption] = []
         self.scopes: list[Solved] = []
         self.checks: list[Check] = []
-        self.hazards: list[Deduction] = []  # failures that no condition describes
+        self.hazards: list[Deduction] = []  # failures that are no requirement's business
         self.definitions: list[tuple[Step | None, Dim, Dim]] = []  # names of run-time sizes
         self.born: set[Symbol] = set()
         self.particulars: list[object] = []  # what rules have used beyond their tensors' facts
@@ -122,19 +121,19 @@ class Solver:
             inside = all_of(low is None or least >= low, high is None or most <= high)
             self.require(implies(where, inside), reason, least, most, *involved)
 
-    def each_nonzero(self, x: Tensor, reason: str, where: Test = True) -> None:
-        """Where `where` holds, no integer of `x` is 0."""
+    def each_nonzero(self, x: Tensor, reason: str) -> None:
+        """No integer of `x` is 0."""
         assert self.step is not None
         value = x.known.value
         if value is None or value.dtype.hasobject:
-            check = Check(self.step, x, (1, None), reason, where=where, magnitude=True)
-            self.checks.append(check)
-        elif not value.all():
-            self.require(negate(where), reason)
+            self.checks.append(Check(self.step, x, (1, None), reason, magnitude=True))
+        else:
+            self.require(bool(value.all()), reason)
 
-    def may_fail(self, reason: str, *involved: Any) -> None:
-        """Some values of its inputs stop the node, and no condition on sizes says which."""
-        self.hazards.append(Deduction(False, self.step, reason, involved))
+    def may_fail(self, reason: str, *involved: Any, unless: Test = False) -> None:
+        """The node can stop though its sizes are valid: on some values, or in some runtime."""
+        if (test := self.simplify(unless)) is not True:
+            self.hazards.append(Deduction(test, self.step, reason, involved))
 
     def equivalent(self, a: Test, b: Test) -> None:
         self.require(all_of(implies(a, b), implies(b, a)), "two conditions must agree")

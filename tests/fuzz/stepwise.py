@@ -169,6 +169,11 @@ def _indices_in_range(attributes, x, indices):
     return bool(np.all((-size <= indices) & (indices < size)))
 
 
+def _tuples_in_range(attributes, x, indices, *_):
+    sizes = np.array(x.shape[attributes.get("batch_dims", 0) :][: indices.shape[-1]])
+    return len(sizes) == indices.shape[-1] and bool(np.all((-sizes <= indices) & (indices < sizes)))
+
+
 def _divisor_is_not_zero(_, a, b):
     return b.dtype.kind == "f" or bool(b.all())
 
@@ -209,7 +214,7 @@ def _remainder_is_defined(attributes, x, shape):
 
 
 # Where `_VALID` states what the spec demands, and does more than keep a run tame.
-_FORESEEN = {"ArgMax", "ArgMin", "Concat", "Div", "Gather", "GatherElements", "Mod"}
+_FORESEEN = {"ArgMax", "ArgMin", "Concat", "Div", "Gather", "GatherElements", "GatherND", "Mod"}
 _NOT_THE_MODELS = ("NOT_IMPLEMENTED", "allocate", "bad_alloc", "overflow", "Unexpected mode")
 _VALID = {
     "ArgMax": _axis_has_elements,
@@ -221,6 +226,7 @@ _VALID = {
     "Div": _divisor_is_not_zero,
     "Gather": _indices_in_range,
     "GatherElements": _indices_in_range,
+    "GatherND": _tuples_in_range,
     "Gemm": lambda _, a, b: a.ndim == b.ndim == 2,
     "GlobalAveragePool": _has_elements,
     "GlobalMaxPool": _has_elements,

@@ -41,6 +41,7 @@ class Finding:
         self.probe = p = Probe(s, masks)
         self.low, self.high = (end if end is None else p.simplify(end) for end in check.limits)
         self.element: Size | None = None
+        self.signed: Size | None = None  # the same, also where the check is of its magnitude
         self.present: Test = True
         if check.tensor.known.shape is None:
             return
@@ -50,6 +51,7 @@ class Finding:
         index = [*map(p.symbols.position, dims[: len(dims) - len(column)]), *column]
         element = p.at(check.tensor, index) if self.present is not False else None
         if isinstance(element, int | Dim):
+            self.signed = element
             self.element = maximum(element, -element) if check.magnitude else element
 
     def holds(self) -> bool:

@@ -1,0 +1,71 @@
+"""Indices that are computed from sizes give exactly the sizes at which onnxruntime runs."""
+
+import pytest
+
+import shapeinfer
+from tests.ops.models import graph
+from tests.oracle import feeds_at, run_all
+
+STORED = """int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64 three = {3},
+    int64[1] front = {0}, int64[1] back = {-1}, int64[1] flat = {-1}, int64[1] table = {300},
+    int64[2] grid = {300, 40}, float half = {0.5}"""
+COMMON = """dims = Shape(x) n = Gather(dims, zero) r = Range(zero, n, one)
+    rows = ConstantOfShape(table) cells = ConstantOfShape(grid) """
+SIZES = (1, 2, 9, 39, 40, 41, 99, 100, 101, 149, 150, 151, 152, 298, 299, 300, 301, 302, 600, 601)
+
+INDICES = {
+    "a range": "y = Gather(rows, r)",
+    "a multiple": "i = Mul(r, three) y = Gather(rows, i)",
+    "from the end": "i = Neg(r) y = Gather(rows, i)",
+    "a sum of two ranges": """down = Unsqueeze(r, back) i = Add(down, r) y = Gather(rows, i)""",
+    "a difference of two ranges": """down = Unsqueeze(r, back) d = Sub(down, r)
+        i = Mul(d, two) y = Gather(rows, i)""",
+    "joined ranges": """far = Add(r, n) i = Concat<axis=0>(r, far) y = Gather(rows, i)""",
+    "through floats": """f = Cast<to=1>(r) h = Mul(f, half) i = Cast<to=7>(h)
+        y = Gather(rows, i)""",
+    "a running sum": """ones = Expand(one, dims) i = CumSum(ones, zero) y = Gather(rows, i)""",
+    "the places of a full mask": """ones = Expand(one, dims) places = NonZero(ones)
+        i = Reshape(places, flat) y = Gather(rows, i)""",
+    "elements": "y = GatherElements(rows, r)",
+    "two columns": """down = Unsqueeze(r, back) wide = Mul(down, two)
+        i = Concat<axis=1>(wide, down) y = GatherND(cells, i)""",
+    "a scatter": "down = Unsqueeze(r, back) y = ScatterND(rows, down, x)",
+    "scattered elements": "i = Add(r, two) y = ScatterElements(rows, i, x)",
+}
+
+
+def runs(proto, result, size):
+    try:
+        run_all(proto, feeds_at(result, {"n": size}))
+    except Exception:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("name", INDICES)
+def test_the_requirements_are_the_sizes_that_run(name):
+    proto = graph("float[n] x", COMMON + INDICES[name], STORED)
+    result = shapeinfer.infer_shapes(proto)
+    admitted = [all(r.test.evaluate({"n": n}) for r in result.requires) for n in SIZES]
+    assert admitted == [runs(proto, result, n) for n in SIZES]
+    assert any(admitted) and not all(admitted)
+    assert not result.risks
+
+
+@pytest.mark.parametrize(("size", "is_conflict"), [(150, False), (151, True), (5_000, True)])
+def test_a_fixed_size_is_checked_however_large(size, is_conflict):
+    proto = graph(f"float[{size}] x", COMMON + INDICES["a sum of two ranges"], STORED)
+    assert bool(shapeinfer.infer_shapes(proto).conflicts) == is_conflict
+
+
+def test_a_bound_that_is_not_attained_requires_nothing():
+    body = "best = ArgMax<keepdims=0>(x) y = Gather(rows, best)"
+    result = shapeinfer.infer_shapes(graph("float[n] x", COMMON + body, STORED))
+    assert not result.requires
+    assert [(risk.kind, risk.safe_if) for risk in result.risks] == [("values", "n <= 300")]
+
+
+def test_a_bound_that_is_not_attained_can_clear_a_risk():
+    body = "best = ArgMax<keepdims=0>(x) y = Gather(x, best)"
+    result = shapeinfer.infer_shapes(graph("float[n] x", COMMON + body, STORED))
+    assert not result.requires and not result.risks

@@ -1,0 +1,115 @@
+"""A risk names the node at which onnxruntime fails on some values, and runs on others."""
+
+import numpy as np
+import pytest
+
+import shapeinfer
+from benchmarks import graphs
+from tests.ops.models import graph
+from tests.oracle import run_all
+
+STORED = """int64 zero = {0}, int64 one = {1}, int64[1] single = {1}, int64[1] three = {3},
+    int64[1] table = {10}, int64[1] front = {0}, int64[2] pairs = {-1, 2}, float none = {0}"""
+SELECTED = "above = Greater(x, none) [pick] kept = Compress(x, above) "
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+CASES = {
+    "an index from an input": (
+        "int64[n] ids",
+        "rows = ConstantOfShape(table) [it] y = Gather(rows, ids)",
+        ("values", "ids must lie in -10..9", ""),
+        {"ids": ints(-10, 9)},
+        {"ids": ints(10)},
+    ),
+    "a divisor from an input": (
+        "int64[n] a, int64[n] b",
+        "[it] y = Mod(a, b)",
+        ("values", "b must hold no 0", ""),
+        {"a": ints(3), "b": ints(-2)},
+        {"a": ints(3), "b": ints(0)},
+    ),
+    "an empty selection": (
+        "float[n] x",
+        SELECTED + "[it] y = Gather(kept, zero)",
+        ("values", "fails if nothing is selected at pick", ""),
+        {"x": floats(1, -1)},
+        {"x": floats(-1, -1)},
+    ),
+    "a later count that the selection bounds": (
+        "float[n] x",
+        SELECTED + '[it] y = Resize(kept, "", "", single) other = Unique(kept)',
+        ("values", "fails if nothing is selected at pick", ""),
+        {"x": floats(1, -1)},
+        {"x": floats(-1, -1)},
+    ),
+    "positions that count a mask": (
+        "int64[n] mask",
+        "rows = ConstantOfShape(table) at = CumSum(mask, zero) [it] y = Gather(rows, at)",
+        ("values", "with no padding, needs n <= 9", "n <= 9"),
+        {"mask": ints(*[1] * 9, 0, 0)},
+        {"mask": ints(*[1] * 10)},
+    ),
+    "one branch": (
+        "float[n] x, bool paired",
+        """y = If(paired)<then_branch = t() => (a) { [it] a = Reshape(x, pairs) },
+            else_branch = e() => (b) { b = Unsqueeze(x, front) }>""",
+        ("branch", "with paired, needs n % 2 == 0", "n % 2 == 0"),
+        {"x": floats(1, 2, 3), "paired": np.array(False)},
+        {"x": floats(1, 2, 3), "paired": np.array(True)},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_risk_says_what_stops_the_run(name):
+    inputs, body, expected, good, bad = CASES[name]
+    proto = graph(inputs, body, STORED)
+    run_all(proto, good)
+    with pytest.raises(Exception, match="Name:'it'"):
+        run_all(proto, bad)
+    result = shapeinfer.infer_shapes(proto)
+    (risk,) = result.risks
+    assert (risk.kind, risk.message, risk.safe_if) == expected
+    assert [node.rpartition("/")[2] for node in risk.nodes] == ["it"]
+    assert not result.requires
+
+
+def test_a_node_that_need_not_wait_for_the_first_failure_is_listed_too():
+    body = SELECTED + "[a] first = Gather(kept, zero) [b] again = Gather(kept, front)"
+    (risk,) = shapeinfer.infer_shapes(graph("float[n] x", body, STORED)).risks
+    assert sorted(risk.nodes) == ["a", "b"]
+
+
+def test_a_size_that_an_earlier_node_has_checked_is_no_second_risk():
+    body = SELECTED + "[a] top, at = TopK(kept, three) [b] y = Gather(top, one)"
+    (risk,) = shapeinfer.infer_shapes(graph("float[n] x", body, STORED)).risks
+    assert risk.nodes == ["a"]
+
+
+def test_what_only_onnxruntime_refuses_is_a_risk_and_no_requirement():
+    body = 'y = MaxPool<auto_pad="SAME_UPPER", kernel_shape=[2], strides=[3]>(x)'
+    proto = graph("float[1, 1, n] x", body)
+    result = shapeinfer.infer_shapes(proto)
+    assert not result.requires
+    assert [result.risks[0].safe_test.evaluate({"n": n}) for n in (4, 5, 6)] == [True, True, False]
+    run_all(proto, {"x": np.ones((1, 1, 5), np.float32)})
+
+
+def test_an_op_without_a_rule_is_unproven():
+    proto = graph("float[n] x", "[it] y = example.Mystery(x)")
+    proto.opset_import.add(domain="example", version=1)
+    (risk,) = shapeinfer.infer_shapes(proto).risks
+    assert (risk.kind, risk.nodes) == ("unproven", ["it"])
+
+
+@pytest.mark.parametrize("build", [graphs.unet, graphs.convolutions])
+def test_an_ordinary_model_has_none(build):
+    assert not shapeinfer.infer_shapes(build(3)).risks
