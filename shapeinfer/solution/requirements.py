@@ -21,7 +21,13 @@ from shapeinfer.solution.entries import Requirement
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.layouts import layout_hint
 from shapeinfer.solution.replay import also_imposing
-from shapeinfer.solution.shortening import is_long, shortened, without_divisors, without_z3
+from shapeinfer.solution.shortening import (
+    as_exception,
+    is_long,
+    shortened,
+    without_divisors,
+    without_z3,
+)
 from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.wording import label_hint, reason_of, sizes_in
 from shapeinfer.solver.agenda import Step
@@ -147,6 +153,7 @@ def required_tests(inference: Inference) -> dict[Cond, str]:
         if isinstance(test, Junction) and not test.is_and and has_few_cases and not texts[test]:
             simple = [t for t in tests[:MOST_COMPARED] if _is_beside(t, test)]
             tests[index] = without_idle_cases(test, simple, given)
+    texts |= {t: str(short) for t in tests if (short := as_exception(t, given)) is not t}
     for test in list(filter(divides_by_a_size, tests)):
         plain = given.present(without_divisors(test, given))
         if plain is True:

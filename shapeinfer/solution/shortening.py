@@ -16,6 +16,7 @@ from shapeinfer.dims import (
     Test,
     all_of,
     any_of,
+    negate,
     product,
     symbols_of,
     total,
@@ -256,6 +257,16 @@ def without_divisors(test: Test, known: Knowledge) -> Test:
     if sign > 0:
         return atom.top >= -test.dim.const * atom.bottom
     return atom.top < (test.dim.const + 1) * atom.bottom
+
+
+def as_exception(test: Test, known: Knowledge) -> Test:
+    """`n >= 26 or n <= 24` is `n != 25`."""
+    if not isinstance(test, Junction) or test.is_and or len(test.symbols) != 1:
+        return test
+    (symbol,), opposite = test.symbols, negate(test)
+    left_out = known.domain(symbol).where(opposite) if isinstance(opposite, Cond) else None
+    is_one = left_out is not None and not left_out.is_empty and left_out.low == left_out.high
+    return symbol.dim != int(left_out.low) if left_out and is_one else test
 
 
 def _innermost_product(test: Cond) -> Monomial | None:

@@ -23,8 +23,8 @@ WINDOW = """g (float[1, 1, n] x, float[40] table) => (y) <int64 zero = {0}, int6
 
 def test_a_centre_crop_leads_with_the_simple_form_and_is_exact():
     result = infer(CROP)
-    # Up to three more run as well: a start of -1 crops one row, which broadcasts.
-    assert [str(entry) for entry in result.requires] == ["h <= 27", "w <= 27"]
+    # 26 and 27 run as well: a start of -1 crops one row, which broadcasts.
+    assert list(map(str, result.requires)) == ["h <= 27", "h != 25", "w <= 27", "w != 25"]
     for h in (1, 24, 25, 26, 27, 28, 49, 80):
         admitted = all(entry.test.evaluate({"h": h, "w": 3}) for entry in result.requires)
         assert admitted == runs(CROP, x=(h, 3), table=(24, 24))
