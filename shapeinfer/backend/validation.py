@@ -18,12 +18,13 @@ from shapeinfer.backend.outside import outside
 from shapeinfer.backend.running import by_own_names
 from shapeinfer.backend.search import Search
 from shapeinfer.backend.sizes import Picker, Point
+from shapeinfer.dims import substitute
 from shapeinfer.errors import KernelError, LimitError, OptionError
 from shapeinfer.formats.onnx.runtime import Session
 from shapeinfer.graph import Array, Constant, Label, Node
 from shapeinfer.graph.execute import NodeError, Observer, filling
 from shapeinfer.graph.feeds import checked_feeds, needed_inputs, run_graph
-from shapeinfer.solution.entries import Requirement
+from shapeinfer.solution.entries import Requirement, Risk
 from shapeinfer.words import counted
 
 BACKENDS = ("numpy", "onnxruntime")
@@ -170,10 +171,23 @@ class _Validator:
 
     def validate(self) -> None:
         report = self.report
+        foretold: dict[str, list[Run]] = {}
         for sizes in self.plan:
-            comparison = self.accepted_run(sizes)
+            comparison, error = self.accepted_run(sizes)
             mismatches = [*self.raised.values(), *comparison.mismatches]
-            report.runs.append(Run(self.named(sizes.values), comparison.checked, mismatches))
+            run = Run(self.named(sizes.values), comparison.checked, mismatches)
+            if error and (risk := _risk_behind(self.result, error, sizes.values)):
+                foretold.setdefault(risk.message, []).append(run)
+            else:
+                report.runs.append(run)
+        for message, runs in foretold.items():
+            if self.accepted is None:  # then nothing was shown
+                report.runs += runs
+            else:
+                report.notes.append(
+                    f"a listed risk stopped {counted(len(runs), 'run')}, first at "
+                    f"{_listed(runs[0].sizes)}: {message}"
+                )
         if report.ok:  # else a refusal says little
             self.try_outside()
         if self.filled:
@@ -232,19 +246,19 @@ class _Validator:
     def report_accepted(self, broken: Requirement, sizes: dict[str, int]) -> None:
         """onnxruntime and the built-in kernels run some nodes that the spec calls invalid."""
         if self.session or _custom_labels(self.result).isdisjoint(broken.nodes):
-            at = ", ".join(f"{name}={size}" for name, size in sizes.items())
+            at = _listed(sizes)
             self.report.notes.append(f"{self.report.backend} tolerates {at}, which breaks {broken}")
             return
         node = broken.nodes[-1]
         message = f"node {node}: {broken} is required, and the run succeeds without it"
         self.report.runs.append(Run(sizes, 0, [Mismatch("accepted", node, None, message)]))
 
-    def accepted_run(self, sizes: Search) -> Comparison:
+    def accepted_run(self, sizes: Search) -> tuple[Comparison, KernelError | None]:
         """Data may be why a run is refused, so plainer data is tried before that is reported.
 
         Facts speak only of runs that succeed: what differed in a refused one is no proof.
         """
-        refused: list[Comparison] = []
+        refused: list[tuple[Comparison, KernelError]] = []
         all_fed = self.feeds.keys() >= set(needed_inputs(self.result.graph))
         for recipe in self.sampler.recipes(sizes.values):
             target = len(self.report.runs) + 1 if recipe.varied else recipe.length
@@ -261,17 +275,17 @@ class _Validator:
                 refusal = Mismatch("refused", _label(error), None, str(error))
                 comparison.mismatches.append(refusal)
                 if all_fed or (node and not self.session and not node.op.has_kernel):
-                    return comparison
-                refused.append(comparison)
+                    return comparison, None
+                refused.append((comparison, error))
                 continue
             self.accepted = self.accepted or (recipe, given)
             if refused:
                 self.report.notes.append(
                     f"run {len(self.report.runs) + 1} used plainer data, as random data was "
-                    f"refused: {refused[0].mismatches[-1].message}"
+                    f"refused: {refused[0][1]}"
                 )
-            return comparison
-        return max(refused, key=lambda comparison: comparison.checked)
+            return comparison, None
+        return max(refused, key=lambda attempt: attempt[0].checked)
 
     def run(self, feeds: dict[str, Any], comparison: Comparison) -> None:
         done = len(self.report.runs) * len(self.nodes)
@@ -297,6 +311,26 @@ class _Validator:
         else:
             with filling(self.fill):
                 run_graph(self.result.graph, feeds, observe)
+
+
+def _risk_behind(result: Result, error: KernelError, point: Point) -> Risk | None:
+    """The listed risk at the node that stopped a run, unless these sizes should be safe from it."""
+    nodes = set()
+    cause: BaseException | None = error
+    while isinstance(cause, NodeError):
+        nodes.add(cause.node)
+        cause = cause.__cause__
+    scopes = result.solution.main.walk()
+    labels = {scope.label(node) for scope in scopes for node in scope.nodes if node in nodes}
+    for risk in result.risks:
+        is_safe = risk.safe_test is not None and substitute(risk.safe_test, point) is True
+        if risk.kind != "unproven" and not is_safe and not labels.isdisjoint(risk.nodes):
+            return risk
+    return None
+
+
+def _listed(sizes: Mapping[str, int]) -> str:
+    return ", ".join(f"{name}={size}" for name, size in sizes.items())
 
 
 def _label(error: KernelError) -> str | None:

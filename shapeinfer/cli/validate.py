@@ -17,8 +17,8 @@ import numpy as np
 from shapeinfer.backend.validation import BACKENDS, Progress, Validation, validate_result
 from shapeinfer.cli.arguments import infer
 from shapeinfer.errors import OptionError
-from shapeinfer.report.text import conflict_lines
-from shapeinfer.words import counted, plain
+from shapeinfer.report.text import conflict_lines, shown
+from shapeinfer.words import counted
 
 _SHOWN = 5  # mismatches of one run; the JSON has them all
 
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     elif report.conflicts:
         print(*conflict_lines(result.solution), "failed: the model cannot run", sep="\n")
     else:
-        print(*map(plain, _lines(report)), sep="\n")
+        print(*shown(result.solution, _lines(report)), sep="\n")
     return 0 if report.ok else 1
 
 

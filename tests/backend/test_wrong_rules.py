@@ -155,3 +155,21 @@ def test_given_values_are_what_the_model_runs_on(backend):
     assert all(run.checked == report.tensors for run in report.runs)
     with pytest.raises(OptionError, match="both a value and a feed"):
         shapeinfer.validate(proto, values=values, feeds={"flag": np.array(False)})
+
+
+@dataclass(frozen=True)
+class Wary(Claim):
+    def rules(self, s, x, y):
+        super().rules(s, x, y)
+        s.may_fail("{} must be to the op's taste", x)
+
+
+def test_a_listed_risk_may_stop_some_runs_and_not_all():
+    def report(kind, real_demand):
+        return shapeinfer.validate(graph_of(kind(minimum, minimum, real_demand=real_demand)))
+
+    assert faults(report(Claim, lambda a, b: b > 2)) == {("refused", "culprit")}
+    assert faults(report(Wary, lambda a, b: False)) == {("refused", "culprit")}
+    passed = report(Wary, lambda a, b: b > 2)
+    assert passed.ok and all(run.sizes["b"] > 2 for run in passed.runs)
+    assert "a listed risk stopped" in passed.notes[0]

@@ -126,3 +126,15 @@ def test_the_stored_shape_of_a_handle_is_not_stale():
     inputs = g.input("x", [None]), g.const("element", [])
     g.add("list", "TensorListFromTensor", *inputs, element_dtype=FLOAT, _output_shapes=[[]])
     assert not shapeinfer.infer_shapes(g.proto).stale
+
+
+@pytest.mark.parametrize(
+    ("stated", "allow_empty", "is_risk"),
+    [([-1], ["n"], True), ([-1], [], False), ([3], ["n"], False)],
+)
+def test_an_empty_list_stacks_only_with_a_stated_shape(stated, allow_empty, is_risk):
+    g = Nodes()
+    g.add("list", "TensorListFromTensor", g.input("x", [None, 3]), g.const("stated", stated))
+    g.add("y", "TensorListStack", "list", "stated", element_dtype=FLOAT)
+    result = shapeinfer.infer_shapes(g.proto, inputs={"x": ["n", 3]}, allow_empty=allow_empty)
+    assert [risk.nodes for risk in result.risks] == [["y"]] * is_risk

@@ -151,6 +151,11 @@ class ListGather(Op):
             s.equals(y.shape, [count, *dims])
         if not content.blank and not content.element.resolved:
             s.may_fail("the elements of {} must have one shape", slots)
+        stated = _stated(s, hint)
+        is_stated = stated is not None and all(dim is not None for dim in stated)
+        filled = 0 if content.blank or content.length is None else content.length
+        if not is_stated and not s.proves(filled >= 1):
+            s.may_fail("the list {} must not be empty, as its elements have no stated shape", slots)
 
     def eval(
         self, slots: list[Any], indices: Array | None = None, hint: Array | None = None
