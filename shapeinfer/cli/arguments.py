@@ -22,7 +22,7 @@ _SUBCOMMANDS = {
     "why": "Show how each dim of a tensor comes about.",
     "validate": "Run the model at several sizes, and compare every tensor with the facts.",
     "lower": "Print the graph in primitives, with a full fact on every edge.",
-    "specialize": "Write an ONNX model with all that the sizes decide folded in.",
+    "specialize": "Write the smallest ONNX model that computes the same.",
     "dynamic": "Write an ONNX model in which the sizes that an export baked in are free.",
     "cost": "Print compute and memory as formulas, and the largest size that fits.",
     "view": "Write one HTML page that shows the model with its formulas.",
