@@ -56,7 +56,7 @@ def cost_lines(cost: Cost, fit: Fit | None = None, everything: bool = False) -> 
     lines = []
     for title, rows in sections.items():
         lines += [title, *(f"  {row}" for row in rows)] if rows else []
-    return [part for line in lines for part in _wrapped(plain(line))]
+    return [part for line in lines for part in _wrapped(plain(cost.solution.nicknamed(line)))]
 
 
 def _wrapped(line: str) -> list[str]:
@@ -117,7 +117,7 @@ class _Page:
         if len(shown) > 1:
             yield f"the largest of these, in bytes, in their order{self.at or ' in the worst case'}"
         for step in shown:
-            size, where = step.bytes, f"  at {_short(step.label)}" * bool(step.label)
+            size, where = step.bytes, f"  at {self._short(step.label)}" * bool(step.label)
             text = self._formula(size) + " bytes" * (len(shown) == 1)
             text = text if isinstance(size, Dim) else _exactly(size, in_bytes)
             yield from [text + where] if len(text + where) <= _WIDTH - 2 else [text, where]
@@ -125,13 +125,14 @@ class _Page:
         if others and not self.everything:
             yield f"... {len(others):,} more (--all lists them)"
         if cost.unsized:
-            yield f"and what is not known: the bytes of {some(list(map(_short, cost.unsized)))}"
+            names = some(list(map(self._short, cost.unsized)))
+            yield f"and what is not known: the bytes of {names}"
 
     def symbols(self) -> Iterator[str]:
         yield from (f"{name} = {factored(atom.dim)}" for atom, name in self._names.items())
         rows = []
         for symbol, (low, high) in self.cost.ranges.items():
-            where = f"  at {_short(self.cost.origin(symbol) or 'a node')}"
+            where = f"  at {self._short(self.cost.origin(symbol) or 'a node')}"
             if symbol.formula:
                 rows.append(f"{symbol} = {symbol.formula}")
             elif high is None:
@@ -148,7 +149,7 @@ class _Page:
         ranked.sort(key=lambda row: -row[0])
         whole = sum(macs for macs, _ in ranked)
         rows = [
-            (macs, _short(layer.name) + f" (x{layer.copies})" * (layer.copies > 1), layer.ops)
+            (macs, self._short(layer.name) + f" (x{layer.copies})" * (layer.copies > 1), layer.ops)
             for macs, layer in ranked[: self._most(_MOST_LAYERS)]
         ]
         if rest := ranked[len(rows) :]:
@@ -161,7 +162,7 @@ class _Page:
     def uncounted(self) -> Iterator[str]:
         groups: dict[tuple[str, str], list[str]] = {}
         for entry in self.cost.uncounted:
-            groups.setdefault((entry.op, entry.reason), []).append(_short(entry.label))
+            groups.setdefault((entry.op, entry.reason), []).append(self._short(entry.label))
         yield from self._first([f"{op} at {some(at)}: {why}" for (op, why), at in groups.items()])
 
     def _first(self, rows: list[str]) -> list[str]:
@@ -169,10 +170,9 @@ class _Page:
         hidden = len(rows) - len(shown)
         return shown + [f"... {hidden:,} more (--all lists them)"] * bool(hidden)
 
-
-def _short(name: str) -> str:
-    name = plain(name)
-    return name if len(name) <= _WIDEST_NAME else f"...{name[3 - _WIDEST_NAME :]}"
+    def _short(self, name: str) -> str:
+        name = plain(self.cost.solution.nicknamed(name))
+        return name if len(name) <= _WIDEST_NAME else f"...{name[3 - _WIDEST_NAME :]}"
 
 
 def _fitting(cost: Cost, fit: Fit) -> Iterator[str]:
