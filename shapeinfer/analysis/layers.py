@@ -11,12 +11,13 @@ from typing import NamedTuple
 from shapeinfer.analysis.compute import NodeCost
 from shapeinfer.analysis.cost import Cost
 from shapeinfer.dims import Size, total
+from shapeinfer.graph.modules import module_of
 
 _NUMBER = re.compile(r"(\d{1,18})")
 
 
 class Layer(NamedTuple):
-    """A module, or a node whose name shows none. `macs` is that of all `copies` together."""
+    """A module, or a node that shows none. `macs` is that of all `copies` together."""
 
     name: str
     copies: int
@@ -31,7 +32,7 @@ def layers(cost: Cost) -> list[Layer]:
     """
     modules: dict[tuple[str, bool], list[NodeCost]] = {}
     for node in _at_reference(cost, cost.nodes):
-        module = node.label.rpartition("/")[0].strip("/")
+        module = "/".join(module_of(node.node, node.label) or ())
         modules.setdefault((module or node.label, bool(module)), []).append(node)
     alike: dict[tuple[str, Size], list[tuple[str, list[NodeCost]]]] = {}
     for (name, is_module), own in modules.items():

@@ -74,6 +74,10 @@ class NodeOrigin(Protocol):
     def source_line(self) -> str:
         """The line of the program that made the node, if the file tells it."""
 
+    @property
+    def module(self) -> tuple[str, ...] | None:
+        """The modules of that program around it, if the file tells them apart from its name."""
+
 
 @dataclass(slots=True, eq=False)
 class Node:

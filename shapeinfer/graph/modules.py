@@ -1,4 +1,4 @@
-"""The modules of the program that a graph was exported from, as its nodes' names show them."""
+"""The modules of the program that a graph was exported from, as its nodes show them."""
 
 from __future__ import annotations
 
@@ -10,9 +10,16 @@ from shapeinfer.graph.model import Node
 Module = tuple[str, ...]  # from the outside in: ("encoder", "layer.0"), and () for the model
 
 
+def module_of(node: Node, label: str) -> Module | None:
+    """By the exporter's own record, or else by the `/` in what the node is called."""
+    if node.origin and (recorded := node.origin.module) is not None:
+        return recorded
+    return tuple(filter(None, label.split("/")[:-1])) if "/" in label else None
+
+
 def modules_of(nodes: Sequence[Node]) -> dict[Node, Module]:
-    """For nodes in the order of running. One whose name has no `/` goes with its neighbours."""
-    named = {node: _module(node.label) for node in nodes if "/" in node.label}
+    """For nodes in the order of running. One that shows no module goes with its neighbours."""
+    named = {node: own for node in nodes if (own := module_of(node, node.label)) is not None}
     before: dict[str, Module] = {}  # by tensor: what holds the nearest named nodes behind it
     for node in nodes:
         behind = [named[node]] if node in named else [before[n] for n in node.inputs if n in before]
@@ -35,7 +42,3 @@ def modules_of(nodes: Sequence[Node]) -> dict[Node, Module]:
 def common(modules: Iterable[Module]) -> Module:
     """The innermost module that holds them all."""
     return tuple(names[0] for names in takewhile(lambda n: len(set(n)) == 1, zip(*modules)))
-
-
-def _module(label: str) -> Module:
-    return tuple(filter(None, label.split("/")[:-1]))

@@ -9,6 +9,7 @@ import pytest
 from benchmarks import graphs
 from shapeinfer.cli.cost import parse_memory
 from tests.oracle import model
+from tests.page.models import recorded
 from tests.places import EXAMPLES
 
 ATTENTION, UNET = EXAMPLES / "attention.onnxtxt", EXAMPLES / "unet.onnxtxt"
@@ -127,6 +128,13 @@ def test_rows_of_one_pattern_are_told_apart(command, saved):
     out = command("cost", saved(g.model(x)))[1]
     names = [line.split()[3] for line in out.splitlines() if "%" in line]
     assert names == ["layers.{0-2,5}", "layers.{3,4}"]
+
+
+def test_modules_that_the_exporter_recorded_make_the_rows(command, saved):
+    proto = recorded([["enc", f"enc.layers.{n}", f"enc.layers.{n}.up"] for n in range(3)] + [[]])
+    out = command("cost", saved(proto))[1]
+    names = [line.split()[3] for line in out.splitlines() if "%" in line]
+    assert names == ["enc/layers.*/up", "node_linear_3"]
 
 
 def test_an_axis_behind_the_batch_is_no_batch(command, saved):

@@ -33,3 +33,16 @@ branches (float[n, 4] x, bool flag) => (y) {
   >
 }
 """
+
+
+def recorded(scopes):
+    """As PyTorch's newer exporter writes it: plain names, and each node's modules as metadata."""
+    g = graphs.Builder()
+    x = g.input("x", ["batch", 8])
+    for number, around in enumerate(scopes):
+        x = g("MatMul", x, g.weight(8, 8))
+        node = g.graph.node[-1]
+        node.name = f"node_linear_{number}"
+        value = repr(["", *around, f"linear_{number}"])
+        node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=value)
+    return g.model(x)

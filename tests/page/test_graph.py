@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from benchmarks import graphs
-from tests.page.models import BRANCHES, layered, parsed
+from tests.page.models import BRANCHES, layered, parsed, recorded
 from tests.places import CORPUS, EXAMPLES, needs_corpus
 
 webdriver = pytest.importorskip("selenium.webdriver")
@@ -49,6 +49,29 @@ def test_modules_open_and_fold(page):
     assert not overlapping(page)
     page.click(".tab")
     assert page.boxes() == folded
+
+
+def test_modules_that_the_exporter_recorded_fold_too(page):
+    inner = ("up", "up", "down", "down")
+    page.open(recorded([[f"l.{n}", f"l.{n}.{name}"] for n in range(12) for name in inner]))
+    assert page.boxes(".folded") == [f"l.{n}, 4 nodes" for n in range(12)]
+    page.click("[aria-label^='l.3,']")
+    assert {"up, 2 nodes", "down, 2 nodes"} <= set(page.boxes())
+
+
+def test_a_module_that_runs_again_and_again_is_drawn(page):
+    page.open(recorded([[name] for n in range(12) for name in ("shared", f"l.{n}", f"l.{n}")]))
+    assert "shared, 12 nodes" in page.boxes()
+    page.click("[aria-label^='shared,']")
+    assert sum(box.startswith("MatMul") for box in page.boxes()) == 12
+    assert not overlapping(page)
+
+
+@needs_corpus
+def test_a_saved_model_opens_as_its_layers_without_its_variables(page):
+    page.open(CORPUS / "saved_models" / "unet")
+    assert not [label for label in page.labels() if label.startswith("optional")]
+    assert sum("concat" in box for box in page.boxes()) == 3
 
 
 def test_what_every_layer_reads_is_labelled_once_more_and_reaches_each(page):

@@ -81,6 +81,21 @@ def test_the_plot_has_compute_and_memory_at_the_typed_sizes(page):
     assert page.texts("#macs figcaption code") == ["38.4 k at 3"]
 
 
+def test_sizes_that_must_agree_move_together_in_the_plot(page):
+    text = """g (float[2, a] x, float[2, b] mask) => (y) {
+        y = PRelu(x, mask)
+    }"""
+    page.open(parsed(text))
+    assert "with b = a" in page.section("Cost")
+    assert page.each("#peak figcaption code", "e.title") == [f"{3 * 2 * 256 * 4:,}"]
+
+
+def test_a_size_that_data_decides_without_a_bound_is_plotted_as_typed(page):
+    page.open(parsed("g (int64[1] count) => (y) { y = ConstantOfShape (count) }"))
+    page.one(".field input").send_keys("1000")
+    assert page.each("#peak figcaption code", "e.title") == [f"{8 + 1000 * 4:,}"]
+
+
 def random_size(rng, depth):
     if not depth:
         return rng.choice(["a", "b", "c", str(rng.randint(0, 9)), str(2**70 + 1)])

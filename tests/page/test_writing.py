@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+import shapeinfer
 from tests.places import EXAMPLES
 
 UNET = EXAMPLES / "unet.onnxtxt"
@@ -18,6 +19,12 @@ def test_the_page_is_one_file_and_the_same_each_time(command, tmp_path):
     assert out.read_text("utf-8") == first
     assert list(tmp_path.iterdir()) == [out]
     assert not re.search(r"\b(src|href)=|^import |\beval\(|new Function|innerHTML", first, re.M)
+
+
+def test_the_page_of_a_result_bears_the_notice_of_its_layout_library():
+    page = shapeinfer.infer_shapes(UNET).to_html()
+    assert page.startswith("<!doctype html>")
+    assert "Copyright (c) Lutz Roeder" in page and "Permission is hereby granted" in page
 
 
 def test_a_model_with_a_conflict_gets_its_page_and_status_1(command, tmp_path):

@@ -14,8 +14,8 @@ from shapeinfer.formats.onnx import schemas
 from shapeinfer.formats.onnx.defects import Defects, Names
 from shapeinfer.formats.onnx.folders import Folder
 from shapeinfer.formats.onnx.node import OnnxNode
-from shapeinfer.formats.onnx.stack_traces import source_line
 from shapeinfer.formats.onnx.tensors import declared_type, initializers
+from shapeinfer.formats.onnx.torch_metadata import module, source_line
 from shapeinfer.formats.onnx.translation import Translation, translated
 from shapeinfer.graph import Constant, Declared, Graph, Node
 from shapeinfer.ops.calls import Call
@@ -41,6 +41,10 @@ class OnnxOrigin(NamedTuple):
     @property
     def source_line(self) -> str:
         return source_line(self.proto)
+
+    @property
+    def module(self) -> tuple[str, ...] | None:
+        return module(self.proto)
 
 
 def read_model(model: ModelProto, folder: Folder | None = None) -> Graph:

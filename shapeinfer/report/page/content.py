@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from shapeinfer.analysis.cost import Cost
-from shapeinfer.dims import Symbol
+from shapeinfer.analysis.ranges import highest
+from shapeinfer.dims import Size, Symbol
 from shapeinfer.report.page.drawing import Drawing, filled
 from shapeinfer.report.page.findings import findings
 from shapeinfer.report.page.formulas import Formulas
@@ -54,18 +55,26 @@ def _fields(
 
 
 def _cost(cost: Cost, formulas: Formulas) -> dict[str, Any]:
-    report = cost.to_dict()
-    totals = report.get("worst", report)
-    rows = {"macs": totals["macs"], "peak": totals["peak_bytes"]}
+    """A size that data decides counts at its bound. Without one, it is plotted like an input's."""
+    named = cost.solution.symbols
+    endless = [s for s, (_, high) in cost.undecided.items() if high is None and s.name in named]
+    bounded = {symbol: ends for symbol, ends in cost.undecided.items() if symbol not in endless}
+
+    def largest(sizes: Iterable[Size]) -> int | None:
+        worst = [highest(size, bounded) for size in sizes]
+        texts = [cost.text(size) for size in worst if size is not None]
+        return formulas.row(f"max({', '.join(texts)})") if len(texts) == len(worst) else None
+
+    unsized = counted(len(cost.unsized), "tensor")
     notes = [
-        (cost.ranges, "Sizes that data decides count at their largest."),
+        (bounded, "Sizes that data decides count at their bounds."),
         (cost.uncounted, f"Compute leaves out {counted(len(cost.uncounted), 'node')}."),
-        (
-            cost.unsized,
-            f"Memory leaves out {counted(len(cost.unsized), 'tensor')} of unknown size.",
-        ),
+        (cost.unsized, f"Memory leaves out {unsized} of unknown size."),
     ]
-    return {key: None if total is None else formulas.row(total) for key, total in rows.items()} | {
+    return {
+        "macs": largest([cost.macs]),
+        "peak": largest(step.bytes for step in cost.peaks),
         "weights": cost.weight_bytes,
+        "endless": [[symbol.name, str(cost.reference[symbol])] for symbol in endless],
         "notes": [note for applies, note in notes if applies],
     }

@@ -13,7 +13,6 @@ from typing import Any
 
 _STYLES = ("theme.css", "frame.css", "panels.css", "graph.css")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
-_CREDIT = "// dagre, as Netron ships it: https://github.com/lutzroeder/netron (MIT licence)"
 
 
 def document(data: dict[str, Any]) -> str:
@@ -34,8 +33,10 @@ def _asset(name: str) -> str:
 
 
 def _library() -> str:
+    """Its licence wants a notice in each copy, and the package ships none."""
+    notice = _asset("dagre-notice.txt")
     source = (resources.files("netron") / "dagre.js").read_text("utf-8")
-    return f"{_CREDIT}\n{source}\nglobalThis.dagre = {{ layout }};\n"
+    return f"/*\n{notice}*/\n{source}\nglobalThis.dagre = {{ layout }};\n"
 
 
 def _script(entry: str) -> str:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shapeinfer.dims import Cond, Dim, Kind
-from shapeinfer.graph import Fact, Node
+from shapeinfer.graph import Fact, Node, OptionalOf
 from shapeinfer.graph.feeds import needed_inputs
 from shapeinfer.graph.modules import common, modules_of
+from shapeinfer.ops.calls import Call
 from shapeinfer.ops.sources import Const, RankOf, ShapeOf, SizeOf
 from shapeinfer.solution import Solution
 from shapeinfer.solution.scopes import Scope
@@ -104,7 +105,8 @@ class Wiring:
             holds_data &= not isinstance(node.op, ShapeOf | SizeOf | RankOf)
             kind = node.kind or node.op.name
             if inner := [each for each in scope.inner(node) if not each.is_hidden]:
-                folds += (Fold("subgraph", kind, len(self.boxes)),)
+                role = "module" if isinstance(node.op, Call) else "subgraph"
+                folds += (Fold(role, kind, len(self.boxes)),)
                 reads += self._add_subgraphs(node, inner, wires, folds)
             made = {name: scope[name] for name in node.outputs if name}
             for name, fact in made.items():
@@ -150,6 +152,8 @@ class Wiring:
 
 def _varies(fact: Fact) -> bool:
     """Masks and tables of positions owe all to the sizes too, but are worth seeing."""
+    if isinstance(fact.content, OptionalOf):  # such as the handle of a variable
+        return _varies(fact.content.element)
     return fact.content is not None or any(isinstance(dim, Dim) for dim in fact.shape or ())
 
 

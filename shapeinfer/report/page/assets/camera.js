@@ -29,13 +29,17 @@ export function follow(before, after) {
   pan((before.x - after.x) * eye.scale, (before.y - after.y) * eye.scale);
 }
 
-/** Shows all of the picture or, where that would be too small to read, `first` at the top. */
+/** Shows all of the picture or, where that would be too small to read, its top near `first`. */
 export function frameAll(first) {
   const all = byId("scene").getBBox();
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-  const fitting = Math.min((width - MARGIN) / all.width, (height - 2 * MARGIN) / all.height, 1.1);
-  const scale = Math.max(fitting, first ? READABLE : 0.01);
-  const x = all.width * scale > width && first ? first.x : all.x + all.width / 2;
+  const across = (width - MARGIN) / all.width;
+  const fitting = Math.min(across, (height - 2 * MARGIN) / all.height, 1.1);
+  const least = across >= LEGIBLE ? Math.min(across, READABLE) : READABLE;
+  const scale = Math.max(fitting, first ? least : 0.01);
+  const slack = Math.max(all.width - (width - MARGIN) / scale, 0) / 2; // no void at either side
+  const middle = all.x + all.width / 2;
+  const x = Math.min(Math.max(first?.x ?? middle, middle - slack), middle + slack);
   const top = Math.max((height - all.height * scale) / 2, MARGIN);
   moveEye(width / 2 - x * scale, top - all.y * scale, scale);
 }
@@ -59,6 +63,16 @@ export function bringIntoView({ x, y, width, height }) {
   const [across, down] = [width * eye.scale, height * eye.scale];
   const isWide = across > canvas.clientWidth;
   pan(isWide ? 0 : shift(left, across, canvas.clientWidth), shift(top, down, canvas.clientHeight));
+}
+
+/** Centres a place unless it is nearly in view, so that what is around it shows too. */
+export function jumpTo(place) {
+  const before = { ...eye };
+  bringIntoView(place);
+  const [x, y] = onScreen(place.x, place.y);
+  const fits = place.height * eye.scale < canvas.clientHeight - 2 * MARGIN;
+  const isFar = Math.hypot(eye.x - before.x, eye.y - before.y) > 2 * MARGIN;
+  if (fits && isFar) pan(canvas.clientWidth / 2 - x, canvas.clientHeight / 2 - y);
 }
 
 const onScreen = (x, y) => [eye.x + x * eye.scale, eye.y + y * eye.scale];

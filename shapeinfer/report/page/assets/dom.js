@@ -21,12 +21,22 @@ function filled(element, attributes, children) {
 /** Replaces what an element holds. Lists may nest, and whatever is falsy is left out. */
 export function fill(element, ...children) {
   element.replaceChildren();
-  for (const child of children.flat(Infinity)) if (child) element.append(child);
+  for (const child of children.flat(Infinity)) {
+    if (child) element.append(...(element instanceof HTMLElement ? breakable(child) : [child]));
+  }
   return element;
+}
+
+/** A long name wraps after a slash rather than inside a word. */
+function breakable(child) {
+  if (typeof child !== "string") return [child];
+  const parts = child.split(/(?<=\w\/)(?=\w)/);
+  return parts.flatMap((part) => [document.createElement("wbr"), part]).slice(1);
 }
 
 /** The first few items, and a button that shows more. */
 export function firstOf(items, most, show) {
+  if (items.length === most + 1) most++; // which takes no more room than the button
   const rest = items.slice(most);
   const click = () => {
     const shown = firstOf(rest, 200, show).flat().filter(Boolean);

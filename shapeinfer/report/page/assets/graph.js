@@ -1,6 +1,6 @@
 // Draws the picture, and keeps it in step with the folding, the selection and the sizes.
 import { arranged } from "./arranging.js";
-import { bringIntoView, follow, frameAll, frameIfLegible } from "./camera.js";
+import { bringIntoView, follow, frameAll, frameIfLegible, jumpTo } from "./camera.js";
 import { byId, fill, svg } from "./dom.js";
 import { boxOf, folding, unfoldTo } from "./folding.js";
 import { groupsAround, model, nodesIn } from "./model.js";
@@ -118,7 +118,7 @@ export function reveal() {
   const place = drawn.places.get(subject.group ?? (target && boxOf(target)));
   if (!place || subject.inPlace) return;
   if (subject.finding && frameIfLegible(litArea())) return;
-  bringIntoView(subject.group ? place : surroundings(place));
+  jumpTo(subject.group ? place : surroundings(place));
 }
 
 /** With room for the labels beside and above it. */

@@ -20,6 +20,8 @@ export const broken = () => conditions.filter(({ formula }) => valueOf(formula) 
 /** Whether no other symbol decides it. */
 export const isFree = (field) => !field.inner && model.formulas[field.formula].length === 2;
 
+export const areTied = (a, b) => conditions.some(({ symbols }) => symbols.has(a) && symbols.has(b));
+
 export function onSizes(listener) {
   sizeListeners.push(listener);
   listener();
