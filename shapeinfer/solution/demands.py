@@ -194,9 +194,7 @@ class _Audit:
     def _accomplices(self, masking: list[Demand]) -> Iterator[Demand]:
         """Nodes whose condition the solver found true, thanks to a node that need not run first."""
         exposed = self._exposed(masking)
-        unsure = self.twins.run(
-            [step for step in exposed if self._has_twin(step)], self._is_inlined
-        )
+        unsure = self.twins.run([step for step in exposed if self._has_twin(step)])
         after: dict[Step | None, list[Test]] = {}
         for step, cause in exposed.items():
             shown = list(
@@ -211,12 +209,10 @@ class _Audit:
             else:
                 yield from (Demand(who, self.scopes, known, cause.record, None) for who in failing)
 
-    def _is_inlined(self, step: Step) -> bool:
-        return any(solved.inlined for solved in self.passes.get(step, {}).values())
-
     def _has_twin(self, step: Step) -> bool:
         """A branch may have been taken only because the other fails."""
-        return isinstance(step.node.op, If) or not self._is_inlined(step)
+        is_inlined = any(solved.inlined for solved in self.passes.get(step, {}).values())
+        return isinstance(step.node.op, If) or not is_inlined
 
     def _exposed(self, masking: list[Demand]) -> dict[Step, Demand]:
         own, exposed = set(self.steps), dict[Step, Demand]()
@@ -282,7 +278,7 @@ class _Twins(Solver):
             step = step.parent.step
         return self.origins.get(step, step)
 
-    def run(self, steps: list[Step], is_inlined: Any) -> dict[Step, list[tuple[Step, Test | None]]]:
+    def run(self, steps: list[Step]) -> dict[Step, list[tuple[Step, Test | None]]]:
         """For each step, the conditions that it or a node inside it has. None is one not known."""
         found: dict[Step, list[tuple[Step, Test | None]]] = {}
         self.shared.lookahead_left -= len(steps)
@@ -298,8 +294,7 @@ class _Twins(Solver):
             )
             for y, own in zip(step.outputs, twin.outputs):
                 own.producer = twin
-                if not is_inlined(step):
-                    copies[y] = own
+                copies.setdefault(y, own)  # an If speaks before the branch that it had taken
             self.steps[step], self.origins[twin] = twin, step
             self.agenda.todo.append(twin)
         self.agenda.run_steps()

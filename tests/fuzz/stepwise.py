@@ -49,7 +49,8 @@ def run_node(node, values, opset):
     if node.op_type == "Loop":
         return _run_loop(attributes["body"], inputs, values, opset)
     if node.op_type in _VALID and not _VALID[node.op_type](attributes, *inputs):
-        raise Fails if node.op_type in _FORESEEN else Invalid
+        picks_nothing = node.op_type.startswith("Arg") and inputs[0].shape.count(0) == 1
+        raise Fails if node.op_type in _FORESEEN or picks_nothing else Invalid
     types = tuple(None if x is None else _type_of(x) for x in inputs)
     spelled = tuple(a.SerializeToString() for a in node.attribute)
     feeds = {f"x{i}": x for i, x in enumerate(inputs) if x is not None}
@@ -214,7 +215,7 @@ def _remainder_is_defined(attributes, x, shape):
 
 
 # Where `_VALID` states what the spec demands, and does more than keep a run tame.
-_FORESEEN = {"ArgMax", "ArgMin", "Concat", "Div", "Gather", "GatherElements", "GatherND", "Mod"}
+_FORESEEN = {"Concat", "Div", "Gather", "GatherElements", "GatherND", "Mod"}
 _NOT_THE_MODELS = ("NOT_IMPLEMENTED", "allocate", "bad_alloc", "overflow", "Unexpected mode")
 _VALID = {
     "ArgMax": _axis_has_elements,
