@@ -228,8 +228,8 @@ class _Audit:
             for step in self.steps:
                 if is_general or not seen.isdisjoint(step.inputs):
                     seen.update(step.outputs)
-                    is_later = order[step] > order.get(holder, -1)
-                    if is_later and holder not in self.before[step]:
+                    is_later = step.has_waited or order[step] > order.get(holder, -1)
+                    if is_later and step is not holder and holder not in self.before[step]:
                         exposed.setdefault(step, demand)
         return {step: exposed[step] for step in sorted(exposed, key=order.__getitem__)}
 

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from shapeinfer.dims import Kind, Symbol, symbols_of
+from shapeinfer.dims.expr import by_serial
 from shapeinfer.dims.traces import Traced
+from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.tensor import Tensor
 
@@ -16,6 +18,7 @@ CHANCE = ""  # in place of an input's name, for what an op draws at random
 class Steering:
     def __init__(self, inference: Inference) -> None:
         self._inputs = {inference.tensors[name]: name for name in inference.inputs}
+        self._scopes = inference.solver.scopes
         self._found: dict[Tensor | Symbol, frozenset[str]] = {}
 
     def of(self, things: Iterable[Any]) -> list[str]:
@@ -61,13 +64,27 @@ class Steering:
                 return self._makers(origin.tensor)
             if origin.definition is not None:
                 return [*symbols_of(origin.definition)]
-            return [x for x in origin.step.inputs if x] if origin.step else []
+            return self._deciders(origin.step) if origin.step else []
         if (value := thing.known.value) is not None:
             elements = value.flat if value.dtype.hasobject else ()
             return [x for element in elements for top in _tops(element) for x in symbols_of(top)]
         return [
             *self._makers(thing),
             *(x for d in thing.known.shape or () for x in symbols_of(d)),
+        ]
+
+    def _deciders(self, step: Step) -> list[Tensor | Symbol]:
+        """A loop's sizes may follow no formula, and yet depend on no tensor's elements."""
+        inputs = [x for x in step.inputs if x]
+        bodies = [solved for solved in self._scopes if solved.step is step and solved.counter]
+        if not bodies:
+            return [*inputs]
+        born = (x for x in bodies[-1].solver.born if x.kind in (Kind.DATA, Kind.VALUE))
+        dims = (dim for x in inputs for dim in x.known.shape or ())
+        return [
+            *sorted(born, key=by_serial),
+            *(x for x in inputs if x.known.value is not None or not x.known.resolved),
+            *(x for dim in dims for x in symbols_of(dim)),
         ]
 
     def _makers(self, tensor: Tensor) -> list[Tensor | Symbol]:

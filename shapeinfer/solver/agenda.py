@@ -27,7 +27,7 @@ Rules: TypeAlias = Generator[Wait, Any, None]
 class Step:
     """One application of a node. A function's nodes have one for each call."""
 
-    __slots__ = ("failure", "inputs", "node", "outputs", "parent", "waiting")
+    __slots__ = ("failure", "has_waited", "inputs", "node", "outputs", "parent", "waiting")
 
     def __init__(
         self, node: Node, inputs: list[Any], outputs: list[Tensor], parent: Frame | None
@@ -37,6 +37,7 @@ class Step:
         self.outputs = outputs
         self.parent = parent
         self.waiting: Blocked | None = None
+        self.has_waited = False
         self.failure: Exception | None = None
 
     @property
@@ -302,7 +303,7 @@ class Agenda:
 
     def _suspend(self, task: Task, blocked: Blocked) -> None:
         if task.step and task.wait and task.wait.is_own:
-            task.step.waiting = blocked
+            task.step.waiting, task.step.has_waited = blocked, True
         for symbol in blocked.symbols:
             self._watchers.setdefault(symbol, []).append(task)
         for tensor in blocked.tensors:
