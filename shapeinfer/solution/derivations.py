@@ -11,7 +11,7 @@ from shapeinfer.solution.causes import Causes
 from shapeinfer.solution.entries import Derivation, Explanation, Unresolved
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.sources import source_line
-from shapeinfer.solution.tracing import Place, Rule, Tracer, argument
+from shapeinfer.solution.tracing import Place, Rule, Tracer, argument, floored
 from shapeinfer.solution.wording import is_named, phrase, reason_of
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
@@ -124,8 +124,7 @@ class Explainer:
         return f"{stated}, by {maker}" + f" as {formula}" * is_short
 
     def _shown(self, place: Place) -> str:
-        raw, size = place.raw, place.size
-        size = size.floor() if hasattr(size, "floor") else size
+        raw, size = place.raw, floored(place.size)
         if place.tensor.producer is None and isinstance(raw, Dim) and is_named(raw):
             return str(raw)
         return phrase(self.facts.size(size, place.tensor.solver.knowledge))

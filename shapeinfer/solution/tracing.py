@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from shapeinfer import limits
 from shapeinfer.dims import Dim, Kind, Real, Size, Symbol, Test, evaluate, same, symbols_of
 from shapeinfer.dims.expr import Choice, Extremum
+from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import Fact, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.solution.wording import sizes_in
@@ -223,7 +224,15 @@ def _part_of(fact: Fact, place: Place) -> Size | None:
     if parts is None or place.position >= len(parts):
         return None
     part = parts[place.position]
-    return part if isinstance(part, int | Dim) else getattr(part, "floor", lambda: None)()
+    return floored(part) if isinstance(part, int | Dim | Real) else None
+
+
+def floored(number: Any) -> Any:
+    """A float as a size: None for one that is no fraction, such as a root."""
+    try:
+        return number.floor() if isinstance(number, Real) else number
+    except InexactError:
+        return None
 
 
 def _generic(s: Solver, tensor: Tensor, sources: dict[Symbol, Place], kept: _Kept) -> Fact:
