@@ -13,7 +13,7 @@ from shapeinfer import collector
 from shapeinfer.analysis.samples import stand_in
 from shapeinfer.api.result import Result
 from shapeinfer.dims import Symbol
-from shapeinfer.errors import KernelError, OptionError
+from shapeinfer.errors import KernelError, ModelError, OptionError
 from shapeinfer.formats.files import load
 from shapeinfer.formats.onnx import runtime
 from shapeinfer.formats.onnx.emitter import OpsetError
@@ -103,10 +103,10 @@ def free(model: Any, options: Options, check: bool = True) -> Freed:
 
 
 def _solved(plan: Plan, numbers: Mapping[Symbol, int]) -> Solution:
-    fixed = plan.request.fixed
+    fixed, patched = plan.request.fixed, plan.patched(numbers)
     try:
-        model = patched_model(plan.patched(numbers), fixed.graph)
-    except OpsetError as error:
+        model = patched_model(patched, fixed.graph)
+    except (OpsetError, ModelError) as error:
         raise refusal([Remark(str(error))]) from None
     options = Options(allow_empty=fixed.options.allow_empty)
     return Solution(read_model(model, fixed.graph.source.folder), options)

@@ -40,7 +40,10 @@ def _by_rows(model, sizes, symbol):
         return None
     feeds = feeds_at(model.graph.input, sizes | {symbol: ROWS})
     rows = [
-        {n: x.take([k], ports[n].index(symbol)) if symbol in ports[n] else x for n, x in feeds.items()}
+        {
+            n: x.take([k], ports[n].index(symbol)) if symbol in ports[n] else x
+            for n, x in feeds.items()
+        }
         for k in range(ROWS)
     ]
     try:
@@ -94,7 +97,11 @@ def _without_ones(x):
 def _has_rows(found, expected):
     """Which axis of size 1 held the batch, a fixed graph need not tell."""
     rows = [
-        [np.moveaxis(x, axis, 0).reshape(ROWS, -1) for axis in range(x.ndim) if x.shape[axis] == ROWS]
+        [
+            np.moveaxis(x, axis, 0).reshape(ROWS, -1)
+            for axis in range(x.ndim)
+            if x.shape[axis] == ROWS
+        ]
         for x in (found, expected)
     ]
     return any(itertools.starmap(is_close, itertools.product(*rows)))

@@ -25,6 +25,7 @@ Runner = Callable[[Values], Values]
 
 TOLERANCE = 3e-4  # of an output's largest element
 ROUNDED_TOLERANCE = 0.03  # of its mean, where the model rounds to 16 bits or fewer
+_NUDGE, _NOISES = 4, 10  # units in the last place, and how many times their effect may pass
 
 
 def checked(
@@ -67,8 +68,7 @@ class _Check:
 
     def at_old_sizes(self) -> None:
         feeds, (wanted,) = self._accepted(self.point, lambda feeds: [feeds])
-        for name, got in self._run(feeds, "the old sizes").items():
-            self._compare(name, got, wanted[name], "at the old sizes")
+        self._compare(self._run(feeds, "the old sizes"), feeds, wanted, "at the old sizes")
         self.shown.append("at the old sizes it equals the fixed model")
 
     def row_by_row(self) -> None:
@@ -91,10 +91,9 @@ class _Check:
 
         feeds, results = self._accepted({**self.point, own: count}, parts)
         got = self._run(feeds, f"a batch of {count}")
-        for rows, wanted in zip(groups, results):
-            for name, flow in apart.items():
-                part = _rows(got[name], flow.axes, rows, count)
-                self._compare(name, part, wanted[name], f"in row {rows[0]} of a batch of {count}")
+        for rows, fed, wanted in zip(groups, parts(feeds), results):
+            part = {name: _rows(got[name], flow.axes, rows, count) for name, flow in apart.items()}
+            self._compare(part, fed, wanted, f"in row {rows[0]} of a batch of {count}")
         rows_of = f"each of {count} {'equal' if is_copied else 'different'} rows"
         self.shown.append(f"{rows_of} equals the fixed model on that row")
 
@@ -156,9 +155,14 @@ class _Check:
             )
             raise refusal([fault]) from None
 
-    def _compare(self, name: str, got: Any, wanted: Any, where: str) -> None:
-        if not self._is_close(got, wanted):
-            raise refusal([Remark(f"an output differs from the fixed model's {where}", (name,))])
+    def _compare(self, got: Values, fed: Values, wanted: Values, where: str) -> None:
+        """`wanted` is what the fixed model makes of `fed`."""
+        if unlike := [name for name in got if not self._is_close(got[name], wanted[name])]:
+            nudged = self.run_fixed({name: _nudged(value) for name, value in fed.items()})
+            for name in unlike:
+                if not _is_rounding(got[name], wanted[name], nudged[name]):
+                    fault = Remark(f"an output differs from the fixed model's {where}", (name,))
+                    raise refusal([fault])
 
     def _is_close(self, got: Any, wanted: Any) -> bool:
         if isinstance(wanted, dict):
@@ -181,6 +185,23 @@ class _Check:
         if (errors <= TOLERANCE * (scale + sizes * bool(scale)) + 1e-7).all():
             return True
         return self.is_rounded and bool(errors.mean() <= ROUNDED_TOLERANCE * sizes.mean())
+
+
+def _nudged(value: Any) -> Any:
+    """Floats move by about as much as another order of additions would move a sum."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
+        return value
+    steps = np.random.default_rng(0).integers(-_NUDGE, _NUDGE + 1, value.shape)
+    return np.asarray(value * (1 + steps * np.finfo(value.dtype).eps)).astype(value.dtype)
+
+
+def _is_rounding(got: Any, wanted: Any, nudged: Any) -> bool:
+    """Whether the fixed model itself magnifies rounding errors to about this difference."""
+    arrays = [x for x in (got, wanted, nudged) if isinstance(x, np.ndarray) and x.dtype.kind == "f"]
+    if len(arrays) < 3 or len({x.shape for x in arrays}) > 1:
+        return False
+    error, noise = (np.abs(x.astype(float) - wanted).mean() for x in (got, nudged))
+    return bool(error <= min(_NOISES * noise, ROUNDED_TOLERANCE * np.abs(wanted).mean()))
 
 
 def _scale(sizes: Array) -> float:

@@ -75,3 +75,4 @@ class ClashError(Exception):
     remedies: Remedy = Remedy.ANY
     wanted: Sequence[Axis] = ()
     key: str = ""
+    operands: Sequence[int] = ()  # those whose fixed size is at fault

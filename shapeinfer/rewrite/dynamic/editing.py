@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size, Symbol, product, same, substitute, symbols_of
+from shapeinfer.dims import Dim, Size, Symbol, product, same, substitute, symbols_of
 from shapeinfer.graph import INT64, DType, Node, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.axes import Transpose
 from shapeinfer.ops.casts import Cast
+from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.reshaping import Reshape
 from shapeinfer.rewrite import Formulas, Patch
 from shapeinfer.rewrite.bodies import own_inputs
-from shapeinfer.rewrite.dynamic.layouts import Axis, batch_axis, before_batch, quotient
+from shapeinfer.rewrite.dynamic.layouts import Axis, Flow, batch_axis, before_batch, quotient
 from shapeinfer.solution import Scope
 
 
@@ -29,11 +30,12 @@ class Editor:
         numbers: Mapping[Symbol, int],
         scope: Scope,
         node: Node,
+        flows: Sequence[Flow | None],
     ) -> None:
         self.op: Op = node.op
         self.inputs: list[Any] = list(node.inputs)
         self._patch, self._formulas, self._numbers = patch, formulas, numbers
-        self._scope, self._node = scope, node
+        self._scope, self._node, self._flows = scope, node, flows
 
     def finish(self) -> None:
         while self.inputs and not isinstance(self.inputs[-1], np.ndarray) and not self.inputs[-1]:
@@ -58,9 +60,26 @@ class Editor:
             if dtype.kind == "i":  # a mark for "to the end" stays one
                 value = value.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
             return value.astype(dtype)
+        formulas = self._formulas if self._formulas.plan(value, INT64) else self._own_formulas()
         if dtype.kind in "iu":
-            return self._formulas.tensor(value, dtype)
-        return self.add(Cast(dtype), self._formulas.tensor(value, INT64))
+            return formulas.tensor(value, dtype)
+        return self.add(Cast(dtype), formulas.tensor(value, INT64))
+
+    def _own_formulas(self) -> Formulas:
+        """For a size that data or rounding decides, which only the node's operands tell."""
+        formulas = Formulas(self._patch, {}, self._scope.sizes, self._formulas)
+        of, given = formulas.recipes.of, formulas.recipes.given
+        for name, flow in zip(self._node.inputs, self._flows):
+            if flow is None or flow.axes is None or (fact := self._scope.exact(name)).content:
+                continue
+            formulas.reveal(name, [substitute(axis.size, self._numbers) for axis in flow.axes])
+            value = flow.value if flow.is_sized else fact.value
+            if value is not None and value.ndim == 1 and fact.dtype == INT64:
+                for k, element in enumerate(value.tolist()):
+                    if isinstance(size := substitute(element, self._numbers), Dim):
+                        picked = of(Gather(), given(self._patch.ref(name)), [k])
+                        formulas.remember(pack([size], (1,), INT64), INT64, picked)
+        return formulas
 
     def vector(self, sizes: Sequence[Size]) -> Any:
         return self.tensor(sizes, (len(sizes),))

@@ -12,6 +12,8 @@ from shapeinfer.errors import KernelError
 from shapeinfer.graph import Array, Fact, Node
 from shapeinfer.graph.execute import run_node
 from shapeinfer.graph.facts import pack
+from shapeinfer.ops.casts import Cast
+from shapeinfer.ops.elementwise import Elementwise
 from shapeinfer.ops.random import Multinomial, Random, RandomLike
 from shapeinfer.ops.sources import ShapeOf, SizeOf
 from shapeinfer.rewrite.dynamic.layouts import Axes, Axis, Flow, knobs_of, quotient
@@ -43,12 +45,26 @@ def evaluated(site: Site) -> Outcome:
         else:
             axes = _completed(site, result, fact)
             outputs.append(Flow(axes, tally=site.tally, mixed_by=mixed_by | site.mixed_by))
+            if fact and fact.dtype is not None and (fact.dtype.kind in "iu" or _casts(site)):
+                _follow_indices(site, flows, outputs[-1])
     if not step.inner and not any(isinstance(result, Flow) for result in results):
         if is_sized or isinstance(site.op, ShapeOf | SizeOf):
             _follow_values(site, outputs)
         elif all(flow.load for flow in flows) and not any(flow.is_free for flow in outputs):
             _fold(site, flows, outputs)
     return site.outcome
+
+
+def _casts(site: Site) -> bool:
+    return isinstance(site.op, Cast) and site.op.dtype.kind == "f"
+
+
+def _follow_indices(site: Site, flows: list[Flow], result: Flow) -> None:
+    """Indices stay what they are as they are moved about and computed with."""
+    if not isinstance(site.op, ShapeOf | SizeOf):
+        sources = flows if isinstance(site.op, Elementwise) else flows[:1]
+        result.among = site.among or next((f.among for f in sources if f.among), None)
+        result.row_step = site.row_step or next((f.row_step for f in sources if f.row_step), None)
 
 
 def _completed(site: Site, axes: Sequence[Axis] | None, fact: Fact | None) -> Axes | None:

@@ -94,6 +94,8 @@ class Flow:
     sources: tuple[str, ...] = ()
     depth: int = 0
     tally: Tally | None = None
+    among: Axis | None = None  # its elements are positions along this axis
+    row_step: Axis | None = None  # they are indices that move on by so much with each row
     mixed_by: frozenset[str] = field(default=frozenset())  # the ways in which rows met
     is_lost: bool = False  # a node before it could not be freed
 

@@ -82,8 +82,14 @@ class Plan:
         for step, outcome in zip(self._search.steps, self._search.outcomes):
             for what, edit in outcome.edits:
                 if step.node not in editors:
-                    own = patch.of(step.scope)
-                    editors[step.node] = Editor(own, formulas, numbers, step.scope, step.node)
+                    editors[step.node] = Editor(
+                        patch.of(step.scope),
+                        formulas,
+                        numbers,
+                        step.scope,
+                        step.node,
+                        outcome.inputs,
+                    )
                 try:
                     edit(editors[step.node])
                 except ModelError as error:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from shapeinfer.dims import same
+from shapeinfer.rewrite.dynamic.blaming import traced
 from shapeinfer.rewrite.dynamic.choices import ClashError, Knob, Remark, Remedy
 from shapeinfer.rewrite.dynamic.evaluating import evaluated, lost
 from shapeinfer.rewrite.dynamic.layouts import Axis, Flow
@@ -44,7 +45,7 @@ class Search:
             if self._repair(index, clash, REPAIR_DEPTH if clash.fault else 0, frozenset()):
                 continue
             if clash.fault:
-                self.faults.append(clash.fault)
+                self.faults.append(traced(clash, index, self.steps, self.outcomes))
             if not clash.key:
                 self.outcomes[index] = lost(self.steps[index], self._inputs(index))
                 break

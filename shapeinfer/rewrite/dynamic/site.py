@@ -59,6 +59,8 @@ class Site:
         self.outcome = Outcome(list(inputs))
         self.progress = 0
         self.tally: Tally | None = None
+        self.among: Axis | None = None
+        self.row_step: Axis | None = None
         self.mixed_by: set[str] = set()
 
     # Operands
@@ -79,7 +81,9 @@ class Site:
     def is_reached(self) -> bool:
         """Whether a freed size or an open choice has a part in an operand."""
         return any(
-            flow.is_sized or flow.tally or any(a.is_free or a.knobs for a in flow.axes or ())
+            flow.is_sized
+            or any((flow.tally, flow.among, flow.row_step))
+            or any(axis.is_free or axis.knobs for axis in flow.axes or ())
             for flow in self.inputs
             if flow
         )
@@ -165,18 +169,18 @@ class Site:
         self,
         why: str,
         axes: Sequence[Axis] = (),
-        blame: Iterable[int] = (),
+        blame: Sequence[int] = (),
         remedies: Remedy = Remedy.ANY,
     ) -> NoReturn:
         axes = axes or [axis for flow in self.inputs if flow for axis in flow.axes or ()]
         fault = Remark(f"{self.step.shown.kind}: {why}", self.names(blame))
-        raise ClashError(fault, knobs_of(axes), self.progress, remedies, axes)
+        raise ClashError(fault, knobs_of(axes), self.progress, remedies, axes, "", blame)
 
-    def protest(self, key: str, why: str, axes: Sequence[Axis], blame: Iterable[int]) -> None:
+    def protest(self, key: str, why: str, axes: Sequence[Axis], blame: Sequence[int]) -> None:
         """A refusal after which the rule can go on, so that the other faults are found too."""
         if (self.step.index, key) not in self.context.conceded:
             fault = Remark(f"{self.step.shown.kind}: {why}", self.names(blame))
-            raise ClashError(fault, knobs_of(axes), self.progress, Remedy.ANY, axes, key)
+            raise ClashError(fault, knobs_of(axes), self.progress, Remedy.ANY, axes, key, blame)
         self.progress += 1
 
     def prefer(
@@ -186,7 +190,7 @@ class Site:
         if (knobs := knobs_of(axes)) and (self.step.index, key) not in self.context.conceded:
             raise ClashError(None, knobs, self.progress, remedies, wanted or axes, key)
 
-    def rigid(self, axes: Iterable[Axis], why: str, blame: Iterable[int] = ()) -> None:
+    def rigid(self, axes: Iterable[Axis], why: str, blame: Sequence[int] = ()) -> None:
         """These axes cannot change."""
         for axis in axes:
             if axis.is_free:

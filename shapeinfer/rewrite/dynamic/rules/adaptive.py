@@ -38,8 +38,10 @@ def _cells(site: Site, node: Node) -> tuple[Any, ...] | None:
     return cells
 
 
-def is_in_pyramid(site: Site) -> bool:
-    """Whether its input is also pooled to other numbers of cells, down to a single one or two."""
+def is_adaptive(site: Site) -> bool:
+    """Whether it averages single elements, which nobody writes, or is a level of a pyramid."""
+    if isinstance(site.op, AveragePool) and set(site.op.window.kernel) == {1}:
+        return _cells(site, site.node) is not None
     grids = {cells for node in site.readers(site.node.inputs[0]) if (cells := _cells(site, node))}
     return _cells(site, site.node) is not None and len(grids) > 1 and max(min(grids)) <= 2
 
@@ -58,7 +60,7 @@ def adaptive_pool(site: Site) -> Results:
             editor.become(MatMul(), down, editor.add(editor.op, *editor.inputs))
 
     site.edit(f"it averages over {cells} cells, by products with weights", edit)
-    site.doubt(f"one of several pools of a tensor is read as adaptive, to {cells} cells")
+    site.doubt(f"a pool is read as adaptive, to {cells} cells")
     return [[*axes[:2], *olds[2:]]]
 
 

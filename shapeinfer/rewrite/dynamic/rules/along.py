@@ -59,7 +59,12 @@ def _reduce(site: Site) -> Results:
 
 @rule(ArgReduce)
 def _arg_reduce(site: Site) -> Results:
+    site.among = _if_free(site.axes()[site.op.axis])
     return [_reduced(site, [site.op.axis], site.op.keep_dims)]
+
+
+def _if_free(axis: Axis) -> Axis | None:
+    return axis if axis.is_free else None
 
 
 @rule(GlobalPool)
@@ -131,7 +136,7 @@ def _top_k(site: Site) -> Results:
         count = axes[at]
         site.set_sizes(1, "the count becomes", [count.size])
         site.doubt(f"TopK took all {count.old} elements, and is read as a sort of {count.size}")
-    axes[at] = count
+    site.among, axes[at] = _if_free(axes[at]), count
     return [axes, axes]
 
 

@@ -13,10 +13,11 @@ from shapeinfer.graph import INT64, Array, DType
 from shapeinfer.ops.arithmetic import Add, Mul
 from shapeinfer.ops.axes import AddAxes
 from shapeinfer.ops.casts import Cast
+from shapeinfer.ops.logical import Comparison
 from shapeinfer.ops.reshaping import Expand
 from shapeinfer.ops.sources import Range
 from shapeinfer.rewrite.dynamic.editing import Editor
-from shapeinfer.rewrite.dynamic.layouts import Axis
+from shapeinfer.rewrite.dynamic.layouts import ONE, Axis
 from shapeinfer.rewrite.dynamic.rules.slicing import starts_a_table
 from shapeinfer.rewrite.dynamic.site import Site, shown
 
@@ -106,3 +107,53 @@ def numbered(site: Site, indices: Array, indexed: Sequence[Axis]) -> list[Axis]:
     if free:
         _counted(site, 1, indices, free)
     return list(site.axes(1)[:-1])
+
+
+def recount(site: Site) -> None:
+    """For an elementwise op: integer constants that number the rows, or a length's positions."""
+    for position in (0, 1) if isinstance(site.op, Add | Comparison) else ():
+        flow, other_flow, dtype = site.flow(position), site.flow(1 - position), site.fact(0).dtype
+        if other_flow.load or other_flow.axes is None:
+            continue
+        if flow.load is None or dtype is None or dtype.kind != "i":
+            continue
+        long = [k for k, axis in enumerate(flow.axes or ()) if axis.old > 1]
+        value = site.constant(position) if len(long) == 1 else None
+        if value is None or value.flat[0] or (step := int(value.flat[1])) < 1:
+            continue
+        if (value.ravel() == np.arange(value.size) * step).all():
+            other = site.axes(1 - position)
+            place = long[0] - value.ndim
+            beside = other[place] if len(other) >= -place else ONE
+            if isinstance(site.op, Add) and beside.old == value.size and step > 1:
+                _row_offsets(site, position, place, beside, step)
+            elif step == 1 and value.size > 2 and isinstance(site.op, Comparison):
+                _positions(site, position, long[0], value, beside)
+
+
+def _row_offsets(site: Site, position: int, place: int, rows: Axis, step: int) -> None:
+    """`arange(batch) * n` turns each row's own indices into indices among those of all rows."""
+    lengths = [axis for axis in site.seen(step) if not axis.has_batch]
+    if (rows.is_free and not rows.is_batch) or not (rows.is_free or lengths):
+        return
+    width = site.size("step", next(iter(lengths), Axis.fixed(step)), lambda a: not a.has_batch)
+    site.row_step, axes, dtype = width, list(site.axes(position)), site.fact(position).dtype
+    if rows.is_free or width.is_free:
+        axes[place] = rows
+        site.edit(
+            f"each row's offset becomes its number times {width.size}",
+            lambda e: e.set(position, row_numbers(e, rows.size, -place, dtype, width.size)),
+        )
+        message = f"the numbers 0, {step}, ... are read as offsets of {width.size} for each row"
+        site.doubt(message, [position], unless=width.knobs[0])
+        site.inputs[position] = replace(site.flow(position), axes=tuple(axes), load=None)
+
+
+def _positions(site: Site, position: int, k: int, value: Array, beside: Axis) -> None:
+    """`arange(n) < lengths` makes a mask, which a later node may ask to have at another size."""
+    axes = list(site.axes(position))
+    default = beside if beside.old == value.size and not beside.has_batch else axes[k]
+    axes[k] = site.size("positions", default, lambda a: len(a.factors) == 1 and not a.has_batch)
+    if axes[k].is_free:
+        _counted(site, position, value, {k: (axes[k], np.array(1, value.dtype))})
+    site.inputs[position] = replace(site.flow(position), axes=tuple(axes), load=None)

@@ -17,6 +17,7 @@ from shapeinfer.ops.quantized.linear import (
 from shapeinfer.ops.random import RandomLike
 from shapeinfer.ops.sources import Identity
 from shapeinfer.rewrite.dynamic.joining import broadcast, join
+from shapeinfer.rewrite.dynamic.rules.counting import recount
 from shapeinfer.rewrite.dynamic.rules.scalars import doubt_numbers, read_numbers
 from shapeinfer.rewrite.dynamic.rules.table import TIED, Results, rule
 from shapeinfer.rewrite.dynamic.site import Site
@@ -26,6 +27,7 @@ from shapeinfer.rewrite.dynamic.site import Site
 def _broadcasting(site: Site) -> Results:
     if len(site.present) == 1:
         return [site.flow(0).axes]
+    recount(site)
     axes = broadcast(site, site.present) if site.is_reached else None
     read_numbers(site)
     return [axes]

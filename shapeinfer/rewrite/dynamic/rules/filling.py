@@ -157,7 +157,9 @@ def _resize(site: Site) -> Results:
         return _by_scales(site, listed)
     for at, (k, size) in enumerate(zip(listed, sizes)):
         axis, is_kept = axes[k], axes[k].old == olds[k].old
-        if space.is_free(size) and not space.agree(size, axis.size):
+        if space.is_free(size) and is_kept and site.sized(size).has_batch:
+            size = axis.size  # a batch of 1, borrowed from another shape as the number 1
+        elif space.is_free(size) and not space.agree(size, axis.size):
             axes[k] = site.sized(size)
         elif not isinstance(size, int) and not space.is_free(size) and not axis.has_batch:
             axes[k] = olds[k]
@@ -178,6 +180,8 @@ def _by_scales(site: Site, listed: list[int]) -> Results:
     axes, olds = list(site.axes()), site.old_axes()
     for k, scale in zip(listed, scales):
         axis, ratio = axes[k], Fraction(scale).limit_denominator(_SCALE_BOTTOM)
+        if scale != 1 and axis.has_batch:
+            site.refuse("it would mix the rows of the batch", [axis])
         if scale != 1:
             size = axis.size * ratio.numerator // ratio.denominator
             axes[k] = (site.sized(size) if axis.is_free else olds[k]).depending_on(*axis.knobs)

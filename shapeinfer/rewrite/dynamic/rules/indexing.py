@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from shapeinfer.dims import Size, same
-from shapeinfer.graph import Array
-from shapeinfer.ops.arithmetic import Add, Mul
+from shapeinfer.graph import INT64, Array
+from shapeinfer.ops.arithmetic import Add, Div, Mul
 from shapeinfer.ops.gathering import Gather, GatherElements, GatherND
+from shapeinfer.ops.images.grids import GridSample
 from shapeinfer.ops.scattering import ScatterElements, ScatterND
 from shapeinfer.ops.slicing import Slice
 from shapeinfer.rewrite.dynamic.choices import Remedy
@@ -70,7 +71,9 @@ def _gather(site: Site) -> Results:
             site.prefer("picked", [axis], Remedy.OWN_AXIS)
             site.doubt("a Gather took row 0 of a batch of 1, and is read as taking each row")
         return _as_reshape(site)
-    if axis.has_batch:
+    if step := site.flow(1).row_step:
+        picked = _at_offsets(site, axis, step)
+    elif axis.has_batch:
         picked = _in_each_row(site, axis)
     elif indices is not None:
         picked = _by_position(site, at, indices)
@@ -99,6 +102,8 @@ def _by_position(site: Site, at: int, indices: Array) -> list[Axis]:
         elif indices.size > 2 or index not in (0, 1, -1, -2, n - 1):
             refuse_table(site, axis)
         elif index == n - 1 and n > 1:
+            if _indices_taken(site) >= set(range(n)):
+                site.refuse(f"it unrolls the {n} positions of {axis.size}", [axis], [1])
             sizes.append(-1)
             site.doubt(f"the index {index} into {axis.size} is read as the last", [1])
         else:
@@ -111,6 +116,23 @@ def _by_position(site: Site, at: int, indices: Array) -> list[Axis]:
     return list(site.axes(1))
 
 
+def _indices_taken(site: Site) -> set[int]:
+    """By this Gather and by those beside it."""
+    nodes = (node for node in site.readers(site.node.inputs[0]) if node.op == site.op)
+    values = (site.scope[node.inputs[1]].value for node in nodes)
+    return {index for value in values if value is not None for index in value.ravel().tolist()}
+
+
+def _at_offsets(site: Site, axis: Axis, step: Axis) -> list[Axis]:
+    """The indices count the rows themselves, which must be as long as they take them to be."""
+    tails = (Axis.of(axis.factors[k:]) for k in range(len(axis.factors)))
+    row = next((tail for tail in tails if tail.old == step.old), Axis.fixed(step.old))
+    if not same(row.size, step.size):
+        site.refuse(_FIXED_ROWS, [row, step], [1])
+    site.outcome.confirmed += step.knobs
+    return list(site.axes(1))
+
+
 def _in_each_row(site: Site, axis: Axis) -> list[Axis]:
     """Indices into an axis `batch * n` that were written for row 0 move on by `n` a row."""
     rows, flow, indices = axis.factors[0], site.flow(1), site.axes(1)
@@ -120,14 +142,27 @@ def _in_each_row(site: Site, axis: Axis) -> list[Axis]:
         site.refuse("it picks among the rows of the batch", [axis], [1])
     if rows.old > 1:
         site.refuse(_FIXED_ROWS, [axis], [1])
-    where, width = _place_for_rows(site, indices), quotient(axis.size, rows.size)
+    width, dtype = quotient(axis.size, rows.size), site.fact(1).dtype
+    where = batch_axis(indices)
+    if where is None or not indices[where].factors[0].is_batch:
+        where = _place_for_rows(site, indices)
+    listing = indices[where] if indices[where].has_batch else Axis.of([rows], indices[where].knobs)
 
     def edit(editor: Editor) -> None:
-        offsets = row_numbers(editor, rows.size, len(indices) - where, site.fact(1).dtype, width)
+        rank = len(indices) - where
+        if listing.is_batch:
+            offsets = row_numbers(editor, rows.size, rank, dtype, width)
+        else:
+            each, step = (
+                editor.tensor([size], (), INT64 if dtype is None else dtype)
+                for size in (quotient(listing.size, rows.size), width)
+            )
+            row = editor.add(Div(), row_numbers(editor, listing.size, rank, dtype), each)
+            offsets = editor.add(Mul(), row, step)
         editor.set(1, editor.add(Add(), editor.inputs[1], offsets))
 
     site.edit("each row reads its own part", edit)
-    return [Axis.of([rows], a.knobs) if k == where else a for k, a in enumerate(indices)]
+    return [listing if k == where else axis for k, axis in enumerate(indices)]
 
 
 def _place_for_rows(site: Site, axes: Sequence[Axis]) -> int:
@@ -212,3 +247,15 @@ def _index_axes(site: Site, indexed: Sequence[Axis]) -> list[Axis]:
 
     site.edit("each row's indices get its number", edit)
     return [rows if k == where else axis for k, axis in enumerate(outer)]
+
+
+@rule(GridSample)
+def _grid_sample(site: Site) -> Results:
+    image, grid = site.axes(0), site.axes(1)
+    for axis, points in zip(image[2:], grid[1:-1]):
+        if axis.is_free and not points.is_free and axis.old == points.old > 1:
+            why = f"its grid has {axis.old} points, where the image has {axis.size}"
+            site.refuse(why, [axis, points], [1])
+    site.mixes(image[2:], image[:2])
+    labels = {p: ["rows", *[None] * (len(image) - 1)] for p in (0, 1)}
+    return [[join(site, labels, strict=["rows"])["rows"], image[1], *grid[1:-1]]]

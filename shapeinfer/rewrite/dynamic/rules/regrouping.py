@@ -11,7 +11,7 @@ from shapeinfer.ops.reshaping import Flatten, Reshape
 from shapeinfer.ops.sources import Identity
 from shapeinfer.rewrite.dynamic.choices import Remedy
 from shapeinfer.rewrite.dynamic.editing import Editor
-from shapeinfer.rewrite.dynamic.layouts import ONE, Axis, before_batch, merged, quotient
+from shapeinfer.rewrite.dynamic.layouts import ONE, Axis, Factor, before_batch, merged, quotient
 from shapeinfer.rewrite.dynamic.rules.placing import placed
 from shapeinfer.rewrite.dynamic.rules.splitting import Dealer
 from shapeinfer.rewrite.dynamic.rules.table import Results, rule
@@ -146,9 +146,18 @@ def _transpose(site: Site) -> Results:
 @rule(DepthToSpace, SpaceToDepth)
 def _blocks(site: Site) -> Results:
     rows, channels, *spatial = site.axes()
-    site.rigid([channels], "it needs a fixed number of channels, where {size} goes")
     site.mixes(spatial, [rows, channels])
     block, grows = site.op.block, isinstance(site.op, DepthToSpace)
     sizes = [axis.size * block if grows else quotient(axis.size, block) for axis in spatial]
     scaled = [site.sized(size).depending_on(*axis.knobs) for size, axis in zip(sizes, spatial)]
-    return [[rows, site.old_axes()[1], *scaled]]
+    if not channels.is_free:
+        return [[rows, site.old_axes()[1], *scaled]]
+    # Converters from TensorFlow turn the batch into channels to spell SpaceToBatch.
+    order = -1 if site.op.channel_major else 1
+    if not grows:
+        return [[rows, merged([Axis.fixed(block**2), channels][::order]), *scaled]]
+    outer, *rest = channels.factors[::order]
+    if outer.is_free or outer.old % block**2:
+        site.refuse(f"it would spread {channels.size} over the image", [channels])
+    left = Factor(outer.old // block**2, quotient(outer.size, block**2))
+    return [[rows, Axis.of([left, *rest][::order], channels.knobs), *scaled]]

@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterable
 
 from shapeinfer.dims import Size, same
-from shapeinfer.ops.arithmetic import Div, Mul
+from shapeinfer.ops.arithmetic import Div, FloorDiv, Mod, Mul, Sub
 from shapeinfer.ops.logical import Comparison
 from shapeinfer.rewrite.dynamic.editing import Editor
-from shapeinfer.rewrite.dynamic.layouts import Tally
+from shapeinfer.rewrite.dynamic.layouts import ONE, Axis, Tally
 from shapeinfer.rewrite.dynamic.site import Site
 
 _LEAST_TELLING = 5  # smaller numbers are too common to be taken for sizes
@@ -29,7 +29,7 @@ def _numbers(site: Site, position: int) -> list[float]:
 
 def read_numbers(site: Site) -> None:
     """For an elementwise op: free a count that belongs to a sum or a loop, and doubt others."""
-    if not (_averages(site) or _bounds_a_loop(site)):
+    if not (_averages(site) or _unravels(site) or _bounds_a_loop(site)):
         doubt_numbers(site, site.present)
 
 
@@ -44,6 +44,8 @@ def _reading(site: Site, number: float) -> str:
     forms = [(number, "{}"), (1 / number, "1 / ({})")]
     forms += [(number + 1, "{} - 1"), (1 / number + 1, "1 / ({} - 1)")]
     forms += [(2 / number, "2 / ({})"), (2 / number + 1, "2 / ({} - 1)")][: 2 * (number < 0.2)]
+    if 1e-4 < number < 1e4:
+        forms += [(number**2, "sqrt({})"), (number**-2, "1 / sqrt({})")][number % 1 == 0 :]
     for size, form in forms:
         if _LEAST_TELLING <= size < 2**31 and math.isclose(size, round(size), rel_tol=_CLOSE):
             for axis in site.seen(round(size))[:1]:
@@ -59,16 +61,34 @@ def _averages(site: Site) -> bool:
     for data, position in ((0, 1), (1, 0))[: 1 + is_product]:
         tally = site.flow(data).tally
         numbers = _numbers(site, position) if tally else []
-        if tally is None or len(numbers) != 1 or not numbers[0] or tally.count.old <= 2:
+        if tally is None or len(numbers) != 1 or numbers[0] in (0, 1):
+            continue
+        if tally.count.old <= 2 - tally.count.has_batch:
             continue
         factor, n = numbers[0] if is_product else 1 / numbers[0], tally.count.size
         widths = [axis.old for axis in site.axes(data) if not axis.is_free]
         readings: list[tuple[Size, Size]] = [(1, n), (1, n - 1), *((1, n * k) for k in widths)]
         for top, bottom in [(n, 1), (n, n - 1)] if tally.is_mean else readings:
-            if math.isclose(factor, site.space.old(top) / site.space.old(bottom), rel_tol=_CLOSE):
+            if math.isclose(factor * site.space.old(bottom), site.space.old(top), rel_tol=_CLOSE):
                 site.tally = Tally(tally.count) if same(bottom, 1) else None
                 _set_ratio(site, position, *((top, bottom) if is_product else (bottom, top)))
                 return True
+    return False
+
+
+def _unravels(site: Site) -> bool:
+    """A position among `h * w` is taken apart with `// w` and `% w`, or with `- row * w`."""
+    is_division = isinstance(site.op, Div | FloorDiv | Mod)
+    readers = site.readers(site.node.outputs[0]) if isinstance(site.op, Mul) else []
+    if not is_division and not any(isinstance(node.op, Sub) for node in readers):
+        return False
+    among = site.flow(0).among
+    numbers = _numbers(site, 1) if among else []
+    for start in range(len(among.factors)) if among and len(numbers) == 1 else ():
+        inner = Axis.of(among.factors[start:]) if among else ONE
+        if inner.is_free and inner.old == numbers[0] > 1:
+            _set_ratio(site, 1, inner.size, 1)
+            return True
     return False
 
 

@@ -23,7 +23,7 @@ from shapeinfer.ops.shared.windows import Window
 from shapeinfer.rewrite.dynamic.editing import Editor
 from shapeinfer.rewrite.dynamic.evaluating import forward
 from shapeinfer.rewrite.dynamic.layouts import ONE, Axis
-from shapeinfer.rewrite.dynamic.rules.adaptive import adaptive_pool, is_in_pyramid
+from shapeinfer.rewrite.dynamic.rules.adaptive import adaptive_pool, is_adaptive
 from shapeinfer.rewrite.dynamic.rules.padding import (
     CONVOLUTIONS,
     POOLS,
@@ -98,7 +98,7 @@ def _pool(site: Site) -> Results:
         site.edit("its window covers the whole input", functools.partial(_pool_whole, site, whole))
         sizes = [spatial[k].size for k in whole]
         site.doubt(f"a pooling window that covered all of {sizes} is read as global")
-    elif any(axis.is_free and not axis.has_batch for axis in spatial) and is_in_pyramid(site):
+    elif any(axis.is_free and not axis.has_batch for axis in spatial) and is_adaptive(site):
         return adaptive_pool(site)
     axes = [rows, channels, *_slid(site, site.op.window if whole else window_of(site), whole)]
     return [axes, axes]
