@@ -11,8 +11,14 @@ from shapeinfer.graph import BOOL, Array, Graph, Op
 from shapeinfer.graph.execute import execute
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.joins import Either
-from shapeinfer.solver.scopes import Body, inline, once_more_when_known, rejection, the_element
-from shapeinfer.solver.waiting import Wait
+from shapeinfer.solver.scopes import (
+    Body,
+    give_joined,
+    inline_once_decided,
+    once_more_when_known,
+    rejection,
+    the_element,
+)
 
 
 @dataclass(frozen=True)
@@ -24,20 +30,12 @@ class If(Op):
 
     def rules(self, s: Solver, cond: Tensor, args: list[Tensor], outputs: list[Tensor]) -> Rules:
         s.equals(cond.dtype, BOOL)
-        test = the_element(s, cond, "a condition")
+        test = the_element(s, cond, "a condition", BOOL)
         if isinstance(s.simplify(test), Cond):
             yield from once_more_when_known(
                 s, args, lambda: self._weigh(s, test, args, outputs), unless=test
             )
-        if isinstance(s.simplify(test), Cond) and all(y.known.resolved for y in outputs):
-            s.agenda.spawn(self._take_branch(s, Wait((test,), is_own=False), args, outputs))
-        else:
-            yield from self._take_branch(s, s.given(test), args, outputs)
-
-    def _take_branch(
-        self, s: Solver, decision: Wait, args: list[Tensor], outputs: list[Tensor]
-    ) -> Rules:
-        inline(s, self.then if (yield decision) else self.otherwise, args, outputs)
+        yield from inline_once_decided(s, test, self.then, self.otherwise, args, outputs)
 
     def _weigh(self, s: Solver, test: Test, args: list[Tensor], outputs: list[Tensor]) -> None:
         """Settle the condition if only one branch will do, and else join the two."""
@@ -56,9 +54,7 @@ class If(Op):
         if isinstance(s.simplify(test), Cond):
             either = Either(s, test, lambda size: any(body.is_local(size) for body in bodies))
             for y, a, b in zip(outputs, yes, no):
-                s.equals(y, either.facts(a, b))
-                if y.known.resolved:
-                    s.agenda.settle(y)
+                give_joined(s, y, either.facts(a, b))
 
     def _try_downstream(
         self, s: Solver, cases: list[tuple[Test, Graph]], args: list[Tensor], outputs: list[Tensor]

@@ -18,7 +18,6 @@ from shapeinfer.ops.shared.conversion import EXACT_UP_TO, bit_width, convert
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.rounding import is_negative
 from shapeinfer.solver.values import follow
-from shapeinfer.solver.waiting import Wait
 from shapeinfer.solver.wrapping import Modular, as_stored, fitted
 
 
@@ -34,10 +33,9 @@ class Cast(Modular, Op):
     def rules(self, s: Solver, x: Tensor, y: Tensor) -> None:
         s.equals(y.dtype, self.dtype)
         s.equals(y.shape, x.shape)
-        s.agenda.spawn(self._reading(s, x))
+        s.once_given(x.dtype, lambda source: self._read(s, x, source))
 
-    def _reading(self, s: Solver, x: Tensor) -> Rules:
-        source = yield Wait((x.dtype,), is_own=False)
+    def _read(self, s: Solver, x: Tensor, source: DType) -> None:
         if source == STRING and self.dtype != STRING:
             s.may_fail("each text in {} must spell a number", x)
 
@@ -82,7 +80,13 @@ class Cast(Modular, Op):
             return None
 
     def _integer(self, s: Solver, size: Size) -> Size | None:
-        return fitted(s, s.simplify(size), self.dtype) if self.dtype.kind in "iu" else None
+        if self.dtype.kind not in "iu":
+            return None
+        held = fitted(s, size := s.simplify(size), self.dtype)
+        if self.dtype.itemsize == 4 and same(held, size) and s.is_formula(size):
+            fits = s.simplify(size <= int(np.iinfo(self.dtype).max))
+            s.assume(fits, f"{self.dtype.name} does not overflow")
+        return held
 
 
 def _stored_in(number: Real, limit: int) -> Real:

@@ -49,12 +49,9 @@ class Loop(Op):
             s.reject("its body must give a condition, and then each of the node's outputs")
         if len(self.body.inputs) < 2:
             s.reject("its body must take the iteration and the condition")
-        for tensor, dtype in ((most, INT64), (cond, BOOL)):
-            if tensor and tensor.known.dtype is None:
-                s.equals(tensor.dtype, dtype)
-        limit = the_element(s, most, "a trip count") if most else None
+        limit = the_element(s, most, "a trip count", INT64) if most else None
         limit = None if isinstance(limit, int) and limit >= _NO_LIMIT else limit
-        begins = the_element(s, cond, "a condition") if cond else True
+        begins = the_element(s, cond, "a condition", BOOL) if cond else True
         yield from once_more_when_known(
             s, args, lambda: self._iterate(s, limit, begins, args, outputs)
         )
@@ -120,7 +117,7 @@ class Loop(Op):
             trips = s.data_dim(at_most, at_least=int(starts is True))
         else:
             trips = s.decided_by(loop.body.tensors[self.body.outputs[0]])
-        s.knowledge.learn(all_of(implies(starts, trips >= 1), bound is None or trips <= bound))
+        s.holds(all_of(implies(starts, trips >= 1), bound is None or trips <= bound))
         return trips
 
     def eval(self, most: Array | None, cond: Array | None, *args: Any) -> tuple[Any, ...]:

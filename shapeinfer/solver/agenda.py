@@ -302,8 +302,10 @@ class Agenda:
             solver.step = outer
 
     def _suspend(self, task: Task, blocked: Blocked) -> None:
+        if task.step:
+            task.step.has_waited = True
         if task.step and task.wait and task.wait.is_own:
-            task.step.waiting, task.step.has_waited = blocked, True
+            task.step.waiting = blocked
         for symbol in blocked.symbols:
             self._watchers.setdefault(symbol, []).append(task)
         for tensor in blocked.tensors:

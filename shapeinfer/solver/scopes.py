@@ -10,7 +10,7 @@ from shapeinfer import limits
 from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, implies, symbols_of
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.errors import LimitError
-from shapeinfer.graph import Fact, Graph, Node, Op
+from shapeinfer.graph import DType, Fact, Graph, Node, Op
 from shapeinfer.solver.agenda import Frame, Rules, Step
 from shapeinfer.solver.elements.probe import Index, Probe
 from shapeinfer.solver.records import Deduction, Solved
@@ -61,6 +61,27 @@ def inline(
             outer.producer = Step(node, [tensors[name]], [outer], Frame(step, hidden=True))
             steps.append(outer.producer)
     s.agenda.todo.extendleft(reversed(steps))
+
+
+def inline_once_decided(
+    s: Solver, test: Test, yes: Graph, no: Graph, args: list[Tensor], outputs: list[Tensor]
+) -> Rules:
+    """The node waits for the decision only if joining the two has left an output open."""
+
+    def take(is_true: bool) -> None:
+        inline(s, yes if is_true else no, args, outputs)
+
+    if isinstance(s.simplify(test), Cond) and all(y.known.resolved for y in outputs):
+        s.once_given(test, take)
+    else:
+        take((yield s.given(test)))
+
+
+def give_joined(s: Solver, y: Tensor, joined: Fact) -> None:
+    """Later nodes may use a whole result at once, though its node still waits for another."""
+    s.equals(y, joined)
+    if y.known.resolved:
+        s.agenda.settle(y)
 
 
 def _check_ports(s: Solver, graph: Graph, inputs: int, outputs: int) -> None:
@@ -158,8 +179,10 @@ def current_fact(tensor: Tensor) -> Fact:
     return tensor.fact
 
 
-def the_element(s: Solver, tensor: Tensor, what: str) -> Any:
-    """The one element of a condition or a trip count, whatever is known of its shape."""
+def the_element(s: Solver, tensor: Tensor, what: str, usual: DType) -> Any:
+    """The one element of a condition or a trip count, whatever is known of its type."""
+    if tensor.known.dtype is None:
+        s.equals(tensor.dtype, usual)
     s.equals(tensor.size, 1, f"{what} is one element")
     if isinstance(tensor.shape, tuple):
         s.equals(tensor.shape, [1] * len(tensor.shape))

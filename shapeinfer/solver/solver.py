@@ -25,11 +25,11 @@ from shapeinfer.dims import (
     symbols_of,
 )
 from shapeinfer.dims.reals import InexactError
-from shapeinfer.graph import Array, Constant, Shape
+from shapeinfer.graph import Array, Constant, Fact, Shape
 from shapeinfer.graph.facts import is_followed, pack
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.solver import rounding, unify
-from shapeinfer.solver.agenda import Agenda, Step
+from shapeinfer.solver.agenda import Agenda, Rules, Step
 from shapeinfer.solver.extremes import on_inputs
 from shapeinfer.solver.records import Assumption, Check, Deduction, Origin, Rejected, Shared, Solved
 from shapeinfer.solver.sameness import elements_key
@@ -159,6 +159,22 @@ class Solver:
         `meanwhile` states what holds in any case, and is called only if there is a wait.
         """
         return Wait(items, True, meanwhile)
+
+    def once_given(self, item: Any, rules: Callable[[Any], object]) -> None:
+        """State more if `item` becomes known. The node is whole without that."""
+
+        def waiting() -> Rules:
+            rules((yield Wait((item,), is_own=False)))
+
+        self.agenda.spawn(waiting())
+
+    def holds(self, test: Test) -> None:
+        """A relation that the op brings about, and that asks nothing of its inputs."""
+        self.knowledge.learn(test)
+
+    def intermediate(self, name: str, fact: Fact) -> Tensor:
+        """A tensor that the op makes on its way."""
+        return self.agenda.given_tensor(name, fact)
 
     def proves(self, test: Test) -> bool:
         """Whether it holds in every run. False means "not proven", never "false"."""

@@ -58,6 +58,11 @@ def test_input_values_at_the_ends_of_their_type(dtype, body):
     assert_values_hold(graph(f"{dtype}[4] x", body, f"{dtype} k = {{3}}"), {}, {"x": x})
 
 
+def test_a_size_that_is_cast_to_32_bits_has_its_bound_listed():
+    result = shapeinfer.infer_shapes(graph("float[n] x", "s = Shape(x) i = Cast<to=6>(s)"))
+    assert f"n <= {np.iinfo(np.int32).max}" in [entry.condition for entry in result.assumptions]
+
+
 def test_a_size_in_a_narrow_type_is_a_remainder():
     body = "s = Shape(x) t = Cast<to=2>(s) u = Cast<to=7>(t) y = ConstantOfShape(u)"
     assert shape(check(graph("bool[n] x", body), {"n": 9}, {"n": 700}), "y") == ["n % 256"]

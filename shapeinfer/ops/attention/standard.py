@@ -143,7 +143,7 @@ class FlexAttention(Op):
         q, k, v = (_Heads(*s.shape(x, 4)) for x in (query, key, value))
         s.equals(y.shape, _attended(s, q, k, v))
         dtype, dims = yield s.given(query.dtype, (*q[:3], k.length))
-        scores = s.agenda.given_tensor("the scores", Fact(self._precision(dtype), dims))
+        scores = s.intermediate("the scores", Fact(self._precision(dtype), dims))
         for graph in filter(None, (self.on_scores, self.on_probabilities)):
             changed = Tensor(s, "the changed scores")
             s.like(changed, scores)
