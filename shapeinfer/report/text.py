@@ -211,7 +211,7 @@ def _blaming(entry: Requirement | Risk, head: str, notes: list[str], in_full: bo
 def _cut(text: str, in_full: bool) -> str:
     if in_full or len(text) <= _LONGEST_CONDITION:
         return text
-    return f"{text[: _LONGEST_CONDITION // 2]} ... (--all prints it whole)"
+    return f"{text[: _LONGEST_CONDITION // 2].rsplit(' ', 1)[0]} ... (--all prints it whole)"
 
 
 def _unresolved(solution: Solution) -> Iterator[list[str]]:

@@ -107,7 +107,9 @@ def _other_nodes(
     by_step: dict[Step, list[Cond]] = defaultdict(list)
     for test, own in causes.items():
         is_plain = not any(is_long(each) for each in (test, *(cause.test for cause in own)))
-        if own and own[-1].step and not own[-1].option and is_plain:
+        # A replay has no z3, without which it would not recognise a sum of products.
+        is_sum = isinstance(test, Compare) and _is_nonlinear(test) and len(test.dim.terms) > 2
+        if own and own[-1].step and not own[-1].option and is_plain and not is_sum:
             by_step[own[-1].step].append(test)
     found: dict[Cond, list[Step]] = {}
     for step, tests in list(by_step.items())[:_MOST_REPLAYS]:
@@ -152,7 +154,7 @@ def required_tests(inference: Inference) -> dict[Cond, str]:
         has_few_cases = isinstance(test, Junction) and len(test.parts) <= _MOST_CASES
         if isinstance(test, Junction) and not test.is_and and has_few_cases and not texts[test]:
             simple = [t for t in tests[:MOST_COMPARED] if _is_beside(t, test)]
-            tests[index] = without_idle_cases(test, simple, given)
+            tests[index] = _without_idle_cases(test, simple, given)
     texts |= {t: str(short) for t in tests if (short := as_exception(t, given)) is not t}
     for test in list(filter(divides_by_a_size, tests)):
         plain = given.present(without_divisors(test, given))
@@ -161,6 +163,18 @@ def required_tests(inference: Inference) -> dict[Cond, str]:
         elif plain is not False and len(str(plain)) < len(texts.get(test) or str(test)):
             texts[test] = str(plain)
     return {test: texts.get(test, "") for test in without_implied(tests, given)}
+
+
+def briefest(test: Test, known: Knowledge) -> Test:
+    """The same condition for a reader, where `known` holds."""
+    test = without_divisors(test, known)
+    if isinstance(test, Junction) and not test.is_and and len(test.parts) <= _MOST_CASES:
+        test = _without_idle_cases(test, [], known)
+    if isinstance(test, Cond) and len(test.symbols) == 1:
+        (symbol,) = test.symbols
+        if (sizes := known.domain(symbol).where(test)) and not sizes.is_empty:
+            test = min(test, all_of(*sizes.conditions(symbol.dim)), key=lambda t: len(str(t)))
+    return as_exception(test, known)
 
 
 def _is_on_inputs(test: Cond) -> bool:
@@ -173,7 +187,7 @@ def _is_beside(other: Cond, test: Cond) -> bool:
     return is_plain and set(other.symbols) <= set(test.symbols)
 
 
-def without_idle_cases(test: Junction, beside: list[Cond], given: Knowledge) -> Cond:
+def _without_idle_cases(test: Junction, beside: list[Cond], given: Knowledge) -> Cond:
     """Drop each alternative that allows no size which the others do not allow."""
     kept = list(test.parts)
     for part in test.parts:

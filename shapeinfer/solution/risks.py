@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 
 from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, symbols_of
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.graph import Fact
-from shapeinfer.solution.demands import open_demands
+from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.knowledge.quotients import divides_by_a_size
+from shapeinfer.solution.demands import Demand, open_demands
 from shapeinfer.solution.entries import Requirement, Risk
 from shapeinfer.solution.facts import PublicFacts
-from shapeinfer.solution.requirements import without_implied
+from shapeinfer.solution.requirements import briefest, without_implied
 from shapeinfer.solution.scopes import Scope
-from shapeinfer.solution.threats import Threat, Threats
+from shapeinfer.solution.shortening import without_divisors
+from shapeinfer.solution.threats import LONGEST_CLAIM, Threat, Threats
+from shapeinfer.solution.wording import as_range
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.inference import Inference
 
 _MOST_RISKS = 8
 _MOST_SAID = 2  # messages of one merged risk
+_UNPROVEN = "no proof for every size: "
 
 
 def risks(main: Scope, facts: PublicFacts, requires: list[Requirement]) -> list[Risk]:
@@ -28,13 +34,21 @@ def risks(main: Scope, facts: PublicFacts, requires: list[Requirement]) -> list[
     blind, unseen = _blind_spots(inference)
     demands = open_demands(inference, [entry.test for entry in requires])
     worded = Threats(facts)
-    threats = [worded.of(demand) for demand in demands if demand.step not in unseen]
+    threats = [worded.of(d) for d in demands if d.step not in unseen and not _holds(d)]
     groups = _grouped(threats, lambda threat: threat.cause)
     if len(groups) > _MOST_RISKS:
         groups = _grouped(threats, lambda t: (t.kind, t.safe_if is None, t.when, *t.inputs))
     if len(groups) > _MOST_RISKS:
         groups = _grouped(threats, lambda threat: (threat.kind, threat.safe_if is None))
     return [*(_merged(group, inference) for group in groups), *blind]
+
+
+def _holds(demand: Demand) -> bool:
+    """The prover does not see through a division by a size."""
+    test, known = demand.test, demand.known
+    if not isinstance(test, Cond) or not divides_by_a_size(test):
+        return False
+    return known.proves(without_divisors(test, known))
 
 
 def _grouped(threats: list[Threat], key: Callable[[Threat], Hashable]) -> list[list[Threat]]:
@@ -57,18 +71,37 @@ def _merged(group: list[Threat], inference: Inference) -> Risk:
     leader = min(group, key=lambda threat: threat.rank)
     if len({threat.cause for threat in group}) == 1 and leader.rank:
         group = [leader]
-    if (
-        leader.kind == "branch"
-        and all(t.when == leader.when for t in group)
-        and isinstance(safe, Cond)
-    ):
-        said = [f"{leader.when}, needs {safe}"]
+    shown = as_range(list(map(str, conjuncts(safe)))) if isinstance(safe, Cond) else ""
+    if leader.kind == "branch" and shown and all(t.when == leader.when for t in group):
+        message = f"{leader.when}, needs {shown}"
     else:
-        firsts = {threat.steps[0]: threat.message for threat in reversed(group)}
-        said = list(dict.fromkeys(reversed(firsts.values())))
-    more = f"; and {len(said) - _MOST_SAID} more" if len(said) > _MOST_SAID else ""
-    shown = str(safe) if isinstance(safe, Cond) else ""
-    return Risk("; ".join(said[:_MOST_SAID]) + more, leader.kind, nodes, safe, safe_if=shown)
+        message = _sentence(_with_one_claim(group, inference.assumed))
+    return Risk(message, leader.kind, nodes, safe, safe_if=shown)
+
+
+def _with_one_claim(group: list[Threat], given: Knowledge) -> list[Threat]:
+    """What several nodes need of the same sizes, as one condition where that is short."""
+    claims = [threat.claim for threat in group if threat.claim is not None]
+    if len(claims) < len(group) or len({threat.decided_by for threat in group}) > 1:
+        return group
+    whole = briefest(all_of(*without_implied(claims, given)), given)
+    text = as_range(list(map(str, conjuncts(whole))))
+    is_short = isinstance(whole, Cond) and len(text) <= LONGEST_CLAIM
+    return [replace(group[0], message=f"needs {text}")] if is_short else group
+
+
+def _sentence(group: list[Threat]) -> str:
+    """One claim for each node. What comes before and after several is said once."""
+    firsts = {threat.steps[0]: threat for threat in reversed(group)}
+    distinct = {(t.when, t.message): t for t in reversed(firsts.values())}
+    claims: dict[tuple[str, str], list[str]] = {}
+    for threat in list(distinct.values())[:_MOST_SAID]:
+        lead = _UNPROVEN if threat.kind == "unproven" else threat.when and f"{threat.when}, "
+        tail = threat.decided_by and f", which depends on the values of {threat.decided_by}"
+        claims.setdefault((lead, tail), []).append(threat.message)
+    said = [lead + "; ".join(texts) + tail for (lead, tail), texts in claims.items()]
+    hidden = len(distinct) - _MOST_SAID
+    return "; ".join(said + [f"and {hidden} more"] * (hidden > 0))
 
 
 def _blind_spots(inference: Inference) -> tuple[list[Risk], set[Step]]:
@@ -119,7 +152,7 @@ def _cause(step: Step) -> str:
     kind = node.kind or node.op.name
     if step.node.op.lacks_rules:
         return f"no rule says what {kind} needs and gives"
-    return f"the shape that {kind} gives is not known"
+    return f"no proof from {kind} on, since the shape that it gives is not known"
 
 
 def _variables(fact: Fact) -> list[Symbol]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shapeinfer.dims import (
@@ -19,11 +19,15 @@ from shapeinfer.dims import (
 from shapeinfer.dims.expr import Compare
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.knowledge.knowledge import Knowledge
+from shapeinfer.ops.branches import If
 from shapeinfer.ops.casts import Cast
 from shapeinfer.solution.demands import Demand
 from shapeinfer.solution.facts import PublicFacts
+from shapeinfer.solution.naming import renamer
+from shapeinfer.solution.requirements import briefest
+from shapeinfer.solution.shortening import without_divisors
 from shapeinfer.solution.steering import CHANCE, Steering
-from shapeinfer.solution.wording import phrase, reason_of
+from shapeinfer.solution.wording import phrase, plain_reason
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.elements.checks import Finding
 from shapeinfer.solver.extremes import on_inputs
@@ -32,7 +36,8 @@ from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 from shapeinfer.words import some
 
-_LONGEST = 90  # characters of a condition in a message
+LONGEST_CLAIM = 90  # characters of a condition in a message
+_MOST_NAMES = 4
 
 
 @dataclass
@@ -45,6 +50,8 @@ class Threat:
     when: str = ""
     rank: float = 0  # among those of one cause, the least that is not 0 speaks for all
     steps: list[Step] = field(default_factory=list)
+    claim: Cond | None = None  # that the message makes of sizes which data decides
+    decided_by: str = ""  # the inputs that hold that data
 
 
 class Threats:
@@ -67,24 +74,30 @@ class Threats:
             and (threat.safe_if is not None or demand.test is False)
         ):
             threat.kind, threat.cause, threat.when = "branch", (when, demand.test is False), when
-            threat.message = f"{when}, {threat.message}"
-        elif threat.kind == "unproven" and not (demand.is_hazard and demand.test is not None):
-            threat.message = f"no proof for every size: {threat.message}"
         threat.steps = [demand.step, *demand.others]
         return threat
 
     def _when(self, scope: Solved) -> str:
+        """`with use_cache` or `with rate == 8000`, where an input's value picks the subgraph."""
         symbols = symbols_of(scope.premise)
         tensor = symbols[0].origin.tensor if len(symbols) == 1 and symbols[0].origin else None
         names = self.steering.of([scope.premise])
-        if tensor and (symbols[0].low, symbols[0].high) == (0, 1) and names == [tensor.name]:
-            word = "with" if substitute(scope.premise, {symbols[0]: 1}) else "without"
-            return f"{word} {self._names(names)}"
-        return f"in {'the body' if scope.counter else 'one branch'} of {scope.step.label}"
+        if tensor and names == [tensor.name] and tensor.known.shape in ((), (1,)):
+            if (symbols[0].low, symbols[0].high) == (0, 1):
+                word = "with" if substitute(scope.premise, {symbols[0]: 1}) else "without"
+                return f"{word} {self._names(names)}"
+            if symbols[0].kind is Kind.VALUE:
+                named = renamer({str(symbols[0]): self._names(names)})
+                return f"with {named(str(scope.premise))}"
+        op = scope.step.node.op
+        if not isinstance(op, If):
+            return f"in the body of {scope.step.label}"
+        return f"in the {'then' if scope.graph is op.then else 'else'} branch of {scope.step.label}"
 
     def _names(self, inputs: list[str]) -> str:
         nicknames = self.facts.inference.graph.nicknames
-        return some(["random numbers" if n == CHANCE else nicknames.get(n, n) for n in inputs])
+        names = ["random numbers" if n == CHANCE else nicknames.get(n, n) for n in inputs]
+        return some(names, _MOST_NAMES)
 
     def _of_sizes(self, demand: Demand) -> Threat:
         record, test, known = demand.record, demand.test, demand.known
@@ -99,8 +112,8 @@ class Threats:
             )
         inputs = self.steering.of([test])
         safe = _sufficient(test, known)
-        shown = self.facts.size(test, known)
-        is_short = isinstance(shown, Cond) and len(str(shown)) <= _LONGEST
+        shown = self.facts.size(briefest(test, known), known)
+        is_short = isinstance(shown, Cond) and len(str(shown)) <= LONGEST_CLAIM
         if not inputs:
             message = f"needs {shown}" if is_short else self._reason(demand)
             if is_short and demand.is_hazard:
@@ -117,14 +130,11 @@ class Threats:
         if origin and is_count and known.proves(implies(decided[0].dim >= 1, test)):
             message = f"fails if nothing is selected at {origin.step.label}"
             return Threat("values", message, tuple(decided), safe, inputs)
-        if is_short:
-            names = some([symbol.name for symbol in symbols_of(shown) if symbol.kind >= Kind.DATA])
-            message = f"needs {shown}, where the values of {self._names(inputs)} decide {names}"
-        else:
-            message = f"the values of {self._names(inputs)} must fit: {self._reason(demand)}"
-        return Threat(
-            "values", message, tuple(decided) if is_short else tuple(inputs), safe, inputs
-        )
+        if isinstance(shown, Cond) and is_short:
+            threat = Threat("values", f"needs {shown}", tuple(decided), safe, inputs)
+            return replace(threat, claim=shown, decided_by=self._names(inputs))
+        message = f"the values of {self._names(inputs)} must fit: {self._reason(demand)}"
+        return Threat("values", message, tuple(inputs), safe, inputs)
 
     def _reason(self, demand: Demand) -> str:
         assert demand.record is not None
@@ -132,7 +142,7 @@ class Threats:
             for size in part if isinstance(part, tuple) else [part]:
                 if symbols_of(size):
                     self.facts.size(size, demand.known)
-        return reason_of(demand.record)
+        return plain_reason(demand.record)
 
     def _of_elements(self, demand: Demand, finding: Finding) -> Threat:
         check, known, probe = finding.check, demand.known, finding.probe
@@ -165,8 +175,8 @@ class Threats:
             return Threat("unproven", f"needs {safe}", "sizes", safe)
         if safe is not None and probe.summed:
             return Threat("values", f"with no padding, needs {safe}", tuple(inputs), safe, inputs)
-        made = f", made from {self._names(inputs)}," if inputs else ""
-        message = f"{check.tensor.name}{made} must {wanted}"
+        what = f"values made from {self._names(inputs)}" if inputs else check.tensor.name
+        message = f"{what} must {wanted}"
         cause = (safe is None, *inputs)
         return Threat("values" if inputs else "unproven", message, cause, safe, inputs)
 
@@ -177,6 +187,8 @@ class Threats:
             end if end is None else phrase(self.facts.size(end, known))
             for end in (finding.low, finding.high)
         )
+        if any(end and (end == "?" or len(end) > LONGEST_CLAIM) for end in (low, high)):
+            return "lie in the range that the node allows"
         if low is None or high is None:
             return f"be at most {high}" if low is None else f"be at least {low}"
         low, high = (f"({end})" if " " in end else end for end in (low, high))
@@ -214,5 +226,5 @@ def _safe_sizes(finding: Finding, known: Knowledge) -> Test | None:
 def _sufficient(test: Test, known: Knowledge) -> Test | None:
     """A condition on the input sizes under which the test holds, whatever data decides."""
     enough = known.simplify(on_inputs(known.simplify(test), known.ranges, whatever_data=True))
-    safe = all_of(*map(known.present, conjuncts(enough)))
+    safe = all_of(*(known.present(without_divisors(part, known)) for part in conjuncts(enough)))
     return None if safe is False or not _is_on_inputs(safe) else safe

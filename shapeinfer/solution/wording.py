@@ -28,6 +28,17 @@ def reason_of(deduction: Deduction, valued: Valuation | None = None) -> str:
     )
 
 
+def plain_reason(deduction: Deduction) -> str:
+    """Without the sizes, where one of them has no name and would show as `?`."""
+    if not any("?" in phrase(x) for x in deduction.involved if not isinstance(x, Tensor)):
+        return reason_of(deduction)
+    head = deduction.reason.partition(": ")[0]
+    node = deduction.step and deduction.step.public.node
+    if "{}" not in head or not node:
+        return head
+    return f"{node.kind or node.op.name} must get sizes that it can take"
+
+
 def _brief(thing: Any, valued: Valuation | None) -> str:
     """A formula that would drown its sentence goes by its value, or by its first terms."""
     if isinstance(thing, tuple | list):
