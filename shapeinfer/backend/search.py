@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from random import Random
 
-from shapeinfer.dims import Cond, Symbol, Test, evaluate, substitute, symbols_of
+from shapeinfer.dims import Cond, Kind, Symbol, Test, evaluate, substitute, symbols_of
 from shapeinfer.solution.sizes import Examples
 
 _FARTHEST = 1 << 32
 _GUESSES = 64
+_MOST_ASKED = 4  # of those guesses, completed by z3
 _SCANNED = 256  # sizes tried one by one, where a condition has a root or a logarithm
 
 
@@ -90,14 +91,25 @@ class Search:
         """z3 can give up on products of symbols, where equal or small sizes mostly do."""
         low, high = int(max(low, symbol.low)), int(min(high, symbol.high))
         others = dict.fromkeys(s for test in tests for s in roots(test) if s is not symbol)
-        random = Random(0)
+        # Sizes that a run decides are hard to guess, and easy for z3 once the inputs are numbers.
+        later = [s for s in others if s.kind in (Kind.ROUNDED, Kind.DATA)]
+        random, asked = Random(0), list[dict[Symbol, int]]()
         for attempt in range(_GUESSES if others else min(high - low + 1, _GUESSES)):
             value = low + attempt % max(high - low + 1, 1)
             likely = [1, value, random.choice([0, 2, *self.values.values()]), random.randrange(17)]
             point = {s: int(min(max(random.choice(likely), s.low), s.high)) for s in others}
             point[symbol] = value
-            if value <= high and all(evaluate(test, point) for test in tests):
+            if value > high:
+                break
+            if all(evaluate(test, point) for test in tests):
                 return point
+            inputs = {s: size for s, size in point.items() if s is symbol or s not in later}
+            if later and inputs not in asked and len(asked) < _MOST_ASKED:
+                rest = [substitute(test, inputs) for test in tests]
+                if not any(test is False for test in rest):
+                    asked.append(inputs)
+                    if self._examples.meeting(rest, later) is not None:
+                        return inputs
         return None
 
     def _linked(self, symbol: Symbol) -> list[Cond]:

@@ -323,8 +323,11 @@ def _risk_behind(result: Result, error: KernelError, point: Point) -> Risk | Non
     scopes = result.solution.main.walk()
     labels = {scope.label(node) for scope in scopes for node in scope.nodes if node in nodes}
     for risk in result.risks:
-        is_safe = risk.safe_test is not None and substitute(risk.safe_test, point) is True
-        if risk.kind != "unproven" and not is_safe and not labels.isdisjoint(risk.nodes):
+        if risk.safe_test is None:
+            is_foretold = risk.kind != "unproven"
+        else:
+            is_foretold = substitute(risk.safe_test, point) is not True
+        if is_foretold and not labels.isdisjoint(risk.nodes):
             return risk
     return None
 

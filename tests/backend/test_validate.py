@@ -271,3 +271,25 @@ def test_real_models(name):
         report = shapeinfer.validate(CORPUS / name, backend=backend)
         assert report.ok, report
         assert all(run.checked >= 0.95 * report.tensors for run in report.runs)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "onnxruntime"])
+def test_sizes_are_found_behind_floats_that_no_formula_gives(backend):
+    """A letterbox: the longer side becomes 96, and TopK needs two cells."""
+    proto = model("""g (float[1, 1, h, w] x) => (y, at)
+        <float side = {96}, int64[1] flat = {-1}, int64[1] k = {2}> {
+        shape = Shape<start = 2>(x)
+        old = Cast<to = 1>(shape)
+        longer = ReduceMax(old)
+        scale = Div(side, longer)
+        scaled = Mul(old, scale)
+        whole = Round(scaled)
+        new = Cast<to = 7>(whole)
+        [resize] small = Resize<axes = [2, 3]>(x, "", "", new)
+        cells = MaxPool<kernel_shape = [1, 1], strides = [32, 32]>(small)
+        pixels = Reshape(cells, flat)
+        [top] y, at = TopK(pixels, k)
+    }""")
+    assert "rounded" in {entry.kind for entry in shapeinfer.infer_shapes(proto).symbols.values()}
+    report = shapeinfer.validate(proto, backend=backend)
+    assert report.ok and len(report.runs) > 4

@@ -101,6 +101,8 @@ class Resize(Op):
         elif self.aspect is not None:
             factor = (min if self.aspect is Aspect.NOT_LARGER else max)(sizes / old)
             factors, sizes = [factor] * len(axes), old * factor + 0.5
+        elif ((old == 0) != (sizes == 0)).any():
+            raise ValueError("an axis must be empty both before and after, or neither")
         regions = [(0.0, 1.0)] * len(axes)
         if roi is not None and roi.size and self.sampling.crops:
             regions = roi.astype(float).reshape(2, -1).T.tolist()
