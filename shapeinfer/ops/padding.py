@@ -72,7 +72,8 @@ class Pad(Op):
     ) -> None:
         """The border is made of the elements that cutting leaves."""
         left, widest = size + minimum(before, 0) + minimum(after, 0), maximum(before, after)
-        s.require(any_of(left >= 1, was_empty), "{} padding cannot cut a whole axis", self.mode)
+        stays_empty = all_of(was_empty, any_of(size >= 1, before + after <= 0))
+        s.require(any_of(left >= 1, stays_empty), "{} padding needs an element to copy", self.mode)
         needed = {"reflect": widest + 1, "symmetric": widest}.get(self.mode, 1)
         reason = "{} padding by {} needs an axis of at least {}, and has {}"
         enough = any_of(widest <= 0, left >= needed, empty)

@@ -3,6 +3,7 @@
 import ast
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import shapeinfer
@@ -25,9 +26,23 @@ def test_a_query_that_z3_gives_up_on_proves_nothing(monkeypatch):
 
 
 def test_a_factor_that_may_be_0_is_not_cancelled():
-    body = "p = Reshape<allowzero=1>(x, flat) q = Reshape(y, flat) r = Sum(p, q) s = MatMul(p, q)"
-    proto = graph("float[n, a] x, float[n, b] y", body, FLAT)
-    check(proto, {"n": 0, "a": 2, "b": 3}, {"n": 2, "a": 3, "b": 3}, allow_empty=["n"])
+    body = """row = ConstantOfShape(width) grid = Mul(x, row) all = Reshape(grid, flat)
+        dot = MatMul(all, y)"""
+    proto = graph("float[n, 1] x, int64[1] width, float[m] y", body, FLAT)
+    result = check(proto, {"n": 0, "m": 0}, feeds={"width": np.array([3])}, allow_empty=["n", "m"])
+    assert "m" not in shape(result, "row")[0]
+
+
+def test_equal_facts_do_not_share_an_unknown_size():
+    class Vague(shapeinfer.Op):
+        def rules(self, s, x, y):
+            s.equals(y.dtype, x.dtype)
+            s.equals(y.shape, [s.unknown()])
+
+    built, op = shapeinfer.Graph(), Vague()
+    built.outputs = [built.add(op, [built.input(n, "float32", [2])], n.upper()) for n in "pq"]
+    result = shapeinfer.infer_shapes(built, outputs={"P": [5]})
+    assert (shape(result, "P"), shape(result, "Q")) == ([5], [None])
 
 
 def test_equal_facts_do_not_share_a_count_that_data_decides():
