@@ -172,7 +172,8 @@ class _Page:
 
     def _short(self, name: str) -> str:
         name = plain(self.cost.solution.nicknamed(name))
-        return name if len(name) <= _WIDEST_NAME else f"...{name[3 - _WIDEST_NAME :]}"
+        end = name[3 - _WIDEST_NAME :]
+        return name if len(name) <= _WIDEST_NAME else f"...{end[max(end.find('/'), 0) :]}"
 
 
 def _fitting(cost: Cost, fit: Fit) -> Iterator[str]:

@@ -59,12 +59,10 @@ def test_modules_that_the_exporter_recorded_fold_too(page):
     assert {"up, 2 nodes", "down, 2 nodes"} <= set(page.boxes())
 
 
-def test_a_module_that_runs_again_and_again_is_drawn(page):
-    page.open(recorded([[name] for n in range(12) for name in ("shared", f"l.{n}", f"l.{n}")]))
-    assert "shared, 12 nodes" in page.boxes()
-    page.click("[aria-label^='shared,']")
-    assert sum(box.startswith("MatMul") for box in page.boxes()) == 12
-    assert not overlapping(page)
+def test_a_module_that_runs_again_is_a_box_each_time(page):
+    titles = [name for n in range(6) for name in ("shared", f"l.{n}")]
+    page.open(recorded([[title] for title in titles for _ in range(2)]))
+    assert page.boxes(".folded") == [f"{title}, 2 nodes" for title in titles]
 
 
 @needs_corpus

@@ -36,16 +36,46 @@ class Group:
                 yield from member.walk()
 
 
+@dataclass
+class _Call:
+    """One run of a module. A module that runs twice would, as one box, feed itself."""
+
+    group: Group
+    first: int
+    inside: set[int] = field(default_factory=set)
+    _seen: set[int] = field(default_factory=set)  # boxes outside that owe it nothing
+
+    def is_left_before(self, box: int, wiring: Wiring) -> bool:
+        """Whether what it has made comes to this box by way of another that is outside."""
+        pending = [box]
+        while pending:
+            if wiring.boxes[reader := pending.pop()].is_arithmetic:
+                continue
+            for wire in wiring.boxes[reader].reads:
+                maker = wiring.wires[wire].maker
+                if maker is None or maker < self.first or wiring.boxes[maker].is_arithmetic:
+                    continue
+                if maker in self.inside:
+                    if reader != box:
+                        return True
+                elif maker not in self._seen:
+                    self._seen.add(maker)
+                    pending.append(maker)
+        return False
+
+
 def fold(wiring: Wiring) -> Group:
     root = Group("model", "")
-    groups: dict[tuple[Group, Fold], Group] = {}
+    calls: dict[tuple[Group, Fold], _Call] = {}
     for index, box in enumerate(wiring.boxes):
         group = root
         for level in box.folds:
-            if (group, level) not in groups:
-                groups[group, level] = Group(level.role, level.title)
-                group.members.append(groups[group, level])
-            group = groups[group, level]
+            call = calls.get((group, level))
+            if call is None or (box.may_rerun and call.is_left_before(index, wiring)):
+                call = calls[group, level] = _Call(Group(level.role, level.title), index)
+                group.members.append(call.group)
+            call.inside.add(index)
+            group = call.group
         group.members.append(index)
     _unwrap_model(root, sum(box.role == "node" for box in wiring.boxes))
     _Tidier(wiring).tidy(root)
@@ -98,7 +128,8 @@ class _Tidier:
     def _fold_runs(self, group: Group) -> None:
         """Among many layers, the nodes that stand loose between them fold too."""
         modules = sum(isinstance(member, Group) and self._shows(member) for member in group.members)
-        if modules < _SHORTEST_RUN or sum(map(self._weight, group.members)) <= 2 * _PART:
+        fewest = 2 if group.role == "model" else _SHORTEST_RUN
+        if modules < fewest or sum(map(self._weight, group.members)) <= 2 * _PART:
             return
         members: list[Group | int] = []
         for is_loose, alike in groupby(group.members, self._is_loose):

@@ -53,6 +53,7 @@ class Box:
     folds: tuple[Fold, ...]
     is_arithmetic: bool = False  # it computes sizes or weights, and is hidden at first
     source_line: str = ""
+    may_rerun: bool = False  # its modules are recorded ones, whose calls all have one name
 
 
 class Wiring:
@@ -105,9 +106,9 @@ class Wiring:
             holds_data &= not isinstance(node.op, ShapeOf | SizeOf | RankOf)
             kind = node.kind or node.op.name
             if inner := [each for each in scope.inner(node) if not each.is_hidden]:
-                role = "module" if isinstance(node.op, Call) else "subgraph"
-                folds += (Fold(role, kind, len(self.boxes)),)
-                reads += self._add_subgraphs(node, inner, wires, folds)
+                is_call = isinstance(node.op, Call)  # a module, whose own nodes read its arguments
+                folds += (Fold("module" if is_call else "subgraph", kind, len(self.boxes)),)
+                reads = ([] if is_call else reads) + self._add_subgraphs(node, inner, wires, folds)
             made = {name: scope[name] for name in node.outputs if name}
             for name, fact in made.items():
                 is_data = holds_data and fact.value is None
@@ -115,8 +116,9 @@ class Wiring:
             is_shown = bool(inner) or (not ends.isdisjoint(made) and scope.parent is None)
             is_shown |= any(self.wires[wires[n]].holds_data or _varies(made[n]) for n in made)
             line = node.origin.source_line if node.origin else ""
+            is_recorded = bool(node.origin and node.origin.module)
             self.boxes.append(
-                Box("node", scope.label(node), kind, reads, folds, not is_shown, line)
+                Box("node", scope.label(node), kind, reads, folds, not is_shown, line, is_recorded)
             )
 
     def _add_subgraphs(

@@ -22,7 +22,9 @@ export function widthOf(text, font) {
 
 export function shortened(name) {
   const letters = [...name];
-  return letters.length > LONGEST_NAME ? `…${letters.slice(1 - LONGEST_NAME).join("")}` : name;
+  if (letters.length <= LONGEST_NAME) return name;
+  const end = letters.slice(1 - LONGEST_NAME).join("");
+  return `…${end.replace(/^[^/]*(?=\/)/, "")}`;
 }
 
 /** A box's two lines. A node's name leaves out what the frames around it say. */

@@ -131,7 +131,8 @@ function figures(field) {
     const at = (all) => formulas.evaluate(all, places).get(row);
     const points = axis.map((size) => ({ size, value: at(movedTo(size)) }));
     const known = points.filter(({ value }) => value !== undefined);
-    if (known.length > 1) return chart(measure, field.label, known, here);
+    if (known.length > 1 && known.some(({ value }) => value))
+      return chart(measure, field.label, known, here);
     const value = at(sizes);
     return amountRow(measure.title, value === undefined ? "not bounded" : inUnits(value, measure));
   };
