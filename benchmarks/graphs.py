@@ -124,6 +124,24 @@ def many_symbols(nodes: int, symbols: int = 1000) -> onnx.ModelProto:
     return g.model(g("Concat", *tips, axis=1))
 
 
+def broadcasts(symbols: int = 200) -> onnx.ModelProto:
+    """Each size may be 1 or that of any other, so no formula of the sum is short."""
+    g = Builder()
+    x = g.input("x0", ["n0"])
+    for i in range(1, symbols):
+        x = g("Add", x, g.input(f"x{i}", [f"n{i}"]))
+    return g.model(x)
+
+
+def run_time_slices(count: int = 20) -> onnx.ModelProto:
+    g = Builder()
+    x = g.input("x", ["n"])
+    for i in range(count):
+        ends = (g.input(f"{end}{i}", [1], TensorProto.INT64) for end in ("start", "end"))
+        x = g("Slice", x, *ends)
+    return g.model(x)
+
+
 def huge_tensors() -> onnx.ModelProto:
     g = Builder()
     ones = g("Expand", np.float32(1), [10**12])
