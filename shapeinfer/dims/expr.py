@@ -69,6 +69,7 @@ class Atom(Term):
 
     def _finish(self) -> None:
         self.dim = Dim(self.table, {(self,): 1}, 0)
+        self.dim.atom = self
 
 
 class Symbol(Atom):
@@ -146,24 +147,32 @@ class Dim(Term):
     A comparison gives a bool where the symbols' bounds decide it, and else a `Cond`.
     """
 
-    __slots__ = ("atom", "const", "terms")
+    __slots__ = ("atom", "const", "shifts", "terms")
 
     def __init__(self, table: SymbolTable, terms: dict[Monomial, int], const: int) -> None:
         self.terms = terms
         self.const = const
-        self._register(table, [atom for monomial in terms for atom in monomial])
+        self.shifts = {const: self}  # by their constant, the formulas with these terms
         self.atom: Atom | None = None  # set when the whole formula is one atom
-        if len(terms) == 1 and not const:
-            ((monomial, coefficient),) = terms.items()
-            if coefficient == 1 and len(monomial) == 1:
-                self.atom = monomial[0]
+        self._register(table, [atom for monomial in terms for atom in monomial])
+
+    def _with_const(self, const: int) -> Dim:
+        found = self.shifts.get(const)
+        if found is None:
+            found = self.shifts[const] = Dim.__new__(Dim)
+            found.terms, found.const, found.shifts = self.terms, const, self.shifts
+            found.table, found.symbols, found.weight = self.table, self.symbols, self.weight
+            found.serial, found.atom = next(self.table.serials), None
+        return found
 
     def __add__(self, other: Size) -> Size:
+        if type(other) is int:
+            return self._with_const(self.const + other)
         if isinstance(other, Dim):
             return combine(self, other, 1)
-        if not isinstance(other, int | Integral):
+        if not isinstance(other, (int, Integral)):
             return NotImplemented
-        return self.table.polynomial(self.terms, self.const + int(other)) if other else self
+        return self + int(other)
 
     __radd__ = __add__
 
@@ -177,17 +186,18 @@ class Dim(Term):
         return self * -1
 
     def __mul__(self, other: Size) -> Size:
-        if isinstance(other, Dim):
-            return _multiply(self, other)
-        if not isinstance(other, int | Integral):
-            return NotImplemented
-        factor = int(other)
-        if factor in (0, 1):
-            return self if factor else 0
-        if (factor * next(iter(self.terms.values()))).bit_length() > limits.INTEGER_BITS:
-            raise LimitError(f"a coefficient passes {limits.INTEGER_BITS} bits")
-        scaled = {monomial: c * factor for monomial, c in self.terms.items()}
-        return self.table.polynomial(scaled, self.const * factor)
+        if type(other) is not int and not isinstance(other, Dim):
+            if not isinstance(other, (int, Integral)):
+                return NotImplemented
+            return self * int(other)
+        if type(other) is int and other in (0, 1):
+            return self if other else 0
+        key = (_multiply, self, other)
+        found: Size | None = self.table.cache.get(key)
+        if found is None:
+            found = _multiply(self, other) if isinstance(other, Dim) else _scaled(self, other)
+            self.table.cache[key] = found
+        return found
 
     __rmul__ = __mul__
 
@@ -220,7 +230,7 @@ class Dim(Term):
             if other.table is not self.table:  # the results of two inferences
                 return str(self) == str(other)
             return other is self or logic.is_zero(self - other)
-        if isinstance(other, int | Integral):
+        if isinstance(other, (int, Integral)):
             return logic.is_zero(self - int(other))
         return NotImplemented
 
@@ -290,7 +300,7 @@ class SymbolTable:
         self.ranges = intervals.Ranges()
         self.cache: dict[tuple[Any, ...], Any] = {}
         self.stand_ins: dict[Symbol, Atom] = {}  # symbols that serve only to find bounds
-        self._polynomials: dict[tuple[Any, ...], Dim] = {}
+        self._polynomials: dict[object, Dim] = {}
 
     def symbol(
         self, name: str = "", kind: Kind = Kind.INPUT, low: float = 0, high: float = math.inf
@@ -302,11 +312,11 @@ class SymbolTable:
         """The interned sum. `terms` holds no zero coefficient."""
         if len(terms) == 1:
             ((monomial, coefficient),) = terms.items()
-            if coefficient == 1 and not const and len(monomial) == 1:
-                return monomial[0].dim
-            key: tuple[Any, ...] = (monomial, coefficient, const)
+            if coefficient == 1 and len(monomial) == 1:
+                return monomial[0].dim._with_const(const)
+            key: object = (monomial, coefficient)
         elif terms:
-            key = (frozenset(terms.items()), const)
+            key = frozenset(terms.items())
         else:
             return const
         found = self._polynomials.get(key)
@@ -314,7 +324,7 @@ class SymbolTable:
             if len(terms) > 1:
                 terms = {m: terms[m] for m in sorted(terms, key=monomial_order)}
             found = self._polynomials[key] = Dim(self, terms, const)
-        return found
+        return found._with_const(const)
 
     def intern(self, kind: type[Any], *parts: Any) -> Any:
         key = (kind, *parts)
@@ -336,7 +346,9 @@ def _by_symbol(formula: Term | int, sizes: Mapping[str, int]) -> dict[Symbol, in
 
 
 def monomial_order(monomial: Monomial) -> tuple[int, list[int]]:
-    return len(monomial), [atom.serial for atom in reversed(monomial)]
+    if len(monomial) == 1:
+        return 1, [monomial[0].serial]
+    return len(monomial), [*map(by_serial, reversed(monomial))]
 
 
 def combine(a: Dim, b: Dim, factor: int) -> Size:
@@ -344,6 +356,8 @@ def combine(a: Dim, b: Dim, factor: int) -> Size:
     if a.table is not b.table:
         left, right = mixing.in_one_table((a, b))
         return total((left, factor * right))
+    if a.shifts is b.shifts and factor == -1:
+        return a.const - b.const
     terms = a.terms.copy()
     for monomial, coefficient in b.terms.items():
         if summed := terms.get(monomial, 0) + factor * coefficient:
@@ -388,6 +402,13 @@ def all_terms(dim: Dim) -> dict[Monomial, int]:
 
 def from_terms(table: SymbolTable, terms: Mapping[Monomial, int]) -> Size:
     return table.polynomial({m: c for m, c in terms.items() if c and m}, terms.get((), 0))
+
+
+def _scaled(dim: Dim, factor: int) -> Size:
+    if (factor * next(iter(dim.terms.values()))).bit_length() > limits.INTEGER_BITS:
+        raise LimitError(f"a coefficient passes {limits.INTEGER_BITS} bits")
+    scaled = {monomial: c * factor for monomial, c in dim.terms.items()}
+    return dim.table.polynomial(scaled, dim.const * factor)
 
 
 def _multiply(a: Dim, b: Dim) -> Size:

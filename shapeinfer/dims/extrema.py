@@ -7,7 +7,16 @@ from typing import Any
 
 from shapeinfer.dims import mixing
 from shapeinfer.dims.complements import with_complements_joined
-from shapeinfer.dims.expr import Dim, Extremum, Quotient, Size, lone_atom, monomial_order, same
+from shapeinfer.dims.expr import (
+    Dim,
+    Extremum,
+    Quotient,
+    Size,
+    as_size,
+    lone_atom,
+    monomial_order,
+    same,
+)
 from shapeinfer.dims.intervals import bounds
 
 AtLeast = Callable[[Size, Size], bool]
@@ -29,10 +38,26 @@ def clamp(size: Size, low: Size, high: Size) -> Size:
 
 
 def _provably_at_least(a: Size, b: Size) -> bool:
+    if isinstance(a, Dim) and isinstance(b, Dim) and set(a.symbols).isdisjoint(b.symbols):
+        return bounds(a)[0] >= bounds(b)[1]
     return bounds(a - b)[0] >= 0
 
 
-def extremum(is_max: bool, sizes: Iterable[Size], at_least: AtLeast = _provably_at_least) -> Size:
+def extremum(is_max: bool, sizes: Iterable[Size], at_least: AtLeast | None = None) -> Size:
+    """`at_least` may know more than the symbols' own bounds."""
+    sizes = tuple(sizes)
+    table = next((size.table for size in sizes if isinstance(size, Dim)), None)
+    if table is None:
+        return (max if is_max else min)(map(as_size, sizes))
+    if at_least:
+        return _without_losers(is_max, sizes, at_least)
+    found: Size | None = table.cache.get(key := (extremum, is_max, *sizes))
+    if found is None:
+        found = table.cache[key] = _without_losers(is_max, sizes, _provably_at_least)
+    return found
+
+
+def _without_losers(is_max: bool, sizes: Iterable[Size], at_least: AtLeast) -> Size:
     args = [part for size in dict.fromkeys(sizes) for part in arguments(is_max, size)]
     dims = sorted(dict.fromkeys(a for a in args if isinstance(a, Dim)), key=_argument_order)
     if len(dims) > 1 and mixing.are_mixed(dims):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from itertools import product
 
 from shapeinfer.dims.expr import (
     Atom,
@@ -41,7 +40,7 @@ class Ranges:
             return size, size
         found = self._cache.get(size)
         if found is None:
-            found = self._cache[size] = self._atom(size.atom) if size.atom else self._sum(size)
+            found = self._cache[size] = self._atom(size.atom) if size.atom else self._shared(size)
         return found
 
     def may_divide_by_zero(self, formula: object) -> bool:
@@ -63,19 +62,36 @@ class Ranges:
         yes, no = self.of(atom.yes), self.of(atom.no)
         return min(yes[0], no[0]), max(yes[1], no[1])
 
+    def _shared(self, dim: Dim) -> Interval:
+        """Most scopes give a sum's symbols the same intervals, and a constant only shifts it."""
+        if len(dim.terms) == 1:
+            low, high = self._term(*next(iter(dim.terms.items())))
+            return low + dim.const, high + dim.const
+        key = (Ranges, id(dim.shifts), *[self.of(symbol.dim) for symbol in dim.symbols])
+        found = dim.table.cache.get(key)
+        if found is None:
+            low, high = self._sum(dim)
+            found = dim.table.cache[key] = low - dim.const, high - dim.const
+        return found[0] + dim.const, found[1] + dim.const
+
+    def _term(self, monomial: Monomial, coefficient: int) -> Interval:
+        low, high = self.of(monomial[0].dim)
+        for atom in monomial[1:]:
+            low, high = _times((low, high), self.of(atom.dim))
+        low, high = low * coefficient, high * coefficient
+        return (low, high) if coefficient > 0 else (high, low)
+
     def _sum(self, dim: Dim) -> Interval:
         low: float = dim.const
         high: float = dim.const
         for monomial, coefficient in dim.terms.items():
-            term: Interval = (coefficient, coefficient)
-            for atom in monomial:
-                term = _times(term, self.of(atom.dim))
+            term = self._term(monomial, coefficient)
             low += term[0]
             high += term[1]
         tighter = ANYTHING
-        if len(dim.terms) > 1 and dim.weight <= _CASE_SPLIT_WEIGHT:
+        if dim.weight <= _CASE_SPLIT_WEIGHT:
             tighter = self._correlated(dim)
-        elif len(dim.terms) > 1 and (smaller := skeletons.skeleton(dim)) is not dim:
+        elif (smaller := skeletons.skeleton(dim)) is not dim:
             tighter = self.of(smaller)
         return max(low, tighter[0]), min(high, tighter[1])
 
@@ -83,6 +99,11 @@ class Ranges:
         """Bounds that see terms cancel, as in `x - 4*(x // 4)` or `x - min(x, 5)`."""
         if sum(len(atom.symbols) for m in dim.terms for atom in m) == len(dim.symbols):
             return ANYTHING
+        low, high = self._by_parts(dim)
+        least, most = self._by_remainder(dim) or ANYTHING
+        return max(low, least), min(high, most)
+
+    def _by_parts(self, dim: Dim) -> Interval:
         compound = [m[0] for m in dim.terms if len(m) == 1 and not isinstance(m[0], Symbol)]
         for atom in sorted(compound, key=lambda atom: -atom.weight):
             factor = dim.terms[atom,]
@@ -99,7 +120,7 @@ class Ranges:
             if isinstance(atom, Choice):
                 yes, no = self.of(rest + factor * atom.yes), self.of(rest + factor * atom.no)
                 return min(yes[0], no[0]), max(yes[1], no[1])
-        return self._by_remainder(dim) or self._shifted(dim)
+        return self._shifted(dim)
 
     def _by_remainder(self, dim: Dim) -> Interval | None:
         """`a % b` lies from 0 to `b - 1` also where `b` is no number."""
@@ -120,10 +141,12 @@ class Ranges:
             return ANYTHING
         shifted: dict[Monomial, float] = {(): dim.const}
         for monomial, coefficient in dim.terms.items():
-            for kept in product((False, True), repeat=len(monomial)):
-                key = tuple(atom for atom, keep in zip(monomial, kept) if keep)
-                scale = math.prod(lows[atom] for atom, keep in zip(monomial, kept) if not keep)
-                shifted[key] = shifted.get(key, 0) + coefficient * scale
+            expanded: list[tuple[Monomial, float]] = [((), coefficient)]
+            for atom in monomial:
+                least = [(key, c * lows[atom]) for key, c in expanded] if lows[atom] else []
+                expanded = [*least, *[((*key, atom), c) for key, c in expanded]]
+            for key, c in expanded:
+                shifted[key] = shifted.get(key, 0) + c
         const = shifted.pop(())
         return (
             const if all(c >= 0 for c in shifted.values()) else -math.inf,
@@ -132,6 +155,8 @@ class Ranges:
 
 
 def _times(a: Interval, b: Interval) -> Interval:
+    if a[0] > 0 and b[0] > 0:
+        return a[0] * b[0], a[1] * b[1]
     corners = [x * y if x and y else 0 for x in a for y in b]
     return min(corners), max(corners)
 

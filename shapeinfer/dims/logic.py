@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from shapeinfer.dims import extrema, mixing
@@ -88,17 +88,46 @@ def junction(is_and: bool, tests: Iterable[Test]) -> Test:
         return next(iter(parts), is_and)
     if mixing.are_mixed(parts):
         return junction(is_and, mixing.in_one_table(parts))
-    if any(isinstance(part, Compare) and negate(part) in parts for part in parts):
+    cache, key = next(iter(parts)).table.cache, (junction, is_and, *parts)
+    found: Test | None = cache.get(key)
+    if found is None:
+        found = cache[key] = _joined(is_and, parts)
+    return found
+
+
+def _joined(is_and: bool, parts: Collection[Cond]) -> Test:
+    needless = _needless(is_and, [part for part in parts if isinstance(part, Compare)])
+    if needless is None:
         return not is_and
     kept = [
         part
         for part in parts
-        if not (isinstance(part, Junction) and any(inner in parts for inner in part.parts))
+        if part not in needless
+        and not (isinstance(part, Junction) and any(inner in parts for inner in part.parts))
     ]
     if len(kept) == 1:
         return kept[0]
     joined: Junction = kept[0].table.intern(Junction, is_and, tuple(sorted(kept, key=by_serial)))
     return joined
+
+
+def _needless(is_and: bool, parts: list[Compare]) -> set[Compare] | None:
+    """Of `n >= 5 and n >= 7`, the first. None where two of the parts decide the whole."""
+    if len(parts) < 2:
+        return set()
+    if not set(parts).isdisjoint(map(negate, parts)):
+        return None
+    bounds = [part for part in parts if part.relation == ">="]
+    bounds.sort(key=lambda part: part.dim.const, reverse=is_and)
+    deciding = {id(part.dim.shifts): part for part in bounds}
+    for part in deciding.values() if len(deciding) > 1 else ():
+        opposite = -part.dim
+        assert isinstance(opposite, Dim)
+        if (other := deciding.get(id(opposite.shifts))) is not None:
+            overlap = part.dim.const + other.dim.const
+            if overlap < 0 if is_and else overlap >= -1:
+                return None
+    return set(bounds).difference(deciding.values())
 
 
 def conjuncts(test: Test) -> tuple[Test, ...]:
@@ -183,6 +212,8 @@ def _is_zero(dim: Dim) -> Test:
     atom = lone_atom(dim)[0]
     if isinstance(atom, Quotient) and isinstance(atom.bottom, int):
         return all_of(not_negative(dim), not_negative(-dim))
+    if isinstance(atom, Extremum) and (low == 0 if atom.is_max else high == 0):
+        return not_negative(-dim if atom.is_max else dim)
     if isinstance(atom, Extremum):
         reached = any_of(*(is_zero(arg + dim.const) for arg in atom.args))
         return all_of(reached, not_negative(-dim if atom.is_max else dim))

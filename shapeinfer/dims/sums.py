@@ -10,9 +10,13 @@ from shapeinfer.dims.logic import all_of
 from shapeinfer.dims.periodic import Domain
 from shapeinfer.dims.rewrite import substitute
 
+_MOST_SUMMED = 4
+
 
 def by_their_sum(cond: Cond, ranges: Ranges) -> Test | None:
     """The same condition in fewer words, as the set of sizes that the sum may have."""
+    if len(cond.symbols) > _MOST_SUMMED:
+        return None
     first, *others = cond.symbols
     rest = total(symbol.dim for symbol in others)
     whole = first.dim + rest

@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, overload
 
 from shapeinfer.dims import (
@@ -51,10 +52,12 @@ class Knowledge:
         self.table = table
         self.smt = smt
         self.values: dict[Symbol, Size] = {}
-        self.domains: dict[Symbol, Domain] = {}
-        self.relations: dict[Symbol, tuple[Cond, ...]] = {}
-        self._forget_domains()
+        # These two are replaced and never changed, so that forks share what follows from them.
+        self.domains: Mapping[Symbol, Domain] = {}
+        self.relations: Mapping[Symbol, tuple[Cond, ...]] = {}
+        self._set_domains({})
         self.epoch = 0
+        self.is_tidying = False  # it asks only to shorten a formula, and no rule awaits a proof
         self.touched: list[Symbol] = []  # changed since the solver last looked
         self._changed: dict[Symbol, int] = {}
         self._simplified: dict[Term, tuple[int, Any]] = {}
@@ -63,9 +66,8 @@ class Knowledge:
     def fork(self) -> Knowledge:
         """A copy for an inner scope: nothing that it learns comes back."""
         child = copy.copy(self)
-        for name in ("values", "domains", "relations", "_changed", "_simplified", "_resolved"):
+        for name in ("values", "_changed", "_simplified", "_resolved"):
             setattr(child, name, getattr(self, name).copy())
-        child._forget_domains()
         child.touched = []
         return child
 
@@ -76,13 +78,21 @@ class Knowledge:
         return child
 
     def domain(self, symbol: Symbol) -> Domain:
-        return self.domains.get(symbol) or Domain(symbol.low, symbol.high)
+        return _domain(self.domains, symbol)
 
     def bounds(self, size: Size) -> tuple[float, float]:
         return self.ranges.of(self.simplify(size))
 
     def relations_on(self, symbols: Iterable[Symbol], most: int) -> list[Cond]:
         """The relations that reach these symbols, nearest first."""
+        if not self.relations:
+            return []
+        key = most, tuple(symbols)
+        if key not in self._nearest:
+            self._nearest[key] = self._reached(key[1], most)
+        return self._nearest[key].copy()
+
+    def _reached(self, symbols: Iterable[Symbol], most: int) -> list[Cond]:
         found: dict[Cond, None] = {}
         queue = deque(dict.fromkeys(symbols))
         seen = set(queue)
@@ -158,7 +168,7 @@ class Knowledge:
             test = self.simplify(test)
         if not isinstance(test, Cond):
             return bool(test)
-        before = self.values.copy(), self.domains.copy(), self.relations.copy()
+        before = self.values.copy(), self.domains, self.relations
         queue: deque[Test] = deque([test])
         while queue:
             item = self.simplify(queue.popleft())
@@ -166,9 +176,9 @@ class Knowledge:
                 parts = conjuncts(item)
                 queue.extend(parts if len(parts) > 1 else self._absorb(item))
             elif not item:
-                self.values, self.domains, self.relations = before
+                self.values, domains, self.relations = before
                 self._simplified, self._resolved = {}, {}
-                self._forget_domains()
+                self._set_domains(domains)
                 return False
         return True
 
@@ -195,13 +205,18 @@ class Knowledge:
         periodic = any(self.domain(s).congruence[0] > 1 for s in symbols_of(formula))
         return self.without_congruences(formula) if periodic else formula
 
-    def _forget_domains(self) -> None:
-        self.ranges = Ranges(self._interval)
-        self.samples = Samples(self.domain)
+    def _set_domains(self, domains: Mapping[Symbol, Domain]) -> None:
+        def interval(symbol: Symbol) -> tuple[float, float]:
+            found = domains.get(symbol) or symbol
+            return found.low, found.high
 
-    def _interval(self, symbol: Symbol) -> tuple[float, float]:
-        domain = self.domains.get(symbol)
-        return (domain.low, domain.high) if domain else (symbol.low, symbol.high)
+        self.domains, self.ranges = domains, Ranges(interval) if domains else self.table.ranges
+        self._set_relations(self.relations)
+
+    def _set_relations(self, relations: Mapping[Symbol, tuple[Cond, ...]]) -> None:
+        self.relations = relations
+        self.samples = Samples(partial(_domain, self.domains), relations)
+        self._nearest: dict[tuple[Any, ...], list[Cond]] = {}
 
     def _touch(self, *symbols: Symbol) -> None:
         self.epoch += 1
@@ -229,6 +244,13 @@ class Knowledge:
             # Writing h as 16*(h // 16) lets plain polynomial arithmetic use `h % 16 == 0`.
             modulus, residue = self.domains[atom].congruence if atom in self.domains else (1, 0)
             return modulus * (atom.dim // modulus) + residue
+        outer, self.is_tidying = self.is_tidying, True
+        try:
+            return self._compound(atom)
+        finally:
+            self.is_tidying = outer
+
+    def _compound(self, atom: Atom) -> Size:
         if isinstance(atom, Extremum):
             args = [self.simplify(arg) for arg in atom.args]
             if len(args) > _MOST_COMPARED:
@@ -278,10 +300,9 @@ class Knowledge:
             if domain.is_empty:
                 return [False]
             if domain.low == domain.high:
-                self.domains.pop(symbol, None)
+                self.domains = {s: old for s, old in self.domains.items() if s is not symbol}
                 return self._bind(symbol, int(domain.low))
-            self.domains[symbol] = domain
-            self._forget_domains()
+            self._set_domains({**self.domains, symbol: domain})
             self._touch(symbol)
             return self._take_relations(symbol)
         if isinstance(cond, Compare) and cond.relation == "==":
@@ -291,8 +312,8 @@ class Knowledge:
                 return [any_of(*(factor == 0 for factor in factors))]
         if len(cond.symbols) > 1 and (shorter := by_their_sum(cond, self.ranges)) is not None:
             return [shorter]
-        for symbol in cond.symbols:
-            self.relations[symbol] = (*self.relations.get(symbol, ()), cond)
+        related = {symbol: (*self.relations.get(symbol, ()), cond) for symbol in cond.symbols}
+        self._set_relations({**self.relations, **related})
         self._touch(*cond.symbols)
         return []
 
@@ -332,11 +353,9 @@ class Knowledge:
     def _take_relations(self, symbol: Symbol) -> list[Test]:
         taken = self.relations.get(symbol, ())
         others = dict.fromkeys(s for relation in taken for s in relation.symbols)
-        for other in others:
-            if left := tuple(r for r in self.relations[other] if symbol not in r.symbols):
-                self.relations[other] = left
-            else:
-                del self.relations[other]
+        if taken:
+            left = {s: tuple(r for r in self.relations[s] if r not in taken) for s in others}
+            self._set_relations({s: own for s, own in {**self.relations, **left}.items() if own})
         self._touch(*others)
         return list(taken)
 
@@ -362,3 +381,7 @@ class Knowledge:
                     term *= map_parts(atom, self.without_congruences)
             result += coefficient * term
         return result
+
+
+def _domain(domains: Mapping[Symbol, Domain], symbol: Symbol) -> Domain:
+    return domains.get(symbol) or Domain(symbol.low, symbol.high)

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from shapeinfer import limits
 from shapeinfer.dims import Cond, Symbol, Test, negate
-from shapeinfer.dims.expr import Compare, Junction
+from shapeinfer.dims.expr import Compare
 
 if TYPE_CHECKING:
     from shapeinfer.knowledge.knowledge import Knowledge
 
 _MOST_RELATIONS = 24
+_SIGNS = {">=": (1,), "==": (1, -1), "!=": ()}  # with which a relation's formula is not negative
 
 
 def decide(known: Knowledge, cond: Cond) -> bool | None:
@@ -20,6 +21,11 @@ def decide(known: Knowledge, cond: Cond) -> bool | None:
     if isinstance(cond, Compare) and (verdict := _by_interval(known, cond)) is not None:
         return verdict
     relations = known.relations_on(cond.symbols, _MOST_RELATIONS)
+    if not relations and _is_plain(known, cond):
+        return None
+    seen = known.samples.outcomes(cond, relations) if cond.weight <= limits.ELEMENT_SIZE else {}
+    if len(seen) == 2:
+        return None
     if len(cond.symbols) == 1:
         domain = known.domain(cond.symbols[0])
         if (part := domain.where(cond)) is not None:
@@ -27,21 +33,28 @@ def decide(known: Knowledge, cond: Cond) -> bool | None:
                 return not part.is_empty
             if not relations:
                 return None
-    if relations:
-        if (verdict := _by_one_relation(known, cond, relations)) is not None:
-            return verdict
-    elif _is_plain(known, cond):
-        return None
+    truths = list(seen) or [True, False]
+    for truth in truths:
+        if _by_one_relation(known, cond if truth else negate(cond), relations):
+            return truth
     if known.smt.exhausted or cond.weight > limits.ELEMENT_SIZE:
         return None
-    seen = known.samples.outcomes(cond, relations)
-    for outcome in (False, True):
-        test = cond if outcome else negate(cond)
-        if outcome in seen or known.samples.holds_at_an_edge(test, relations):
+    if len(premises_left := _affordable(known, relations)) < len(relations):
+        relations, seen = premises_left, known.samples.outcomes(cond, premises_left)
+    for truth in truths:
+        opposite = negate(cond) if truth else cond
+        if (not truth) in seen or known.samples.holds_at_an_edge(opposite, relations):
             continue
-        if known.smt.refutes([*premises(known, cond, relations), test], known.ranges):
-            return not outcome
+        if known.smt.refutes([*premises(known, cond, relations), opposite], known.ranges):
+            return truth
     return None
+
+
+def _affordable(known: Knowledge, relations: list[Cond]) -> list[Cond]:
+    """Long relations make each query slow, and seldom help to shorten a formula."""
+    if not known.is_tidying or known.smt.in_vain < limits.Z3_IN_VAIN:
+        return relations
+    return [relation for relation in relations if relation.weight <= limits.LONG_PREMISE]
 
 
 def follows(known: Knowledge, cond: Cond, others: Sequence[Cond]) -> bool:
@@ -84,20 +97,18 @@ def _by_interval(known: Knowledge, cond: Compare) -> bool | None:
     return None
 
 
-def _by_one_relation(known: Knowledge, cond: Cond, relations: list[Cond]) -> bool | None:
-    for outcome, test in ((True, cond), (False, negate(cond))):
-        for relation in relations:
-            if relation is test:
-                return outcome
-            if isinstance(test, Junction):
-                continue
-            if not isinstance(relation, Compare) or not isinstance(test, Compare):
-                continue
-            if test.relation == ">=" and relation.relation != "!=":
-                for sign in (1,) if relation.relation == ">=" else (1, -1):
-                    if known.ranges.of(test.dim - sign * relation.dim)[0] >= 0:
-                        return outcome
-    return None
+def _by_one_relation(known: Knowledge, claim: Test, relations: list[Cond]) -> bool:
+    if any(relation is claim for relation in relations):
+        return True
+    if not isinstance(claim, Compare) or claim.relation != ">=":
+        return False
+    symbols = set(claim.symbols)
+    return any(
+        known.ranges.of(claim.dim - sign * relation.dim)[0] >= 0
+        for relation in relations
+        if isinstance(relation, Compare) and not symbols.isdisjoint(relation.symbols)
+        for sign in _SIGNS[relation.relation]
+    )
 
 
 def _is_plain(known: Knowledge, cond: Cond) -> bool:

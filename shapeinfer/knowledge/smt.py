@@ -19,6 +19,7 @@ class Smt:
     def __init__(self) -> None:
         self.spent = 0
         self.queries = 0
+        self._last_proof = 0  # what had been spent by then
         self._overhead = 0  # what the running z3's own count leaves out
         self._solver: Any = None
         self._answers: dict[str, bool | None] = {}
@@ -26,6 +27,10 @@ class Smt:
     @property
     def exhausted(self) -> bool:
         return self.spent >= limits.Z3_TOTAL
+
+    @property
+    def in_vain(self) -> int:
+        return self.spent - self._last_proof
 
     def release(self) -> None:
         """Give back z3's memory. A later query starts it anew."""
@@ -40,6 +45,8 @@ class Smt:
         self.spent += len(text)
         if text not in self._answers:
             self._answers[text] = self._check(text)[0]
+        if self._answers[text] is False:
+            self._last_proof = self.spent
         return self._answers[text] is False
 
     def example(

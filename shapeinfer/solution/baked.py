@@ -35,7 +35,7 @@ def is_baked(inference: Inference, test: Test, causes: Sequence[Deduction]) -> b
 def fixed_in_file(inference: Inference) -> dict[Symbol, int]:
     """The symbols that the options put where the file has a number."""
     found = {}
-    for name, axis, symbol in _symbols_by_axis(inference):
+    for name, axis, symbol in _symbols_by_axis(inference) if inference.options.inputs else ():
         declared = inference.graph.inputs[name].shape or ()
         is_alike = len(declared) == inference.input_facts[name].rank
         if is_alike and isinstance(size := clean_label(declared[axis]), int):
@@ -54,6 +54,8 @@ def dynamic_hint(inference: Inference, symbols: Sequence[Symbol], given: Mapping
 
 def collapsed(inference: Inference) -> dict[str, int]:
     """The symbols that the options ask for, and that the nodes leave one size."""
+    if not inference.options.inputs:
+        return {}
     was_fixed, found = fixed_in_file(inference), {}
     for name, axis, symbol in _symbols_by_axis(inference):
         is_named = inference.inputs[name].shape[axis] is not None  # type: ignore[index]

@@ -241,7 +241,7 @@ def _hint(inference: Inference, test: Cond, causes: list[Deduction]) -> str:
     for formula in inference.label_formulas:
         if any(same(size, formula.size) for size in sizes):
             return label_hint(inference, formula)
-    is_collapse = any(symbol.name in collapsed(inference) for symbol in test.symbols)
+    is_collapse = not collapsed(inference).keys().isdisjoint(s.name for s in test.symbols)
     layout = layout_hint(inference) if is_collapse else ""
     if layout or not is_baked(inference, test, causes):
         return layout

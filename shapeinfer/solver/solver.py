@@ -24,6 +24,7 @@ from shapeinfer.dims import (
     substitute,
     symbols_of,
 )
+from shapeinfer.dims.expr import Extremum
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.graph import Array, Constant, Fact, Shape
 from shapeinfer.graph.facts import is_followed, pack
@@ -334,7 +335,7 @@ class Solver:
         if any(symbol.kind is Kind.VALUE for symbol in size.symbols):
             kind = Kind.DATA
             self.require(size >= 0, "a size cannot be negative: {}", size)
-        elif size.weight > limits.FORMULA_SIZE:
+        elif size.weight > limits.FORMULA_SIZE or _is_wide(size):
             kind = Kind.DEFINED
         else:
             return size
@@ -408,3 +409,9 @@ class Solver:
     def mentions(self, formulas: Sequence[Any], kind: Kind) -> bool:
         """Whether a symbol of this kind, or a less settled one, is in any of the formulas."""
         return any(s.kind >= kind for f in formulas for s in symbols_of(self.simplify(f)))
+
+
+def _is_wide(dim: Dim) -> bool:
+    """Each condition on it has a case for each argument, so a chain of them grows quadratically."""
+    most = limits.COMPARED_SYMBOLS
+    return isinstance(dim.atom, Extremum) and min(len(dim.atom.args), len(dim.symbols)) > most

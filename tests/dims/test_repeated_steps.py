@@ -46,3 +46,25 @@ def test_a_large_part_cancels_in_bounds():
     table = SymbolTable()
     large = maximum(*(table.symbol(f"n{i}").dim // 3 for i in range(12)))
     assert bounds(large - minimum(large // 3, 5))[0] >= 0
+
+
+def test_a_remainder_by_a_size_is_not_negative():
+    table = SymbolTable()
+    a, b = (table.symbol(name, low=1).dim for name in "ab")
+    assert (maximum(b, 4) % a >= 0) is True
+
+
+@pytest.mark.parametrize(
+    ("text", "short"),
+    [
+        ("n >= 5 and n >= 7", "n >= 7"),
+        ("n >= 5 or n >= 7", "n >= 5"),
+        ("n >= 8 and n <= 7", "False"),
+        ("n >= 7 and n <= 7", "n >= 7 and n <= 7"),
+        ("n >= 7 or n <= 7", "True"),
+        ("n >= 9 or n <= 7", "n >= 9 or n <= 7"),
+    ],
+)
+def test_bounds_on_one_formula_merge(text, short):
+    n = SymbolTable().symbol("n").dim
+    assert str(parse(text, lambda _: n)) == short
