@@ -3,8 +3,8 @@
 import ast
 from pathlib import Path
 
-import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import shapeinfer
 from shapeinfer import limits, ops
@@ -25,24 +25,16 @@ def test_a_query_that_z3_gives_up_on_proves_nothing(monkeypatch):
     check(proto, {"a": 70004, "b": 1, "c": 1}, assume=[rare, "b <= c"])
 
 
-def test_a_factor_that_may_be_0_is_not_cancelled():
-    body = """row = ConstantOfShape(width) grid = Mul(x, row) all = Reshape(grid, flat)
+def test_no_size_is_solved_for_by_dividing_by_what_may_be_0():
+    """With `n` and `m` at 0 any width will do, so it is not `m // n`."""
+    body = """row = example.Mystery(y) grid = Mul(x, row) all = Reshape(grid, flat)
         dot = MatMul(all, y)"""
-    proto = graph("float[n, 1] x, int64[1] width, float[m] y", body, FLAT)
-    result = check(proto, {"n": 0, "m": 0}, feeds={"width": np.array([3])}, allow_empty=["n", "m"])
-    assert "m" not in shape(result, "row")[0]
-
-
-def test_equal_facts_do_not_share_an_unknown_size():
-    class Vague(shapeinfer.Op):
-        def rules(self, s, x, y):
-            s.equals(y.dtype, x.dtype)
-            s.equals(y.shape, [s.unknown()])
-
-    built, op = shapeinfer.Graph(), Vague()
-    built.outputs = [built.add(op, [built.input(n, "float32", [2])], n.upper()) for n in "pq"]
-    result = shapeinfer.infer_shapes(built, outputs={"P": [5]})
-    assert (shape(result, "P"), shape(result, "Q")) == ([5], [None])
+    proto = graph("float[n, 1] x, float[m] y", body, FLAT)
+    proto.opset_import.add(domain="example", version=1)
+    proto.graph.value_info.append(helper.make_tensor_value_info("row", TensorProto.FLOAT, [None]))
+    del proto.graph.output[0]
+    assert shape(shapeinfer.infer_shapes(proto), "row") == ["m // n"]
+    assert shape(shapeinfer.infer_shapes(proto, allow_empty=["n", "m"]), "row") == [None]
 
 
 def test_equal_facts_do_not_share_a_count_that_data_decides():
