@@ -1,4 +1,4 @@
-"""Variables, constraints, the agenda, scopes, provenance, and the sympy and z3 tiers."""
+"""Variables, the vocabulary of rules, the agenda and scopes."""
 
 from shapeinfer.solver.agenda import Rules
 from shapeinfer.solver.elements.probe import Index, Probe
