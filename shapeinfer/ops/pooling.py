@@ -26,6 +26,8 @@ def pooled_shape(s: Solver, x: Sequence[Size], window: Window) -> list[Size]:
                 s.may_fail(reason, unless=(x[2 + index] - 1) % axis.stride < taps)
             if lost := ceil_div(axis.reach(taps) - taps, axis.stride):
                 note = "the spec pads for the dilated window, and onnxruntime for the plain one"
+                reason = "onnxruntime pads too little for a dilated window"
+                s.may_fail(reason, unless=counts[index] > lost)
                 counts[index] = s.rounded_dim(counts[index] - lost, counts[index], note)
     return [*x[:2], *counts]
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
+import shapeinfer
 from tests.fuzz.cases import Case
 from tests.fuzz.judge import judge
 from tests.fuzz.stepwise import Invalid, run_node
@@ -80,3 +81,46 @@ def test_a_pad_that_names_an_axis_twice_is_no_successful_run():
     assert run_node(node, values | {"x": np.ones((2, 3), np.float32)}, 18)[0].shape == (2, 3)
     with pytest.raises(Invalid):
         run_node(node, values | {"x": np.ones(3, np.float32)}, 18)
+
+
+STORED = """<float none = {0}, int64[1] zero = {0}, int64[4] cut = {-1, 2, 0, 0},
+    bool go = {1}>"""
+UNFORESEEN = {
+    "a pad that cuts a whole axis": (
+        "float[a, 2] x",
+        'y = Pad<mode = "edge">(x, cut)',
+        ({"a": 3}, {"a": 1}),
+    ),
+    "a dilated pool that onnxruntime pads too little": (
+        "float[1, 1, a] x",
+        'y = MaxPool<auto_pad = "SAME_LOWER", dilations = [2], kernel_shape = [4]>(x)',
+        ({"a": 6}, {"a": 1}),
+    ),
+    "stacked results whose rank changes": (
+        "float[a] x",
+        """n = Size(x)
+        last, y = Loop(n, go, x) <body = b (int64 i, bool c, float[] old)
+            => (bool d, float[] new, float[] row) {
+            d = Identity(c) new = Unsqueeze(old, zero) row = Identity(old) }>""",
+        ({"a": 1}, {"a": 2}),
+    ),
+    "a branch that only another node's risk had decided": (
+        "float[a] x",
+        """above = Greater(x, none) kept = Compress(x, above) count = Shape(kept)
+        some = Greater(count, zero)
+        chosen = If(some) <then_branch = t () => (float[] p) { p = Identity(x) },
+            else_branch = e () => (float[] q) { q = Identity(kept) }>
+        first = Gather(kept, zero)
+        y = ArgMax(chosen)""",
+        ({"a": 5}, None),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNFORESEEN)
+def test_the_failure_is_foreseen(name):
+    inputs, body, (good, bad) = UNFORESEEN[name]
+    proto = model(f"g ({inputs}) => (y) {STORED} {{ {body} }}")
+    verdict = judge(Case(proto, [good], failed=(bad,) if bad else ()))
+    assert (verdict.fault, verdict.runs) == (None, 1)
+    assert verdict.failures or shapeinfer.infer_shapes(proto).requires
