@@ -106,6 +106,7 @@ def main() -> None:
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     engines = simplifiers(args.allow_empty)
+    totals: dict[str, Counter[str]] = {name: Counter() for name in engines}
     for title, model in models(args.paths):
         data, forms, seconds = with_output_ranks(model).SerializeToString(), {}, {}
         for name, simplify in engines.items():
@@ -116,6 +117,8 @@ def main() -> None:
             except Exception as error:
                 print(f"{title}: {name} failed: {type(error).__name__}")
             seconds[name] = time.process_time() - start
+            totals[name] += count(forms.get(name, model).graph)
+            totals[name]["ms"] += round(1000 * seconds[name])
         timings = runtime_milliseconds(forms, feeds_at(model, args.set)) if args.set else {}
         print(
             f"{title:28}{'nodes':>8}{'sizing':>8}{'seconds':>9}",
@@ -125,6 +128,9 @@ def main() -> None:
             counts = count(form.graph)
             cells = "".join(f"{each:9.2f}" for each in (seconds[name], *timings.get(name, ())))
             print(f"  {name:26}{counts['nodes']:8}{counts['sizing']:8}{cells}", flush=True)
+    print("in all, where a model that fails counts as it was")
+    for name, total in totals.items():
+        print(f"  {name:26}{total['nodes']:8}{total['sizing']:8}{total['ms'] / 1000:9.2f}")
 
 
 if __name__ == "__main__":

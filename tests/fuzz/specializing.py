@@ -6,17 +6,22 @@ The long mode is `python -m tests.fuzz.specializing --graphs 5000`.
 import argparse
 import itertools
 import sys
+import threading
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 import onnx
+import onnxruntime
 
 import shapeinfer
+from tests.deploying.running import op_types
 from tests.fuzz.cases import feeds_at, generate
 from tests.fuzz.stepwise import session
 
 _FIXED_RUNS = 2
+_LONGEST_RUN = 5  # seconds
+_NO_FAULT_OF_THE_GRAPH = ("terminate flag", "Only N can be zero")
 
 
 class Run(NamedTuple):
@@ -33,6 +38,7 @@ def compare(case, tally):
     runs = [Run(*run, y) for run, y in zip(tried, _runs(model, [feeds for _, feeds in tried]))]
     # At the sizes that failed, a run that ends well is one that onnxruntime merely tolerates.
     runs = [run for run in runs if run.sizes in case.runs or not isinstance(run.outputs, list)]
+    runs = [run for run in runs if not _is_beyond_the_runtime(run.outputs)]
     if not (good := [run for run in runs if isinstance(run.outputs, list)]):
         return
     tally["graphs"] += 1
@@ -58,12 +64,16 @@ def compare(case, tally):
             yield f"{title}, {fault}\n{onnx.printer.to_text(special.model)}"
 
 
+def _is_beyond_the_runtime(outputs):
+    return isinstance(outputs, Exception) and any(x in str(outputs) for x in _NO_FAULT_OF_THE_GRAPH)
+
+
 def _difference(special, runs, tally):
     """Where the original fails, the new model fails too or says that it may not."""
     for run, found in zip(runs, _runs(special.model, [run.feeds for run in runs])):
         if isinstance(run.outputs, list):
             tally["runs"] += 1
-            is_right = _close(found, run.outputs)
+            is_right = _close(found, run.outputs) or _is_a_known_limit(special, found, run.outputs)
         else:
             tally["failing runs"] += 1
             is_right = isinstance(found, Exception) or special.unenforced or special.unchecked
@@ -74,6 +84,15 @@ def _difference(special, runs, tally):
                 return f"at {run.sizes}, (output, found, expected) = {found}"
             return f"at {run.sizes}: {found} for {run.outputs}"
     return None
+
+
+def _is_a_known_limit(special, found, expected):
+    """The two ways in which onnxruntime reads written sizes, of which docs/deploying.md tells."""
+    kinds = op_types(special.model)
+    if isinstance(found, Exception):
+        return "Resize" in kinds and "pre-allocated output" in str(found)
+    pairs = zip(found, expected)
+    return "Loop" in kinds and all(_close(a, b) or np.size(a) == np.size(b) == 0 for a, b in pairs)
 
 
 def _with_more_outputs(case):
@@ -99,13 +118,20 @@ def _runs(model, feed_sets):
         loaded = session(model)
     except Exception as error:
         return [error] * len(feed_sets)
-    results = []
-    for feeds in feed_sets:
-        try:
-            results.append(loaded.run(None, feeds))
-        except Exception as error:
-            results.append(error)
-    return results
+    return [_run(loaded, feeds) for feeds in feed_sets]
+
+
+def _run(loaded, feeds):
+    """Other values than a graph was built on can make a loop endless."""
+    options = onnxruntime.RunOptions()
+    timer = threading.Timer(_LONGEST_RUN, setattr, (options, "terminate", True))
+    timer.start()
+    try:
+        return loaded.run(None, feeds, options)
+    except Exception as error:
+        return error
+    finally:
+        timer.cancel()
 
 
 def _close(found, expected):
