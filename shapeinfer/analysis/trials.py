@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -46,6 +47,17 @@ def valid_sizes(
 
 def nearest_sizes(sizes: Sizes, wishes: Mapping[Symbol, int]) -> dict[Symbol, int]:
     """Each symbol in turn at the size nearest to its wish that the earlier ones leave it."""
+    found: dict[Symbol, int] = {}
+    for symbol, wish in wishes.items():
+        if not (valid := valid_sizes(sizes, symbol, fixed=found)):
+            return _looking_ahead(sizes, wishes)
+        above = bisect_left(valid, wish)
+        found[symbol] = min(valid[max(above - 1, 0) : above + 1], key=lambda size: abs(size - wish))
+    return found
+
+
+def _looking_ahead(sizes: Sizes, wishes: Mapping[Symbol, int]) -> dict[Symbol, int]:
+    """The prover keeps each choice from leaving the later symbols no size."""
     found: dict[Symbol, int] = {}
     for symbol, wish in wishes.items():
         if isinstance(fixed := sizes.simplify(symbol.dim), int):
