@@ -44,6 +44,7 @@ def test_a_condition_on_data_gives_a_bounded_symbol(flag):
         "node": "y",
         "min": 1,
         "max": "2 * N",
+        "reason": "flag decides it; --value fixes that",
     }
 
 

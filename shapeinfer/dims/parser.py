@@ -75,6 +75,8 @@ def parse_test(text: str, lookup: Lookup | None = None) -> Test:
 
 
 def _syntax(text: str) -> ast.expr:
+    if not text.strip():
+        raise FormulaError("it is empty")
     if len(text) > limits.FORMULA_TEXT:
         raise FormulaError(f"it is longer than {limits.FORMULA_TEXT} characters")
     if re.search(r"""["'#\\]""", text):
@@ -86,6 +88,7 @@ def _syntax(text: str) -> ast.expr:
     except (SyntaxError, ValueError, MemoryError):
         hint = "; equality is '=='" if re.search(r"(?<![=<>!])=(?!=)", text) else ""
         hint += "; write 'and' and 'or'" * bool(re.search(r"&&|\|\||\b(AND|OR)\b", text))
+        hint += "; write <=, >= and !=" * bool(re.search("[≤≥≠]|=[<>]", text))
         raise FormulaError(f"it is no Python expression{hint}") from None
 
 

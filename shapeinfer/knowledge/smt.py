@@ -49,6 +49,10 @@ class Smt:
             self._last_proof = self.spent
         return self._answers[text] is False
 
+    def can_hold(self, tests: Iterable[Test], ranges: Ranges) -> bool | None:
+        """With products taken as they are, which is slower than `refutes`."""
+        return self._check(str(_script(tests, ranges, linear=False)))[0]
+
     def example(
         self, tests: Iterable[Test], symbols: Sequence[Symbol], ranges: Ranges
     ) -> dict[Symbol, int] | None:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, evaluate, negate, symbols_of
 from shapeinfer.dims.intervals import Interval, Ranges
 from shapeinfer.dims.logic import conjuncts
-from shapeinfer.dims.to_smt import SmtScript
 from shapeinfer.errors import OptionError
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.knowledge.smt import Smt
@@ -87,7 +86,7 @@ class _Range:
     def __init__(self, solution: Solution, condition: Test, text: str) -> None:
         self._symbols = list(solution.input_symbols.values())
         self._known: Knowledge = solution._inference.assumed.fork()
-        self._known.smt = self._smt = _Products()
+        self._known.smt = self._smt = Smt()
         listed = [a for a in solution.assumptions if is_decided(a.test)]
         self._bounds = [a for a in listed if a.source == "arithmetic"]
         chosen = (a.test for a in listed if a.source != "arithmetic")
@@ -159,12 +158,3 @@ class _Range:
         own = set(inputs_behind(symbols_of(tests[-1])))
         whole = all_of(*(t for t in tests if own.issuperset(inputs_behind(symbols_of(t)))))
         return boxes(whole, self._ranges) if isinstance(whole, Cond) else None
-
-
-class _Products(Smt):
-    def can_hold(self, tests: Sequence[Test], ranges: Ranges) -> bool | None:
-        """With products taken as they are. None where z3 cannot tell."""
-        script = SmtScript(ranges, linear=False)
-        for test in tests:
-            script.add(test)
-        return self._check(str(script))[0]

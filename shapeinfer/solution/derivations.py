@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from shapeinfer.dims import Dim, Kind, Size, Symbol, bare_symbol, same, substitute, symbols_of
+from shapeinfer.dims import Dim, Kind, Real, Size, Symbol, bare_symbol, same, substitute, symbols_of
 from shapeinfer.graph import Fact
 from shapeinfer.solution.blame import DeductionIndex
 from shapeinfer.solution.causes import Causes
@@ -13,6 +13,7 @@ from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.sources import source_line
 from shapeinfer.solution.tracing import Place, Rule, Tracer, argument, floored
 from shapeinfer.solution.wording import is_named, phrase, reason_of
+from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
 from shapeinfer.words import flag
@@ -102,6 +103,8 @@ class Explainer:
 
     def _line(self, place: Place, rule: Rule) -> str:
         tensor, size = place.tensor, self._shown(place)
+        if tensor.producer and _is_fraction(place.size):
+            return f"{place} is a float, by {self._maker(tensor.producer, tensor)}"
         step, stated = tensor.producer, f"{place} = {size}"
         symbol = bare_symbol(place.raw)
         if symbol and symbol.kind is Kind.UNKNOWN and symbol in tensor.solver.bound_by:
@@ -118,10 +121,14 @@ class Explainer:
             return f"{stated} at {step}: {symbol.origin.note}"
         formula = rule.formula
         is_short = isinstance(formula, Dim) and formula.weight <= _LONGEST_FORMULA
-        maker = str(step)
+        is_short &= not any(_is_fraction(source.size) for source in rule.sources.values())
+        return f"{stated}, by {self._maker(step, tensor)}" + f" as {formula}" * is_short
+
+    @staticmethod
+    def _maker(step: Step, tensor: Tensor) -> str:
         if len(step.label) > _LONGEST_REPEATED and tensor.name.startswith(step.label):
-            maker = maker.removeprefix(step.label).strip(" ()")
-        return f"{stated}, by {maker}" + f" as {formula}" * is_short
+            return str(step).removeprefix(step.label).strip(" ()")
+        return str(step)
 
     def _shown(self, place: Place) -> str:
         raw, size = place.raw, floored(place.size)
@@ -159,3 +166,10 @@ class Explainer:
         for cause in self._deductions.imposing(symbol.dim == value, assumed):
             self.causes_met.append(cause)
             yield f"{symbol} = {value}, required by {cause.step}: {reason_of(cause)}"
+
+
+def _is_fraction(size: object) -> bool:
+    """A float that need not be whole, of which the formulas here would give only the floor."""
+    if not isinstance(size, Real):
+        return False
+    return floored(size) is None or bool(size.precision) or not same(size.bottom, 1)

@@ -23,7 +23,9 @@ from shapeinfer.solution.layouts import layout_hint
 from shapeinfer.solution.replay import also_imposing
 from shapeinfer.solution.shortening import (
     as_exception,
+    as_least_sizes,
     is_long,
+    is_sum_of_products,
     shortened,
     without_divisors,
     without_z3,
@@ -67,7 +69,7 @@ def _causes(
     test: Cond, tests: list[Cond], deductions: DeductionIndex, given: Knowledge
 ) -> list[Deduction]:
     near = [] if deductions.stating(test) else deductions.on(test.symbols)
-    if any(is_long(d.test) and len(symbols_of(d.test)) > 1 for d in near):
+    if any(_is_tangled(d.test) and len(symbols_of(d.test)) > 1 for d in near):
         others = [other for other in tests if other is not test]
         if failing := deductions.failing(test, others, given):
             return _without_premises(test, failing, tests)
@@ -76,6 +78,11 @@ def _causes(
         # Each level of a U-Net adds its factor to the period.
         return deductions.in_order([*causes, *deductions.parts_of(test, given)])
     return causes
+
+
+def _is_tangled(test: Test) -> bool:
+    """Whether trying sizes tells more of it than the prover does."""
+    return is_long(test) or is_sum_of_products(test)
 
 
 def _without_premises(test: Cond, causes: list[Deduction], tests: list[Cond]) -> list[Deduction]:
@@ -106,10 +113,8 @@ def _other_nodes(
     """One replay serves all that one node has made true."""
     by_step: dict[Step, list[Cond]] = defaultdict(list)
     for test, own in causes.items():
-        is_plain = not any(is_long(each) for each in (test, *(cause.test for cause in own)))
-        # A replay has no z3, without which it would not recognise a sum of products.
-        is_sum = isinstance(test, Compare) and _is_nonlinear(test) and len(test.dim.terms) > 2
-        if own and own[-1].step and not own[-1].option and is_plain and not is_sum:
+        is_plain = not any(map(_is_tangled, (test, *(cause.test for cause in own))))
+        if own and own[-1].step and not own[-1].option and is_plain:
             by_step[own[-1].step].append(test)
     found: dict[Cond, list[Step]] = {}
     for step, tests in list(by_step.items())[:_MOST_REPLAYS]:
@@ -146,7 +151,7 @@ def required_tests(inference: Inference) -> dict[Cond, str]:
     # Knowledge holds the bounds that such symbols are born with too, which demand nothing.
     demands = (part for d in inference.solver.deductions for part in conjuncts(d.test))
     tests += [t for t in demands if isinstance(t, Cond) and not _is_on_inputs(t) and is_decided(t)]
-    texts = shortened(tests, given)
+    texts = shortened(as_least_sizes(tests, given), given)
     bounds = (t for t in texts if t not in tests and len(t.symbols) == 1 and not is_long(t))
     inference.solver.knowledge.learn(all_of(*bounds))
     tests = list(texts)

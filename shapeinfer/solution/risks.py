@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 
-from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, symbols_of
+from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, negate, symbols_of
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.graph import Fact
 from shapeinfer.knowledge.knowledge import Knowledge
-from shapeinfer.knowledge.quotients import divides_by_a_size
-from shapeinfer.solution.demands import Demand, open_demands
+from shapeinfer.knowledge.smt import Smt
+from shapeinfer.solution.demands import open_demands
 from shapeinfer.solution.entries import Requirement, Risk
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.requirements import briefest, without_implied
 from shapeinfer.solution.scopes import Scope
-from shapeinfer.solution.shortening import without_divisors
+from shapeinfer.solution.shortening import is_sum_of_products, without_divisors
 from shapeinfer.solution.threats import LONGEST_CLAIM, Threat, Threats
 from shapeinfer.solution.wording import as_range
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.inference import Inference
 
 _MOST_RISKS = 8
+_MOST_CONSEQUENCES = 8
 _MOST_SAID = 2  # messages of one merged risk
 _UNPROVEN = "no proof for every size: "
 
@@ -32,9 +33,9 @@ def risks(main: Scope, facts: PublicFacts, requires: list[Requirement]) -> list[
     if inference.solver.conflicts:
         return []
     blind, unseen = _blind_spots(inference)
-    demands = open_demands(inference, [entry.test for entry in requires])
+    demands = open_demands(inference, _with_consequences([e.test for e in requires], inference))
     worded = Threats(facts)
-    threats = [worded.of(d) for d in demands if d.step not in unseen and not _holds(d)]
+    threats = [worded.of(demand) for demand in demands if demand.step not in unseen]
     groups = _grouped(threats, lambda threat: threat.cause)
     if len(groups) > _MOST_RISKS:
         groups = _grouped(threats, lambda t: (t.kind, t.safe_if is None, t.when, *t.inputs))
@@ -43,12 +44,27 @@ def risks(main: Scope, facts: PublicFacts, requires: list[Requirement]) -> list[
     return [*(_merged(group, inference) for group in groups), *blind]
 
 
-def _holds(demand: Demand) -> bool:
-    """The prover does not see through a division by a size."""
-    test, known = demand.test, demand.known
-    if not isinstance(test, Cond) or not divides_by_a_size(test):
-        return False
-    return known.proves(without_divisors(test, known))
+def _with_consequences(required: list[Test], inference: Inference) -> list[Test]:
+    """Also the nodes' conditions that shorter requirements stand for, unseen by the prover."""
+    given, smt = inference.assumed, Smt()
+    parts = (part for record in inference.solver.deductions for part in conjuncts(record.test))
+    hard = dict.fromkeys(
+        part
+        for part in parts
+        if isinstance(part, Cond)
+        and (is_sum_of_products(part) or without_divisors(part, given) is not part)
+        and all(symbol.kind is Kind.INPUT for symbol in part.symbols)
+    )
+    opposites = {
+        test: negate(without_divisors(test, given))
+        for test in list(hard)[:_MOST_CONSEQUENCES]
+        if test not in set(required)
+    }
+    return required + [
+        test
+        for test, opposite in opposites.items()
+        if smt.can_hold([*required, opposite], given.ranges) is False
+    ]
 
 
 def _grouped(threats: list[Threat], key: Callable[[Threat], Hashable]) -> list[list[Threat]]:

@@ -46,6 +46,7 @@ LONGEST_PLAIN = 24  # operators and operands of a condition that is left as it i
 _MOST_SHORTENED = 64
 _MOST_TABLES = 6
 _MOST_SYMBOLS = 3  # in one table
+_MOST_RULED_OUT = 64  # sizes below the least that works
 
 
 def is_long(test: Test) -> bool:
@@ -243,6 +244,31 @@ def _without_factors(test: Test, known: Knowledge) -> Test:
             ):
                 return _without_factors(compare(test.relation, rest), known)
     return test
+
+
+def is_sum_of_products(test: Test) -> bool:
+    terms = test.dim.terms if isinstance(test, Compare) else {}
+    return len(terms) > 2 and any(len(monomial) > 1 for monomial in terms)
+
+
+def as_least_sizes(tests: list[Cond], given: Knowledge) -> list[Cond]:
+    """`a*b >= 3*a + b - 3` and its like may together only ask for a least size of each symbol."""
+    sums = list(filter(is_sum_of_products, tests))
+    rest = [test for test in tests if test not in set(sums)]
+    symbols = dict.fromkeys(symbol for test in sums for symbol in test.symbols)
+    if not sums or len(sums) > _MOST_TABLES or any(s.kind is not Kind.INPUT for s in symbols):
+        return tests
+    known = without_z3(given).with_tests(test for test in rest if len(test.symbols) == 1)
+    least: dict[Symbol, Test] = {}
+    for symbol in [*symbols] * 2:  # one symbol's bound may give another's
+        first = int(known.bounds(symbol.dim)[0])
+        sizes = range(first, first + _MOST_RULED_OUT)
+        works = (n for n in sizes if known.fork().learn(all_of(symbol.dim == n, *sums)))
+        if (size := next(works, first)) > first and known.learn(symbol.dim >= size):
+            least[symbol] = symbol.dim >= size
+    if not least or Smt().can_hold([negate(all_of(*sums))], known.ranges) is not False:
+        return tests
+    return [*rest, *(test for test in least.values() if isinstance(test, Cond))]
 
 
 def without_divisors(test: Test, known: Knowledge) -> Test:

@@ -101,6 +101,8 @@ def test_a_model_with_a_conflict_accepts_nothing():
         ("h", FormulaError, "is no condition"),
         ("h >= 32, h <= 64", FormulaError, "join conditions with 'and'"),
         ("h >= 32 && h <= 64", FormulaError, "write 'and'"),
+        ("h ≥ 32", FormulaError, "write <=, >="),
+        (" ", FormulaError, "it is empty"),
         ("h = 32", FormulaError, "equality is '=='"),
         ("print(h) == 1", FormulaError, "only integers"),
         ("h == 32) or (h == 48", FormulaError, "no Python expression"),

@@ -329,7 +329,7 @@ def test_the_hint_for_a_rank_that_data_decides_settles_it():
 def test_a_derivation_passes_through_a_float_that_is_no_fraction():
     text = """g (float[n] x) => (y) { s = Shape (x) f = Cast <to = 1> (s)
         r = Sqrt (f) q = Mul (r, f) i = Cast <to = 7> (q) y = ConstantOfShape (i) }"""
-    assert "r[0] = ?, by r (Sqrt)" in infer(text).why("y")
+    assert "r[0] is a float, by r (Sqrt)" in infer(text).why("y")
 
 
 def test_a_size_that_floats_decide_is_told_from_one_that_data_decides():

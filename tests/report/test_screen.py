@@ -136,3 +136,22 @@ def test_a_quotient_of_sizes_is_multiplied_out():
         n = Div (scaled, w) row = ConstantOfShape (n) y = ArgMax (row) }"""
     assert [str(entry) for entry in infer(text).requires] == ["10 * h >= w"]
     assert [runs(text, x=(1, w)) for w in (10, 11)] == [True, False]
+
+
+def test_sums_of_products_that_only_ask_for_least_sizes():
+    text = """g (float[a, b] x) => (y, z) <int64[1] one = {1}, int64[1] three = {3}> {
+        a = Shape <end = 1> (x) b = Shape <start = 1> (x) rows = Sub (a, one) cols = Sub (b, three)
+        n = Mul (rows, cols) cells = ConstantOfShape (n) [best] y = ArgMax (cells) z = Neg (x) }"""
+    assert [(str(e), "best" in e.nodes) for e in infer(text).requires] == [
+        ("a >= 2", True),
+        ("b >= 4", True),
+    ]
+    assert [runs(text, x=shape) for shape in ((2, 4), (1, 4), (2, 3))] == [True, False, False]
+
+
+def test_why_does_not_show_a_float_by_its_floor():
+    text = """g (float[n] x) => (y) <float four = {4}> { s = Shape (x) f = Cast <to = 1> (s)
+        [quarter] q = Div (f, four) c = Ceil (q) i = Cast <to = 7> (c) y = ConstantOfShape (i) }"""
+    why = infer(text).why("y")
+    assert "q[0] is a float, by quarter (Div)" in why
+    assert "= n // 4" not in why and "as q[0]" not in why
