@@ -195,7 +195,7 @@ class Solver:
         if (value := x.fact.value) is not None:
             return None if value.dtype.hasobject else value
         self.particulars.append(x)
-        return computed(x)
+        return computed(self, x)
 
     def elements_of(self, x: Tensor) -> Hashable:
         """A `key` for `data_dim` that tensors share which are proven to hold the same elements."""

@@ -84,7 +84,7 @@ def test_a_pad_that_names_an_axis_twice_is_no_successful_run():
 
 
 STORED = """<float none = {0}, int64[1] zero = {0}, int64[4] cut = {-1, 2, 0, 0},
-    bool go = {1}>"""
+    int64[1] one = {1}, bool go = {1}>"""
 UNFORESEEN = {
     "a pad that cuts a whole axis": (
         "float[a, 2] x",
@@ -103,6 +103,12 @@ UNFORESEEN = {
             => (bool d, float[] new, float[] row) {
             d = Identity(c) new = Unsqueeze(old, zero) row = Identity(old) }>""",
         ({"a": 1}, {"a": 2}),
+    ),
+    "a divisor that its own check had made a constant": (
+        "float[a] x",
+        """above = Greater(x, none) kept = Compress(x, above) count = Shape(kept)
+        some = Min(count, one) size = Shape(x) y = Mod(size, some)""",
+        ({"a": 5}, None),
     ),
     "a branch that only another node's risk had decided": (
         "float[a] x",

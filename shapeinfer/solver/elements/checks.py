@@ -77,7 +77,7 @@ class Finding:
         ]
 
     def _computed_ends(self) -> list[int]:
-        array = computed(self.check.tensor)
+        array = computed(self.probe, self.check.tensor)
         if array is None or not array.size or array.dtype.kind not in "iu":
             return []
         array = array if self.check.column is None else array[..., self.check.column]
@@ -128,7 +128,7 @@ def follow_ends(s: Solver, y: Tensor) -> None:
     s.equals(y.value, pack(elements, shape, y.known.dtype))
 
 
-def computed(tensor: Tensor) -> Array | None:
+def computed(s: Solver, tensor: Tensor) -> Array | None:
     """The elements of an index table that is made of constants alone, by the ops' kernels."""
     found: dict[Tensor, Array | None] = {}
 
@@ -138,10 +138,11 @@ def computed(tensor: Tensor) -> Array | None:
         return found[x]
 
     def compute(x: Tensor, depth: int) -> Array | None:
-        dims: Any = None if x.known.shape is None else x.shape
+        fact = x.known.map_sizes(s.simplify)  # an audit knows less than the tensor's solver
+        dims: Any = fact.shape
         if dims is None or not all(isinstance(dim, int) for dim in dims):
             return None
-        if (value := x.fact.value) is not None:
+        if (value := fact.value) is not None:
             return None if value.dtype.hasobject else value
         if x.origin:
             return x.origin.table if isinstance(x.origin, Constant) else of(x.origin, depth)
