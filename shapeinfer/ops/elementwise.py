@@ -60,6 +60,15 @@ class Elementwise(Op):
 
         return np.frompyfunc(one, len(arrays), 1)(*arrays)
 
+    def is_disputed(self, *arrays: Any) -> bool:
+        """Some runtimes compute on narrow floats in float32, and do not round between two ops."""
+        wide = [x if x is None else widened(x) for x in arrays]
+        if all(a is b for a, b in zip(arrays, wide)):
+            return False
+        with np.errstate(all="ignore"):
+            rounded, exact = widened(np.asarray(self.eval(*arrays))), self.eval(*wide)
+        return not np.array_equal(rounded, exact, equal_nan=True)
+
     @property
     def is_steady(self) -> bool:
         """Whether its extremes lie where each operand is 0 or at one of its own."""

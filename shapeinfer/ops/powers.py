@@ -40,7 +40,7 @@ class Pow(Tracing, Elementwise):
     def is_disputed(self, base: Array, exponent: Array) -> bool:
         """Runtimes take powers of integers in doubles, which neither wrap nor hold every bit."""
         if base.dtype.kind not in "iu":
-            return False
+            return super().is_disputed(base, exponent)
         with np.errstate(all="ignore"):
             power = np.abs(np.power(base.astype(float), exponent.astype(float)))
         return not np.all(power <= min(np.iinfo(base.dtype).max, 2**53 - 1))

@@ -9,6 +9,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from ml_dtypes import finfo
 
 from shapeinfer.dims import Size, any_of, choose, product, same
 from shapeinfer.dims.reals import InexactError
@@ -46,6 +47,7 @@ _KERNELS: dict[str, Callable[..., Any]] = {
     "log_sum": lambda x, **where: np.log(np.sum(x, **where)),
     "log_sum_exp": log_sum_exp,
 }
+_SQUARING = ("l2", "sum_square")
 # The ops that fold formulas, for numbers and for bools.
 _FOLDS: dict[str, Elementwise] = {"sum": Add(), "prod": Mul(), "max": Max(), "min": Min()}
 _BOOL_FOLDS: dict[str, Elementwise] = {"all": And(), "min": And(), "any": Or(), "max": Or()}
@@ -121,14 +123,22 @@ class Reduce(Op):
         return np.asarray(y).astype(x.dtype)
 
     def is_disputed(self, x: Array, axes: Array | None = None) -> bool:
-        """Integer totals wrap in one runtime, and are summed as doubles and clamped in another."""
-        if x.dtype.kind not in "iu" or self.kind in ("min", "max"):
+        """Floats round by the order of the terms. Integers wrap, or are clamped, or are doubles."""
+        if x.dtype == BOOL or self.kind in ("min", "max") or not x.size:
             return False
+        gone, terms = self._axes(x, axes), np.abs(x.astype(float))
+        if x.dtype.kind in "iu":
+            limit = min(int(np.iinfo(x.dtype).max), 2**53 - 1)
+        elif math.prod(x.shape[axis] for axis in gone) <= 2 or not np.isfinite(terms).all():
+            return False
+        else:
+            limit = 2 ** (finfo(x.dtype).nmant + 1)  # type: ignore[no-untyped-call]
+            steps = _last_bits(terms)
+            terms = terms / (steps if self.kind == "prod" else steps.min())
         total = np.prod if self.kind == "prod" else np.sum
-        power = 2 if self.kind in ("l2", "sum_square") else 1
         with np.errstate(over="ignore"):
-            most = total(np.maximum(np.abs(x.astype(float)), 1) ** power, self._axes(x, axes))
-        return bool(np.any(most > min(np.iinfo(x.dtype).max, 2**53 - 1)))
+            most = total(np.maximum(terms, 1) ** (2 if self.kind in _SQUARING else 1), gone)
+        return bool(np.any(most > limit))
 
     def values(self, s: Solver, x: Array, axes: Array | None) -> Any:
         y = s.result
@@ -143,6 +153,13 @@ class Reduce(Op):
         ordered = (sorted(row, key=lambda e: isinstance(e, float)) for row in rows.T.tolist())
         folded = [reduce(partial(fold.on_formulas, s), row) for row in ordered]
         return pack(folded, shape, None)
+
+
+def _last_bits(x: Array) -> Array:
+    """The worth of each double's lowest bit that is set, and 1 for 0."""
+    fractions, exponents = np.frexp(np.where(x == 0, 1, x))
+    digits = np.ldexp(fractions, 53).astype(INT64)
+    return np.asarray(np.ldexp((digits & -digits).astype(float), exponents - 53))
 
 
 def _are_distinct(axes: Sequence[Size]) -> bool:

@@ -179,6 +179,11 @@ class Range(Op):
         steps = np.arange(self.count(start, limit, delta))
         return (start.item() + steps * delta.item()).astype(start.dtype)
 
+    def is_disputed(self, *ends: Array) -> bool:
+        """Some runtimes add the step up, and round each time."""
+        floats = (x for x in ends if x.dtype.kind not in "iu")
+        return not all(x.item() % 1 == 0 and abs(x.item()) <= 2**11 * x.itemsize for x in floats)
+
     def values(self, s: Solver, start: Array, limit: Array, delta: Array) -> Array:
         count = s.result.shape[0]
         assert isinstance(count, int)

@@ -32,6 +32,12 @@ GUARDED = {
         {"x": floats(3), "to": np.array([3])},
         {"to": np.array([4])},
     ),
+    "a divisor that must not be 0": (
+        """g (float[N] x) => (int64[1] y) <int64[1] one = {1}> {
+            at = NonZero(x)  n = Shape<start=1>(at)  any = Sign(n)  y = Mod(one, any) }""",
+        {"x": np.float32([1, 0])},
+        {"x": np.float32([0, 0])},
+    ),
     "a count that a Reshape fixes": (
         """g (float[N] x) => (int64[1, 3] y, int64[2] count) <int64[2] to = {1, 3}> {
             at = NonZero(x)  three = Reshape(at, to)  y = Neg(three)  count = Shape(at) }""",

@@ -424,3 +424,19 @@ def test_functions_keep_their_default_attributes(default, outer_opset):
         local=1,
     )
     assert_same_model(specialized(proto), proto, {"x": floats(9)})
+
+
+ROUNDED = {
+    "a sum": "part = Div(one, f)  parts = Expand(part, n)  z = ReduceSum(parts)",
+    "a mean": "p = Mul(tenth, f)  all = Expand(p, n)  mean = ReduceMean(all)  z = Div(mean, p)",
+    "a Range": "s = Squeeze(f)  step = Div(one, s)  r = Range(zero, one, step)  z = Mul(r, s)",
+    "float16": "h = Cast<to=10>(f)  k = Cast<to=10>(tenth)  p = Mul(h, k)  z = Div(p, k)",
+}
+
+
+@pytest.mark.parametrize("nodes", ROUNDED.values(), ids=ROUNDED)
+def test_small_floats_that_runtimes_round_apart_decide_no_integer(nodes):
+    text = f"""g (float[N] x) => (int64[?] y)
+        <float zero = {{0}}, float one = {{1}}, float tenth = {{0.1}}> {{
+        n = Shape(x)  f = Cast<to=1>(n)  {nodes}  y = Cast<to=7>(z) }}"""
+    assert "Cast" in op_types(agreeing(text, (12,), sizes={"N": 12}))

@@ -145,7 +145,7 @@ class _Folding:
             results = {n: np.asarray(y) for n, y in zip(node.outputs, run_node(node, arrays)) if n}
         except KernelError:
             return
-        if node.op.is_disputed(*node.op.arity.padded(arrays)):
+        if self._must_be_exact(node) and node.op.is_disputed(*node.op.arity.padded(arrays)):
             return
         if not all(_fits(y, self._facts[name]) for name, y in results.items()):
             return
@@ -156,6 +156,13 @@ class _Folding:
                 saving += value.saving / len(readers)
         self._values |= {n: _Value(y, saving / len(results)) for n, y in results.items()}
         self._computed[node] = None
+
+    def _must_be_exact(self, node: Node) -> bool:
+        """The errors of a Range add up over its length."""
+        outputs = filter(None, node.outputs)
+        return isinstance(node.op, Range) or any(
+            name in self._touchy or purity.is_integral(self._facts[name].dtype) for name in outputs
+        )
 
     def _value(self, name: str) -> _Value | None:
         """None where absent, and where the bytes are."""
@@ -203,8 +210,6 @@ def _is_undisputed(op: Op, inputs: Sequence[Array | None]) -> bool:
             return op.dtype.itemsize > 1
         limits = np.iinfo(op.dtype)
         return bool(limits.min <= float(floats[0].min()) and float(floats[0].max()) < limits.max)
-    if isinstance(op, Range) and floats:  # runtimes add the step up
-        return all(x.item() % 1 == 0 and abs(x.item()) <= 2**11 * x.itemsize for x in floats)
     if isinstance(op, Resize):
         way = op.sampling
         is_smooth = way.mode != "nearest" and not (way.antialias or way.crops or op.aspect)

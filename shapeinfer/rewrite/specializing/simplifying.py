@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from shapeinfer.dims import same
-from shapeinfer.graph import INT64, Fact, Node, Op
+from shapeinfer.dims import Kind, Symbol, same, symbols_of
+from shapeinfer.graph import INT64, Array, Fact, Node, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.casts import Cast, CastLike
 from shapeinfer.ops.padding import Pad
@@ -116,8 +116,13 @@ class _Walk:
             self._note(name)
 
     def _is_guard(self, node: Node) -> bool:
-        cannot_fail = isinstance(node.op, Identity | ShapeOf | SizeOf)
-        return not cannot_fail and self.scope.label(node) in self.context.guards
+        """Whether it is at risk, or gives a value that only a later risk has narrowed."""
+        if not self.context.guards or isinstance(node.op, Identity):
+            return False
+        if self.scope.label(node) in self.context.guards:
+            return not isinstance(node.op, ShapeOf | SizeOf)
+        values = ((self.scope.as_given(y), self.fact(y).value) for y in node.outputs if y)
+        return any(now is not None and _of_data(given) - _of_data(now) for given, now in values)
 
     def _share_constant(self, name: str) -> None:
         if key := _value_key(self.fact(name)):
@@ -247,6 +252,11 @@ class _Walk:
 def _as_cast(op: CastLike, result: Fact) -> Cast | None:
     cast = None if result.dtype is None else Cast(result.dtype, op.saturate)
     return cast if cast and cast.round_mode == op.round_mode else None
+
+
+def _of_data(value: Array | None) -> set[Symbol]:
+    elements = value.flat if value is not None and value.dtype.hasobject else ()
+    return {s for e in elements for s in symbols_of(e) if s.kind in (Kind.DATA, Kind.VALUE)}
 
 
 def _has_value(fact: Fact) -> bool:
