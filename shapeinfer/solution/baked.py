@@ -85,10 +85,15 @@ def _has_given_numbers(inference: Inference) -> bool:
     """Whether the options fix a size that the file leaves open. A demand may only echo it."""
     own = inference.graph.inputs
     given = ((own[n].shape or (), d.shape or ()) for n, d in inference.inputs.items())
-    return bool(inference.options.sizes) or any(
-        isinstance(dim, int) and not isinstance(clean_label(label), int)
-        for labels, dims in given
-        for label, dim in zip(labels, map(clean_label, dims))
+    has_rows = any(value.size > 1 for value in inference.values.values())
+    return (
+        bool(inference.options.sizes)
+        or has_rows
+        or any(
+            isinstance(dim, int) and not isinstance(clean_label(label), int)
+            for labels, dims in given
+            for label, dim in zip(labels, map(clean_label, dims))
+        )
     )
 
 

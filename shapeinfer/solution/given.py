@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shapeinfer.graph import Array
 from shapeinfer.solution.entries import Assumed, SymbolEntry
 from shapeinfer.solver.inference import Inference
 
@@ -20,8 +21,11 @@ def given_values(inference: Inference) -> tuple[list[Assumed], dict[str, SymbolE
                 symbol = inference.symbols.dim_name(name, what)
                 symbols[symbol] = SymbolEntry("declared", tensor=name)
                 equations.append(f"{symbol} == {int(element)}")
-        elements = ", ".join(str(element).lower() for element in value.flat[:_MOST_ELEMENTS])
-        shown = elements if value.size == 1 else f"[{elements}]" if is_short else "as given"
+        shown = _typed(value.reshape(()) if value.size == 1 else value) if is_short else "as given"
         reason = f"{name} is {shown}"
         found.append(Assumed(" and ".join(equations) or "True", "option", reason=reason))
     return found, symbols
+
+
+def _typed(value: Array) -> str:
+    return f"[{', '.join(map(_typed, value))}]" if value.ndim else str(value[()]).lower()

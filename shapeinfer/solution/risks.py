@@ -34,6 +34,9 @@ def risks(main: Scope, facts: PublicFacts, requires: list[Requirement]) -> list[
         return []
     blind, unseen = _blind_spots(inference)
     demands = open_demands(inference, _with_consequences([e.test for e in requires], inference))
+    # Of a node that is sure to fail, nothing else need be said.
+    failing = {demand.step for demand in demands if demand.test is False}
+    demands = [d for d in demands if d.test is False or d.others or d.step not in failing]
     worded = Threats(facts)
     threats = [worded.of(demand) for demand in demands if demand.step not in unseen]
     groups = _grouped(threats, lambda threat: threat.cause)
@@ -168,7 +171,7 @@ def _cause(step: Step) -> str:
     kind = node.kind or node.op.name
     if step.node.op.lacks_rules:
         return f"no rule says what {kind} needs and gives"
-    return f"no proof from {kind} on, since the shape that it gives is not known"
+    return f"no proof, since the shape that {kind} gives is not known"
 
 
 def _variables(fact: Fact) -> list[Symbol]:

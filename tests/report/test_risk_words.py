@@ -1,5 +1,7 @@
 """How risks read: in the inputs' names, with each cause and each lead once."""
 
+import shapeinfer
+from tests.places import EXAMPLES
 from tests.report.models import DECODER, infer, runs
 
 
@@ -58,3 +60,8 @@ def test_claims_of_one_cause_become_one():
     text = """g (float[n] x, bool[n] keep) => (p, q) <int64[2] s = {-1, 2}, int64[2] t = {-1, 3}> {
         kept = Compress <axis = 0> (x, keep) p = Reshape (kept, s) q = Reshape (kept, t) }"""
     assert messages(text) == ["needs n0 % 6 == 0, which depends on the values of x, keep"]
+
+
+def test_a_node_that_is_sure_to_fail_is_one_risk():
+    result = shapeinfer.infer_shapes(EXAMPLES / "decoder.onnxtxt", sizes={"past": 9})
+    assert [risk.kind for risk in result.risks if "later_positions" in risk.nodes] == ["branch"]

@@ -69,10 +69,11 @@ def test_a_baked_size_points_to_a_command_that_works(command, tmp_path):
     assert shapeinfer.infer_shapes(out)["tokens"].shape == (4, 17, 2)
 
 
-def test_a_size_that_the_user_gave_is_not_called_baked():
+@pytest.mark.parametrize("options", [{"inputs": {"ids": [3]}}, {"values": {"ids": [0, 1, 2]}}])
+def test_a_size_that_the_user_gave_is_not_called_baked(options):
     text = """g (int64[n] ids, float[n] x) => (y) <float[3] table = {1, 2, 3}> {
         rows = Gather (table, ids) y = Add (rows, x) }"""
-    (entry,) = infer(text, inputs={"ids": [6]}).requires
+    (entry,) = infer(text, **options).requires
     assert entry.hint == ""
 
 
