@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from shapeinfer import collector
 from shapeinfer.analysis.samples import stand_in
 from shapeinfer.api.result import Result
-from shapeinfer.dims import Symbol
-from shapeinfer.errors import KernelError, ModelError, OptionError
+from shapeinfer.errors import BakedSizeError, KernelError, ModelError, OptionError
 from shapeinfer.formats.files import load
 from shapeinfer.formats.onnx import runtime
 from shapeinfer.formats.onnx.emitter import OpsetError
@@ -22,13 +24,15 @@ from shapeinfer.formats.onnx.patched import patched_model
 from shapeinfer.formats.onnx.reader import OnnxSource, read_model
 from shapeinfer.formats.onnx.saving import absent_files, save
 from shapeinfer.formats.onnx.writer import annotated
-from shapeinfer.graph import Graph, Label
+from shapeinfer.graph import Graph, Label, Node
 from shapeinfer.graph.execute import filling
 from shapeinfer.graph.feeds import run_graph
 from shapeinfer.options import Options
 from shapeinfer.rewrite.dynamic import Plan, Remark, planned, read_request
 from shapeinfer.rewrite.dynamic.checking import Runner, Values, checked, unchecked
-from shapeinfer.rewrite.dynamic.plan import refusal
+from shapeinfer.rewrite.dynamic.plan import refusal, squeezes_of
+from shapeinfer.rewrite.dynamic.request import Request
+from shapeinfer.rewrite.dynamic.squeezing import grown_outputs, keeping_rows, squeezed
 from shapeinfer.solution import Solution
 from shapeinfer.solution.entries import Requirement
 from shapeinfer.words import some
@@ -89,45 +93,80 @@ def free(model: Any, options: Options, check: bool = True) -> Freed:
     graph = load(model, options.signature)
     if not isinstance(graph.source, OnnxSource):
         raise OptionError("only the sizes of an ONNX model can be freed")
-    graph = without_functions(graph)
-    plan = planned(read_request(graph, options))
-    new = _solved(plan, {})
+    request = read_request(without_functions(graph), options)
+    if places := squeezes_of(request):
+        with contextlib.suppress(BakedSizeError):
+            return _freed_around_squeezes(request, places, options, check)
+    return _freed(planned(request), request.fixed.graph, check)
+
+
+def _freed_around_squeezes(
+    request: Request, places: dict[Node, int], options: Options, check: bool
+) -> Freed:
+    original = request.fixed.graph
+    kept = read_request(_reread(keeping_rows(request.fixed, places), original), options)
+    grown = grown_outputs(request.fixed, kept.fixed)
+    if grown is None or (plan := planned(kept)).mixes_rows:
+        raise refusal([Remark("the nodes after a Squeeze need the batch gone")])
+    freed = _freed(plan, original, check, grown)
+    freed.changes.insert(0, Remark("Squeeze: it keeps the batch", tuple(n.label for n in places)))
+    if grown:
+        freed.doubts.append(Remark("an output still loses its batch where that is 1", tuple(grown)))
+    return freed
+
+
+def _freed(plan: Plan, original: Graph, check: bool, grown: Sequence[str] = ()) -> Freed:
+    new = _solved(plan, plan.patched({}))
     plan.verify(new)
-    checks, doubts = _check(plan, new) if check else ([], [unchecked("that was turned off")])
-    if numbers := plan.request.numbers:
-        general, new = new, _solved(plan, numbers)
+    checks, doubts = list[str](), [unchecked("that was turned off")]
+    if check:
+        checks, doubts = _check(plan, original, new, grown)
+    if (numbers := plan.request.numbers) or grown:
+        general, new = new, _solved(plan, squeezed(plan.patched(numbers), grown))
         if new.conflicts:
             required = (Remark(f"it requires {r}", tuple(r.nodes)) for r in general.requires)
             raise refusal([*(Remark(c.summary, tuple(c.nodes)) for c in new.conflicts), *required])
     return Freed(annotated(new), plan.changes, [*plan.doubts, *doubts], Result(new), checks)
 
 
-def _solved(plan: Plan, numbers: Mapping[Symbol, int]) -> Solution:
-    fixed, patched = plan.request.fixed, plan.patched(numbers)
+def _reread(patched: Graph, original: Graph) -> Graph:
     try:
-        model = patched_model(patched, fixed.graph)
+        return read_model(patched_model(patched, original), original.source.folder)
     except (OpsetError, ModelError) as error:
         raise refusal([Remark(str(error))]) from None
-    options = Options(allow_empty=fixed.options.allow_empty)
-    return Solution(read_model(model, fixed.graph.source.folder), options)
 
 
-def _check(plan: Plan, new: Solution) -> tuple[list[str], list[Remark]]:
+def _solved(plan: Plan, patched: Graph) -> Solution:
+    fixed = plan.request.fixed
+    return Solution(_reread(patched, fixed.graph), Options(allow_empty=fixed.options.allow_empty))
+
+
+def _check(
+    plan: Plan, original: Graph, new: Solution, grown: Sequence[str]
+) -> tuple[list[str], list[Remark]]:
     fixed = plan.request.fixed
     given = {name: value for name in fixed.fixed if (value := fixed[name].value) is not None}
     given = {name: value for name, value in given.items() if name in fixed.graph.inputs}
     shapes = {name: [None] * len(dims) for name, dims in plan.request.shapes.items()}
     try:
-        backend, run_fixed = "onnxruntime", _session(fixed.graph, shapes)
+        backend, run_fixed = "onnxruntime", _session(original, shapes)
     except (KernelError, OptionError):  # it is not installed, or lacks an op or the opset
-        backend, run_fixed = "the numpy kernels", functools.partial(_run_kernels, fixed.graph)
+        backend, run_fixed = "the numpy kernels", functools.partial(_run_kernels, original)
         run_new: Runner = functools.partial(_run_kernels, new.graph)
     else:
         try:
             run_new = _session(new.graph, {})
         except KernelError as error:
             raise refusal([Remark(str(error))]) from None
-    checks, doubts = checked(plan, new, lambda feeds: run_fixed(feeds | given), run_new)
+
+    def run_original(feeds: Values) -> Values:
+        values = run_fixed(feeds | given)
+        for name in grown:
+            ones = (k for k, axis in enumerate(plan.outputs[name].axes or ()) if axis.old == 1)
+            values[name] = np.expand_dims(values[name], tuple(ones))
+        return values
+
+    checks, doubts = checked(plan, new, run_original, run_new)
     source = fixed.graph.source
     if checks and (absent := absent_files(source.model, source.folder)):
         message = f"the check could not run on the real weights: {some(absent)} is absent"

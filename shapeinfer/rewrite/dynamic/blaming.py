@@ -32,6 +32,8 @@ def traced(
             tables.append((*flow.sources, steps[reader].shown.label))
         else:
             pending += ((read[0], earlier) for earlier in steps[read[0]].reads)
+    if steps[index].node.kind == "output" and reads[0]:
+        tables.append((steps[reads[0][0]].shown.label,))
     names = (*(name for table in tables for name in table), *clash.fault.names)
     return Remark(clash.fault.message, tuple(dict.fromkeys(names)))
 

@@ -115,6 +115,9 @@ def _align_rows(site: Site, labels: Labels) -> None:
         if len({label for _, (label, _) in places.values()}) < len(places):
             site.refuse("its operands hold the rows of the batch in different orders", axes)
         return  # the graph itself pairs each row with the others
+    owners = ([p for p in places if label in labels[p]] for _, (label, _) in places.values())
+    if all(axis.is_batch for axis in axes) and all(len(own) == 1 for own in owners):
+        return  # an outer product of rows
     site.prefer("rows", axes, Remedy.PLACE)
     for lead in sorted(places, key=lambda position: len(rows[position].knobs)):
         label = places[lead][1][0]

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from shapeinfer.dims import Symbol, substitute
 from shapeinfer.errors import BakedSizeError, ModelError
 from shapeinfer.graph import Declared, Graph, Node
+from shapeinfer.ops.axes import Squeeze
 from shapeinfer.rewrite import Formulas, Patch
 from shapeinfer.rewrite.dynamic.choices import Remark, grouped
 from shapeinfer.rewrite.dynamic.editing import Editor
@@ -21,6 +22,7 @@ from shapeinfer.words import some
 
 MOST_BLAMED = 20
 _FAULTS_SHOWN = 5
+_NAMES_OF_EACH = 4  # fault, before any has more
 
 
 class Plan:
@@ -49,6 +51,22 @@ class Plan:
         confirmed = {knob for outcome in outcomes for knob in outcome.confirmed}
         listed = (doubt for o in outcomes for doubt, unless in o.doubts if unless not in confirmed)
         return grouped([*self._input_doubts(), *listed])
+
+    @property
+    def squeezes(self) -> dict[Node, int]:
+        """The Squeezes without axes that drop the batch, with the axis that it is."""
+        found: dict[Node, int] = {}
+        for step, outcome in zip(self._search.steps, self._search.outcomes):
+            is_own = _is_bare_squeeze(step.node) and step.scope.parent is None
+            if is_own and (flow := outcome.inputs[0]):
+                for place, axis in enumerate(flow.axes or ()):
+                    if axis.is_batch and axis.old == 1:
+                        found[step.node] = place
+        return found
+
+    @property
+    def mixes_rows(self) -> bool:
+        return any(ROWS_MEET in flow.mixed_by for flow in self.outputs.values())
 
     def _input_doubts(self) -> list[Remark]:
         request, batch, doubts = self.request, self.space.batch, []
@@ -120,6 +138,16 @@ class Plan:
         return {s: olds[s.label] for s in new.input_symbols.values() if s.label in olds}
 
 
+def _is_bare_squeeze(node: Node) -> bool:
+    return isinstance(node.op, Squeeze) and not any(node.inputs[1:])
+
+
+def squeezes_of(request: Request) -> dict[Node, int]:
+    if request.fixed.conflicts or not any(map(_is_bare_squeeze, request.fixed.graph.nodes)):
+        return {}
+    return _best(request, trial_sizes(request.fixed)).squeezes
+
+
 def planned(request: Request) -> Plan:
     """The first reading without faults."""
     fixed = request.fixed
@@ -141,7 +169,7 @@ def _best(request: Request, trial: Mapping[Symbol, int]) -> Plan:
     """A symbol that is only guessed to be the batch is none if its rows meet."""
     for batch in request.batches():
         plan = Plan(request, batch, trial)
-        if not plan.faults and not any(ROWS_MEET in f.mixed_by for f in plan.outputs.values()):
+        if not plan.faults and not plan.mixes_rows:
             break
     return plan
 
@@ -165,7 +193,8 @@ def refusal(
         lines.append(f"{', '.join(able)} can be freed{alone}.")
     elif len(asked) > 1:
         lines.append("None of them can be freed alone.")
-    blame = list(dict.fromkeys(name for fault in faults for name in fault.names))
+    firsts = (name for fault in faults for name in fault.names[:_NAMES_OF_EACH])
+    blame = list(dict.fromkeys([*firsts, *(name for fault in faults for name in fault.names)]))
     return BakedSizeError("\n".join([*lines, *[hint] * bool(hint)]), blame[:MOST_BLAMED])
 
 

@@ -204,7 +204,9 @@ class Site:
             if not axis.has_batch:
                 continue
             is_hidden = any(factor.is_batch and factor.old == 1 for factor in axis.factors)
-            if is_hidden and not axis.is_batch and not all(other.is_one for other in kept):
+            is_moved = any(knob.options and self.context.choices.get(knob) for knob in axis.knobs)
+            is_alone = all(other.is_one for other in kept) and not is_moved
+            if is_hidden and not axis.is_batch and not is_alone:
                 self.refuse("it would mix the rows of the batch", [axis])
             self.prefer("mixing", [axis], Remedy.OWN_AXIS | Remedy.RESIZE)
             self.mixed_by.add(ROWS_MEET)

@@ -71,8 +71,8 @@ def _gather(site: Site) -> Results:
             site.prefer("picked", [axis], Remedy.OWN_AXIS)
             site.doubt("a Gather took row 0 of a batch of 1, and is read as taking each row")
         return _as_reshape(site)
-    if step := site.flow(1).row_step:
-        picked = _at_offsets(site, axis, step)
+    if _count_rows(site, axis):
+        picked = list(site.axes(1))
     elif axis.has_batch:
         picked = _in_each_row(site, axis)
     elif indices is not None:
@@ -123,14 +123,20 @@ def _indices_taken(site: Site) -> set[int]:
     return {index for value in values if value is not None for index in value.ravel().tolist()}
 
 
-def _at_offsets(site: Site, axis: Axis, step: Axis) -> list[Axis]:
-    """The indices count the rows themselves, which must be as long as they take them to be."""
+def _count_rows(site: Site, axis: Axis) -> bool:
+    """Whether the indices have an offset for each row. They must suit the axis that they index."""
+    among, step = site.flow(1).among, site.flow(1).row_step
+    if among and not axis.is_free and axis.old == among.old > 1:
+        why = f"positions among {among.size} index a fixed size of {axis.size}"
+        site.refuse(why, [axis, among], [0])
+    if step is None:
+        return False
     tails = (Axis.of(axis.factors[k:]) for k in range(len(axis.factors)))
     row = next((tail for tail in tails if tail.old == step.old), Axis.fixed(step.old))
     if not same(row.size, step.size):
         site.refuse(_FIXED_ROWS, [row, step], [1])
     site.outcome.confirmed += step.knobs
-    return list(site.axes(1))
+    return True
 
 
 def _in_each_row(site: Site, axis: Axis) -> list[Axis]:
@@ -177,6 +183,7 @@ def _place_for_rows(site: Site, axes: Sequence[Axis]) -> int:
 def _by_elements(site: Site) -> Results:
     data, indices = site.axes(0), site.axes(1)
     at = site.op.axis % len(data)
+    _count_rows(site, data[at])
     site.mixes([data[at]], [axis for k, axis in enumerate(data) if k != at])
     listed = _fixed_indices(site, [data[at]]) if indices[at].old > 1 else None
     if listed is not None and listed.any():
@@ -211,7 +218,8 @@ def _gather_nd(site: Site) -> Results:
 @rule(ScatterND)
 def _scatter_nd(site: Site) -> Results:
     depth = site.axes(1)[-1].old
-    if not site.flow(0).has_batch and site.flow(2).has_batch:
+    lists_rows = batch_axis(site.axes(2)[: len(site.axes(1)) - 1]) is not None
+    if lists_rows and not site.flow(0).has_batch:
         rows = Axis.of(f for axis in site.axes(2) for f in axis.factors if f.is_batch)
         if not can_stretch(site, 0, 0, rows):
             site.refuse(_ONE_PLACE, blame=[0])
@@ -233,9 +241,13 @@ def _index_axes(site: Site, indexed: Sequence[Axis]) -> list[Axis]:
     if (listed := _fixed_indices(site, indexed)) is not None:
         return numbered(site, listed, indexed)
     outer, component = list(site.axes(1)[:-1]), batch_axis(indexed)
+    if len(indexed) == 1 and _count_rows(site, indexed[0]):
+        return outer
     if component is None or (site.flow(1).is_sized and site.flow(1).has_batch):
         return outer
     rows = indexed[component]
+    if len(indexed) == 1 and not rows.is_batch and site.flow(1).has_batch:
+        return _in_each_row(site, rows)[:-1]
     if not rows.is_batch or rows.old > 1:
         site.refuse(_FIXED_ROWS, [rows], [1])
     where, dtype = _place_for_rows(site, outer), site.fact(1).dtype

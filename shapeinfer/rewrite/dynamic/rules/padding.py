@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from shapeinfer.dims import Size, ceil_div, maximum, same
+from shapeinfer.dims import Dim, Size, ceil_div, maximum, same
+from shapeinfer.dims.factoring import factorize
 from shapeinfer.graph import Node
+from shapeinfer.ops.axes import Transpose
 from shapeinfer.ops.convolution import Conv
 from shapeinfer.ops.padding import Pad
 from shapeinfer.ops.pooling import AveragePool, LpPool, MaxPool
@@ -41,7 +43,10 @@ def window_of(site: Site) -> Window:
     """The node's window, with SAME where the export has turned that into numbers."""
     window: Window = site.op.window
     is_free = any(axis.is_free and not axis.has_batch for axis in site.axes()[2:])
-    if is_free and _lopsided(site.scope, site.node, window.pads) is not None and _pads_same(site):
+    is_lopsided = _lopsided(site.scope, site.node, window.pads) if is_free else None
+    if is_lopsided and not _pads_same(site):
+        site.doubt("uneven pads of a strided window stay, though they may be TensorFlow's SAME")
+    elif is_lopsided is not None and _pads_same(site):
         window = replace(window, pads=(), auto_pad=AutoPad.SAME_UPPER)
         site.set_op("the pads become SAME", replace(site.op, window=window))
         site.doubt(_SAME_DOUBT)
@@ -83,16 +88,30 @@ def _padded_for(site: Site, node: Node) -> tuple[Node, bool] | None:
 
 
 def _pads_same(site: Site) -> bool:
-    """Even pads are also PyTorch's. One lopsided pair tells how the model pads."""
+    """Even pads are also PyTorch's. One lopsided pair tells how the model pads.
+
+    That is not so where the channels come first and the first window has no stride: some such
+    networks write one fixed pad before each later stride.
+    """
     key, scope = ("same", site.scope), site.scope
     if key not in site.context.memo:
-        site.context.memo[key] = any(
+        is_lopsided = any(
             (_padded_for(site, node) or (node, False))[1]
             if isinstance(node.op, Pad)
             else _lopsided(scope, node, _own_pads(node))
             for node in scope.nodes
         )
+        site.context.memo[key] = is_lopsided and _starts_as_same_does(scope)
     return bool(site.context.memo[key])
+
+
+def _starts_as_same_does(scope: Scope) -> bool:
+    for node in scope.nodes:
+        if isinstance(node.op, Transpose):
+            return True
+        if isinstance(node.op, (*CONVOLUTIONS, *POOLS)):
+            return max(node.op.window.strides, default=1) > 1
+    return False
 
 
 @rule(Pad)
@@ -141,7 +160,13 @@ def _padded(site: Site, k: int, axis: Axis, before: int, after: int) -> Axis:
     assert plain is not None
     if not after or before not in (0, (before + after) // 2) or before == after:
         return plain
-    chosen = site.size(f"padded {k}", plain, lambda wanted: wanted.is_free and not wanted.has_batch)
+    alike = (a for a in site.seen(plain.old) if site.space.agree(a.size, plain.size))
+    # A size that was rounded down to a multiple is filled up to what it was before.
+    is_multiple = isinstance(axis.size, Dim) and factorize(axis.size)[0] > before + after
+    default = next((a for a in alike if is_multiple and not same(a.size, plain.size)), plain)
+    chosen = site.size(
+        f"padded {k}", default, lambda wanted: wanted.is_free and not wanted.has_batch
+    )
     if same(chosen.size, plain.size):
         site.doubt(f"a pad of {after} after {axis.size} stays, though it may fill up to some size")
     else:

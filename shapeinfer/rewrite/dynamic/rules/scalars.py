@@ -36,7 +36,7 @@ def read_numbers(site: Site) -> None:
 def doubt_numbers(site: Site, positions: Iterable[int]) -> None:
     for position in positions:
         for number in _numbers(site, position):
-            if reading := number and _reading(site, abs(number)):
+            if reading := number and (_reading(site, abs(number)) or _as_divisor(site, number)):
                 site.doubt(f"the number {number:g} stays, though it may be {reading}", [position])
 
 
@@ -51,6 +51,17 @@ def _reading(site: Site, number: float) -> str:
             for axis in site.seen(round(size))[:1]:
                 return form.format(axis.size)
     return ""
+
+
+def _as_divisor(site: Site, number: float) -> str:
+    """What divides is suspect at any value after a sum, and as a size even where that is small."""
+    tally = site.flow(0).tally
+    if not isinstance(site.op, Div) or number == 1:
+        return ""
+    if tally and not tally.is_mean:
+        return f"computed from {tally.count.size}"
+    is_size = number == int(number) > 2
+    return next((str(axis.size) for axis in site.seen(int(number)) if is_size), "")
 
 
 def _averages(site: Site) -> bool:

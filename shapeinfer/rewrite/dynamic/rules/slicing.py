@@ -77,9 +77,22 @@ def _cut(site: Site, at: int, cut: _Cut, step: int) -> _Cut:
         site.refuse(ROWS_CUT, [axis])
     if not isinstance(cut.start, int) or not isinstance(cut.end, int):
         return _computed(site, at, cut, step)
-    if start < 0 and (end < 0 or high == axis.old):
-        return _Cut(start, end if end < 0 else to_the_end, cut.axis)
+    if start < 0 and high == axis.old:
+        return _last(site, at, cut._replace(end=to_the_end))
+    if start < 0 and end < 0:
+        return cut
     return _guessed(site, at, cut, low, high)
+
+
+def _last(site: Site, at: int, cut: _Cut) -> _Cut:
+    """The last positions stay as many, unless a later node asks for a freed size."""
+    part = site.size(f"length {at}", cut.axis, lambda wanted: not wanted.has_batch)
+    if part.is_free:
+        return _Cut(-part.size, cut.end, part)
+    for twin in (a for a in site.seen(part.old)[:1] if part.old > 1 and not a.has_batch):
+        message = f"a Slice still takes the last {part.old} positions, which may be {twin.size}"
+        site.doubt(message, unless=part.knobs[0])
+    return cut._replace(axis=part)
 
 
 def _computed(site: Site, at: int, cut: _Cut, step: int) -> _Cut:
@@ -155,13 +168,15 @@ def _guessed(site: Site, at: int, cut: _Cut, low: int, high: int) -> _Cut:
         default = twins[0]
     elif 2 * length == n and length > 2 and (low == 0 or high == n):
         default = site.sized(axis.size // 2 if low == 0 else axis.size - axis.size // 2)
-    elif is_long or (high == n and length > 1):
+    elif is_long:
         default = site.sized(margin)
+    elif length == 1 and low and _single_positions(site, at) >= n:
+        site.refuse(f"it unrolls the {n} positions of {axis.size}", [axis], [1, 2])
     elif low > TABLE_OFFSET and high < n:
         site.refuse(f"it takes the positions {low} to {high} of {axis.size}", [axis], [1, 2])
     else:
         default = cut.axis
-    may_stay = not (twins and is_long) and end >= 0
+    may_stay = not is_long and end >= 0  # or a table would be met by cropping to it
     part = site.size(f"length {at}", default, lambda a: not a.has_batch and (a.is_free or may_stay))
     has_margins = same(part.size, margin)
     first: Size = low
@@ -178,3 +193,10 @@ def _guessed(site: Site, at: int, cut: _Cut, low: int, high: int) -> _Cut:
     last = high - n if has_margins else first + part.size
     last = (end if is_open else TO_THE_END) if high == n else last
     return _Cut(first, last, part.depending_on(*axis.knobs))
+
+
+def _single_positions(site: Site, at: int) -> int:
+    """How many Slices take one position each from this axis of the operand."""
+    nodes = (node for node in site.readers(site.node.inputs[0]) if isinstance(node.op, Slice))
+    shapes = (site.scope[node.outputs[0]].shape for node in nodes)
+    return sum(shape is not None and shape[at : at + 1] == (1,) for shape in shapes)

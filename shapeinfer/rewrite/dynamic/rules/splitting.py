@@ -55,6 +55,7 @@ class Dealer:
             if run in windowed:
                 places = [(places[0][0] - 1, 1), *places]
             factors = [run.factor] if len(places) == 1 else self._split(run, places)
+            self.site.progress += 1
             for (axis, _), factor in zip(places, factors):
                 self.pieces[axis].append(factor)
                 self.knobs[axis] += run.knobs
@@ -108,7 +109,9 @@ class Dealer:
         whole = Axis.of([factor], run.knobs)
         if factor.is_batch:
             site.refuse("it would split the rows of the batch", [whole])
-        if exact := self._as_stated(factor, places) or self._as_seen(factor, olds):
+        if exact := self._as_stated(factor, places) or (
+            olds[0] > 1 and self._as_seen(factor, olds)
+        ):
             return exact
         rest = [k for k, (axis, _) in enumerate(places) if same(self.stated[axis], -1)]
         ways = [rest[0], 0] if rest and rest[0] else [0, len(places) - 1]

@@ -22,7 +22,7 @@ from shapeinfer.ops.reductions import Reduce
 from shapeinfer.ops.shared.windows import Window
 from shapeinfer.rewrite.dynamic.editing import Editor
 from shapeinfer.rewrite.dynamic.evaluating import forward
-from shapeinfer.rewrite.dynamic.layouts import ONE, Axis
+from shapeinfer.rewrite.dynamic.layouts import ONE, Axis, merged
 from shapeinfer.rewrite.dynamic.rules.adaptive import adaptive_pool, is_adaptive
 from shapeinfer.rewrite.dynamic.rules.padding import (
     CONVOLUTIONS,
@@ -93,6 +93,7 @@ def _pool(site: Site) -> Results:
     readers = [node for name in indices for node in site.readers(name)]
     if rows.has_batch and not all(isinstance(node.op, MaxUnpool) for node in readers):
         site.mixes([rows])  # the indices count through all rows
+    site.among = merged(site.axes()) if site.flow(0).is_free else None
     whole = [] if any(site.node.outputs[1:]) else _covered(site)
     if whole:
         site.edit("its window covers the whole input", functools.partial(_pool_whole, site, whole))
