@@ -38,6 +38,15 @@ GUARDED = {
         {"x": np.float32([1, 0])},
         {"x": np.float32([0, 0])},
     ),
+    "a branch whose result has the wrong rank": (
+        """g (float[N, 2] x) => (int64[?, ?] y) <float zero = {0}, int64[1] flat = {-1}> {
+            sum = ReduceSum<keepdims=0>(x)  up = Greater(sum, zero)
+            h = If(up)<then_branch = t() => (float[?, ?] p) { p = Neg(x) },
+                       else_branch = e() => (float[?] q) { q = Reshape(x, flat) }>
+            y = ArgMax<axis=1>(h) }""",
+        {"x": np.float32([[1, 2]])},
+        {"x": np.float32([[-1, -2]])},
+    ),
     "a count that a Reshape fixes": (
         """g (float[N] x) => (int64[1, 3] y, int64[2] count) <int64[2] to = {1, 3}> {
             at = NonZero(x)  three = Reshape(at, to)  y = Neg(three)  count = Shape(at) }""",

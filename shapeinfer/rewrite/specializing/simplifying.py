@@ -62,6 +62,7 @@ class _Walk:
         self.patch = patch
         self.context = context
         self.sizing = context.sizing
+        self._guarded: set[str] = set()  # the results of guards
 
     def fact(self, name: str) -> Fact:
         """An input's dims too are simplified, unlike in the report."""
@@ -95,7 +96,8 @@ class _Walk:
     def _node(self, node: Node) -> None:
         outputs = list(filter(None, node.outputs))
         facts = list(map(self.fact, outputs))
-        is_guard = self._is_guard(node)
+        if is_guard := self._is_guard(node):
+            self._guarded.update(outputs)
         if all(map(_is_constant, facts)) and not is_guard:
             self.patch.remove(node)
             for name, fact in zip(outputs, facts):
@@ -117,10 +119,9 @@ class _Walk:
 
     def _is_guard(self, node: Node) -> bool:
         """Whether it is at risk, or gives a value that only a later risk has narrowed."""
-        if not self.context.guards or isinstance(node.op, Identity):
-            return False
-        if self.scope.label(node) in self.context.guards:
-            return not isinstance(node.op, ShapeOf | SizeOf)
+        can_fail = not isinstance(node.op, Identity | ShapeOf | SizeOf)
+        if can_fail and self.scope.label(node) in self.context.guards:
+            return True
         values = ((self.scope.as_given(y), self.fact(y).value) for y in node.outputs if y)
         return any(now is not None and _of_data(given) - _of_data(now) for given, now in values)
 
@@ -132,13 +133,14 @@ class _Walk:
 
     def _control_flow(self, node: Node) -> None:
         patch = self.patch
-        if taken := self.scope.taken(node):
+        # A branch that only a later risk has ruled out must still be taken, and fail.
+        if (taken := self.scope.taken(node)) and node.inputs[0] not in self._guarded:
             _Walk(taken, patch.inline(node, taken.graph), self.context).run()
             return
         patch.replace(
             node, inputs=list(map(self._read, node.inputs[: len(patch.now(node).inputs)]))
         )
-        for inner in self.scope.inner(node):
+        for inner in () if taken else self.scope.inner(node):
             body = patch.inside(node, inner.graph)
             _Walk(inner, body, self.context.inside(body, inner)).run()
         used = [name for name in node.outputs if name in self._used]
