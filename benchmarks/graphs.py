@@ -142,6 +142,16 @@ def run_time_slices(count: int = 20) -> onnx.ModelProto:
     return g.model(x)
 
 
+def token_merges(count: int = 12) -> onnx.ModelProto:
+    """Each step keeps `n - min(4, n // 2)` of `n` tokens."""
+    g = Builder()
+    x = g.input("x", ["n"])
+    for _ in range(count):
+        n = g("Shape", x)
+        x = g("Slice", x, [0], g("Sub", n, g("Min", g("Div", n, [2]), [4])))
+    return g.model(x)
+
+
 def huge_tensors() -> onnx.ModelProto:
     g = Builder()
     ones = g("Expand", np.float32(1), [10**12])

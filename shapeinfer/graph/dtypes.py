@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, TypeAlias
 
 import ml_dtypes  # noqa: F401  (teaches numpy the names of bfloat16, float8 and int4)
@@ -33,5 +34,6 @@ def as_dtype(name: Any) -> DType:
     return STRING if dtype.kind in "SU" else dtype
 
 
+@functools.cache
 def dtype_name(dtype: DType) -> str:
     return "string" if dtype == STRING else dtype.name

@@ -13,7 +13,7 @@ import numpy as np
 from shapeinfer import limits
 from shapeinfer.dims import Kind, Size, Symbol, evaluate, symbols_of
 from shapeinfer.errors import UnknownNameError
-from shapeinfer.graph.dtypes import INT32, INT64, Array, DType, dtype_name
+from shapeinfer.graph.dtypes import Array, DType, dtype_name
 
 Shape: TypeAlias = "tuple[Size, ...]"
 
@@ -40,8 +40,9 @@ class Fact:
     def resolved(self) -> bool:
         if self.content is not None:
             return True
-        known_shape = self.shape is not None and all(dim is not None for dim in self.shape)
-        return known_shape and self.dtype is not None
+        if self.shape is None or self.dtype is None:
+            return False
+        return not [dim for dim in self.shape if dim is None]
 
     def evaluate(self, sizes: Mapping[str, int]) -> tuple[int | None, ...] | None:
         """The shape at these sizes of the symbols, by name or label. None stays None."""
@@ -162,7 +163,7 @@ def pack(elements: Any, shape: tuple[int, ...], dtype: DType | None) -> Array:
 
 def is_followed(dtype: DType, shape: tuple[int, ...]) -> bool:
     """Whether a tensor is small enough to steer shapes, and so to have its value followed."""
-    if dtype in (INT64, INT32):
+    if dtype.kind == "i" and dtype.itemsize >= 4:
         return math.prod(shape) <= limits.CONSTANT_ELEMENTS
     if dtype.kind == "b":
         return math.prod(shape) <= limits.SYMBOLIC_ELEMENTS

@@ -118,7 +118,11 @@ class Arity(NamedTuple):
 
     def grouped(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
         """The tensors of a node as the parameters of `rules`, with None for absent ones."""
-        inputs, single = self.padded(list(inputs)), len(self.required)
+        single = len(self.required)
+        is_plain = not self.more_inputs and not self.more_outputs
+        if is_plain and len(inputs) == single and len(outputs) == self.outputs:
+            return [*inputs, *outputs]
+        inputs = self.padded(list(inputs))
         outputs = [*outputs, *[None] * (self.outputs - len(outputs))]
         return [
             *([*inputs[:single], inputs[single:]] if self.more_inputs else inputs),
@@ -132,8 +136,9 @@ class Arity(NamedTuple):
 
 @functools.cache
 def _arity(op: type[Op]) -> Arity:
-    parameters = list(inspect.signature(op.rules).parameters.values())[2:]
-    notes = [str(p.annotation) for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+    rules = inspect.unwrap(op.rules)  # its signature takes longer to build than most rules run
+    parameters = rules.__code__.co_varnames[2 : rules.__code__.co_argcount]
+    notes = [str(rules.__annotations__.get(name, "")) for name in parameters]
     inputs, outputs = notes[: len(notes) - op.outputs], notes[len(notes) - op.outputs :]
     single = [note for note in inputs if not _SEVERAL.match(note)]
     more_outputs = any(_SEVERAL.match(note) for note in outputs)

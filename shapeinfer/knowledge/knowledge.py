@@ -62,13 +62,14 @@ class Knowledge:
         self._changed: dict[Symbol, int] = {}
         self._simplified: dict[Term, tuple[int, Any]] = {}
         self._resolved: dict[Symbol, int] = {}
+        self.for_now: dict[Any, Any] = {}  # what callers have worked out; it goes at any change
 
     def fork(self) -> Knowledge:
         """A copy for an inner scope: nothing that it learns comes back."""
         child = copy.copy(self)
         for name in ("values", "_changed", "_simplified", "_resolved"):
             setattr(child, name, getattr(self, name).copy())
-        child.touched = []
+        child.touched, child.for_now = [], {}
         return child
 
     def with_tests(self, tests: Iterable[Test]) -> Knowledge:
@@ -135,6 +136,12 @@ class Knowledge:
                 result = verdict
         self._simplified[formula] = self.epoch, result
         return result
+
+    def simplify_all(self, sizes: tuple[Any, ...]) -> tuple[Size, ...]:
+        found = self.for_now.get(sizes)
+        if found is None:
+            found = self.for_now[sizes] = tuple(map(self.simplify, sizes))
+        return found
 
     def proves(self, test: Test) -> bool:
         return self.simplify(test) is True
@@ -220,6 +227,7 @@ class Knowledge:
 
     def _touch(self, *symbols: Symbol) -> None:
         self.epoch += 1
+        self.for_now.clear()
         self._changed.update(dict.fromkeys(symbols, self.epoch))
         self.touched += symbols
 

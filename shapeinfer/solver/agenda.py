@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Generator, Sized
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -227,25 +227,27 @@ class Agenda:
     def _footprint(self) -> tuple[int, ...]:
         """It changes with all that a rule can do, other than to relate facts."""
         s = self.solver
-        records: tuple[Sized, ...] = s.conflicts, s.checks, s.hazards, s.particulars, s.scopes
-        return (*map(len, records), s.shared.passes_left)
+        records = len(s.conflicts), len(s.checks), len(s.hazards), len(s.particulars)
+        return (*records, len(s.scopes), s.shared.passes_left)
 
     def _start(self, step: Step, key: tuple[Any, ...]) -> None:
         """Run the rules, and keep the outcome if the input facts alone have led to it."""
-        blank = all(t.known is BLANK and not t.open for t in step.outputs)
-        born_after = next(self.solver.shared.table.serials)
+        shared, is_blank = self.solver.shared, True
+        for tensor in step.outputs:
+            is_blank = is_blank and tensor.known is BLANK and not tensor.open
+        born_after, symbols = next(shared.table.serials), len(shared.origins)
         before = self._footprint()
         self._advance(Task(step, self._lifecycle(step)))
-        outcome = [tensor.key for tensor in step.outputs]
-        if not blank or None in key[3:] or None in outcome or step.is_stuck:
+        outcome: list[Any] = [tensor.key for tensor in step.outputs]
+        if not is_blank or None in key[3:] or None in outcome or step.is_stuck:
             return
         if self._footprint() != before:
             return
+        has_new_symbols = len(shared.origins) > symbols
         for fact in outcome:
-            assert fact is not None
-            if fact.content or any(s.serial > born_after for s in _symbols_in(fact)):
+            if fact.content or (has_new_symbols and _has_symbol_after(fact, born_after)):
                 return
-        self._outcomes[key] = outcome  # type: ignore[assignment]
+        self._outcomes[key] = outcome
 
     def _lifecycle(self, step: Step) -> Rules:
         solver, node = self.solver, step.node
@@ -255,8 +257,10 @@ class Agenda:
             solver.reject(complaint)
         if node.signature:
             apply_signature(solver, node.signature, step)
-        unused = [Tensor(solver, "") for _ in range(arity.outputs - len(step.outputs))]
-        rules = op.rules(solver, *arity.grouped(step.inputs, step.outputs + unused))
+        outputs = step.outputs
+        if (unused := arity.outputs - len(outputs)) > 0:
+            outputs = outputs + [Tensor(solver, "") for _ in range(unused)]
+        rules = op.rules(solver, *arity.grouped(step.inputs, outputs))
         if isinstance(rules, GeneratorType):
             yield from rules
         if op.follows_values:
@@ -332,7 +336,7 @@ class Agenda:
                 self._advance(task)
 
 
-def _symbols_in(fact: Fact) -> list[Symbol]:
+def _has_symbol_after(fact: Fact, serial: int) -> bool:
     elements = fact.value.flat if fact.value is not None and fact.value.dtype.hasobject else ()
     parts = (*(fact.shape or ()), *(fact.span or ()), *elements)
-    return [symbol for part in parts for symbol in symbols_of(part)]
+    return any(symbol.serial > serial for part in parts for symbol in symbols_of(part))

@@ -92,13 +92,15 @@ class Shared:
     smt: Smt = field(default_factory=Smt)
     facts: dict[tuple[Any, ...], Fact] = field(default_factory=dict)
     origins: list[Origin] = field(default_factory=list)  # symbols hold theirs only weakly
+    opaque: set[Tensor] = field(default_factory=set)  # floats that a probe has found no bound for
     nodes_left: int = limits.NODES
     passes_left: int = limits.SUBGRAPH_PASSES
     lookahead_left: int = limits.LOOKAHEAD_TOTAL
 
     def intern(self, fact: Fact) -> Fact:
         value: Any = fact.value
-        if value is not None:
-            exact = (e.hex() if isinstance(e, float) else e for e in value.flat)  # -0.0 is not 0.0
-            value = tuple(exact) if value.dtype.hasobject else value.tobytes()
+        if value is not None and value.dtype.hasobject:  # -0.0 is not 0.0
+            value = tuple([e.hex() if isinstance(e, float) else e for e in value.flat])
+        elif value is not None:
+            value = value.tobytes()
         return self.facts.setdefault((fact.dtype, fact.shape, value, fact.span, fact.content), fact)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shapeinfer.graph import Signature, dtype_name
+from shapeinfer.graph import BLANK, Signature, TypeGroup, dtype_name
+from shapeinfer.solver.unify import set_dtype
 
 if TYPE_CHECKING:
     from shapeinfer.solver.agenda import Step
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 def apply_signature(s: Solver, signature: Signature, step: Step) -> None:
     inputs, outputs = step.inputs, step.outputs
     for group in signature.groups:
+        if _is_plainly_met(s, group, step):
+            continue
         tensors = [t for i in group.inputs if i < len(inputs) and (t := inputs[i])]
         tensors += [outputs[i] for i in group.outputs if i < len(outputs)]
         if not tensors or [tensor for tensor in tensors if tensor.known.content]:
@@ -42,3 +45,21 @@ def apply_signature(s: Solver, signature: Signature, step: Step) -> None:
                     tensor,
                     mine,
                 )
+
+
+def _is_plainly_met(s: Solver, group: TypeGroup, step: Step) -> bool:
+    """The usual case: the inputs have one allowed dtype, which blank outputs then get."""
+    inputs, dtype = step.inputs, None
+    for position in group.inputs:
+        if position < len(inputs) and (tensor := inputs[position]):
+            own = tensor.known.dtype
+            if own is None or (dtype is not None and own is not dtype):
+                return False
+            dtype = own
+    if dtype is None or dtype not in group.allowed:
+        return False
+    for position in group.outputs:
+        if position >= len(step.outputs) or step.outputs[position].known is not BLANK:
+            return False
+        set_dtype(s, step.outputs[position], dtype)
+    return True

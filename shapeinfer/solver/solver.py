@@ -332,7 +332,7 @@ class Solver:
         """Give a name to a dim that run-time values decide, or whose formula is too large."""
         if not isinstance(size, Dim):
             return size
-        if any(symbol.kind is Kind.VALUE for symbol in size.symbols):
+        if Kind.VALUE in [symbol.kind for symbol in size.symbols]:
             kind = Kind.DATA
             self.require(size >= 0, "a size cannot be negative: {}", size)
         elif size.weight > limits.FORMULA_SIZE or _is_wide(size):

@@ -72,7 +72,11 @@ class Tensor:
     @property
     def fact(self) -> Fact:
         """All that is known now, simplified."""
-        return self.known.map_sizes(self.solver.simplify)
+        known, knowledge = self.known, self.solver.knowledge
+        fact: Fact | None = knowledge.for_now.get(known)
+        if fact is None:
+            fact = knowledge.for_now[known] = known.map_sizes(knowledge.simplify)
+        return fact
 
     @property
     def dtype(self) -> DType | Part:
@@ -85,8 +89,7 @@ class Tensor:
             if self.open is None:
                 self.open = OpenShape(self)
             return self.open
-        simplify = self.solver.simplify
-        return tuple([d if isinstance(d, int) else simplify(d) for d in dims])
+        return self.solver.knowledge.simplify_all(dims)
 
     @property
     def rank(self) -> Size:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from shapeinfer import limits
 from shapeinfer.dims import Cond, Dim, Kind, Size, as_size, bare_symbol, product, same
 from shapeinfer.errors import LimitError
-from shapeinfer.graph import Array, Fact, MapOf, OptionalOf, SequenceOf, as_dtype
+from shapeinfer.graph import BLANK, Array, DType, Fact, MapOf, OptionalOf, SequenceOf, as_dtype
 from shapeinfer.graph.facts import Content
 from shapeinfer.solver.tensor import OpenShape, Part, Tensor
 from shapeinfer.solver.waiting import AnyChange, Wait
@@ -42,13 +43,16 @@ def unify(s: Solver, a: Any, b: Any, reason: str) -> None:
         s.require(False, (reason or "the dtypes must agree") + AGAINST, a, b)
 
 
-def _update(s: Solver, tensor: Tensor, **parts: Any) -> None:
-    old = tensor.known
-    tensor.known = new = Fact(old.dtype, old.shape, old.value, old.span, old.content)
-    for name, part in parts.items():
-        setattr(new, name, part)
+def _update(s: Solver, tensor: Tensor, known: Fact) -> None:
+    tensor.known = known
     if tensor.settled or tensor.watchers:
         s.agenda.changed(tensor)
+
+
+def set_dtype(s: Solver, tensor: Tensor, dtype: DType) -> None:
+    """For a tensor that has none yet."""
+    if not (old := tensor.known).content:
+        _update(s, tensor, Fact(dtype, old.shape, old.value, old.span))
 
 
 def _sizes(s: Solver, a: Size, b: Size, reason: str) -> None:
@@ -110,7 +114,8 @@ def set_shape(s: Solver, tensor: Tensor, dims: Sequence[Size | None], reason: st
             for d in dims
         ]
     )
-    _update(s, tensor, shape=shape)
+    old = tensor.known
+    _update(s, tensor, Fact(old.dtype, shape, old.value, old.span))
     said, tensor.open = tensor.open, None
     if said is None:
         return
@@ -147,8 +152,8 @@ def _part(s: Solver, part: Part, other: Any, reason: str) -> None:
     elif what == "dtype":
         if tensor.known.dtype is not None:
             unify(s, tensor.known.dtype, other, reason)
-        elif not tensor.known.content:
-            _update(s, tensor, dtype=other if isinstance(other, np.dtype) else as_dtype(other))
+        else:
+            set_dtype(s, tensor, other if isinstance(other, np.dtype) else as_dtype(other))
     elif what == "content":
         _content(s, tensor, other)
     else:
@@ -166,7 +171,8 @@ def _value(s: Solver, tensor: Tensor, value: Array, reason: str) -> None:
         set_shape(s, tensor, value.shape)
     old = tensor.known.value
     if old is None:
-        _update(s, tensor, value=value)
+        known = tensor.known
+        _update(s, tensor, Fact(known.dtype, known.shape, value, known.span, known.content))
     elif old is not value and old.shape == value.shape:
         # Its elements were named before they could be computed.
         for was, now in zip(old.ravel().tolist(), value.ravel().tolist()):
@@ -184,7 +190,7 @@ def _content(s: Solver, tensor: Tensor, content: Content) -> None:
         if isinstance(content, SequenceOf) and content.length is None:
             content = SequenceOf(s.unknown(), content.element, None, content.blank)
         tensor.open = None
-        _update(s, tensor, content=content, dtype=None)
+        _update(s, tensor, replace(tensor.known, content=content, dtype=None))
     elif isinstance(old, SequenceOf) and isinstance(content, SequenceOf):
         if old.length is not None and content.length is not None:
             _sizes(s, old.length, content.length, "the sequences' lengths must agree")
@@ -204,6 +210,8 @@ def _whole(s: Solver, tensor: Tensor, other: Tensor | Fact, reason: str) -> None
         other = other.fact
     if other.content:
         return _content(s, tensor, other.content)
+    if tensor.known is BLANK and not tensor.open and _is_of_numbers(other):
+        return _update(s, tensor, other)
     if other.dtype is not None:
         _part(s, Part(tensor, "dtype"), other.dtype, reason)
     if other.shape is not None:
@@ -213,6 +221,14 @@ def _whole(s: Solver, tensor: Tensor, other: Tensor | Fact, reason: str) -> None
     if other.span is not None:
         set_span(s, tensor, *other.span)
     return None
+
+
+def _is_of_numbers(fact: Fact) -> bool:
+    """Whether it needs no check and no new variable, as that of a constant."""
+    if fact.shape is None or len(fact.shape) > limits.RANK or fact.span:
+        return False
+    is_sized = all(type(dim) is int and dim >= 0 for dim in fact.shape)
+    return is_sized and isinstance(fact.dtype, np.dtype)
 
 
 def _keep_alike(s: Solver, a: Tensor, b: Tensor, reason: str) -> Rules:
@@ -228,4 +244,4 @@ def _keep_alike(s: Solver, a: Tensor, b: Tensor, reason: str) -> Rules:
 
 def set_span(s: Solver, tensor: Tensor, low: Size, high: Size) -> None:
     if tensor.known.span is None and tensor.known.value is None:
-        _update(s, tensor, span=(s.simplify(low), s.simplify(high)))
+        _update(s, tensor, replace(tensor.known, span=(s.simplify(low), s.simplify(high))))

@@ -55,6 +55,10 @@ def _each(s: Solver, items: Sequence[Any]) -> Any:
 def _one(s: Solver, item: Any) -> Any:
     if isinstance(item, Part):
         return _part(s, *item)
+    if isinstance(item, tuple):
+        return tuple(map(s.simplify, item))
+    if isinstance(item, list):
+        return _each(s, item)
     if isinstance(item, OpenShape):
         known = item.tensor.known.shape is not None
         return item.tensor.shape if known else Blocked("rank", [item.tensor])
@@ -69,13 +73,9 @@ def _one(s: Solver, item: Any) -> Any:
         if fact.content is None and (fact.shape is None or fact.dtype is None):
             return Blocked("dtype" if fact.shape is not None else "rank", [item])
         return item.fact
-    if isinstance(item, list):
-        return _each(s, item)
     if isinstance(item, AnyChange):
         blocked, item.blocked = item.blocked, None
         return blocked
-    if isinstance(item, tuple):
-        return tuple(map(s.simplify, item))
     return item
 
 

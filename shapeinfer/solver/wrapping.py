@@ -104,6 +104,9 @@ def _is_input_value(symbol: Symbol) -> bool:
 
 def _reach(s: Solver, size: Dim, bits: int | None) -> Interval:
     """Its interval for any input values, and for sizes that share so many bits."""
+    found: Interval | None = s.knowledge.for_now.get(key := (_reach, size, bits))
+    if found is not None:
+        return found
     count = sum(not _is_input_value(symbol) for symbol in size.symbols) or 1
     room = math.inf if bits is None else 1 << min(max(bits // count, 1), _REAL_BITS_EACH)
 
@@ -114,7 +117,8 @@ def _reach(s: Solver, size: Dim, bits: int | None) -> Interval:
             return max(low, least), min(high, most)
         return max(low, -room), min(high, max(low, 0) + room)
 
-    return Ranges(interval).of(size)
+    found = s.knowledge.for_now[key] = Ranges(interval).of(size)
+    return found
 
 
 def _wrapped(s: Solver, size: Dim, ends: tuple[int, int]) -> Size:

@@ -9,6 +9,7 @@ from onnx import AttributeProto, NodeProto
 from onnx.defs import OpSchema
 
 from shapeinfer.errors import ModelError
+from shapeinfer.formats.onnx.schemas import attributes_of
 from shapeinfer.formats.onnx.tensors import (
     constant_of,
     declared_type,
@@ -62,7 +63,7 @@ class OnnxNode:
         Lists come as tuples, text as str, a tensor as a `Constant` and a type as a `Declared`.
         """
         proto = self.attributes.get(name)
-        if proto is None and self.schema and (known := self.schema.attributes.get(name)):
+        if proto is None and self.schema and (known := attributes_of(self.schema).get(name)):
             proto = known.default_value if known.default_value.type else None
         if proto is not None:
             return self._value(proto)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -22,6 +23,8 @@ from shapeinfer.ops.calls import Call
 
 _FIRST_IR_WITH_DEFAULTS = 4
 _SHARED_CONSTANT_ELEMENTS = 64
+_TENSOR = AttributeProto.TENSOR
+_NEVER_SHARED = {AttributeProto.GRAPH, AttributeProto.SPARSE_TENSOR, AttributeProto.UNDEFINED}
 
 
 class OnnxSource(NamedTuple):
@@ -254,13 +257,9 @@ def _check_names(graph: Graph) -> None:
 def _fingerprint(attribute: AttributeProto) -> bytes | None:
     """What two nodes must agree in to share an op; None for what is too large to compare."""
     kind = attribute.type
-    if kind == AttributeProto.TENSOR:
-        size = 1
-        for dim in attribute.t.dims:
-            size *= dim
-        if size > _SHARED_CONSTANT_ELEMENTS:
-            return None
-    elif kind in (AttributeProto.GRAPH, AttributeProto.SPARSE_TENSOR, AttributeProto.UNDEFINED):
+    if kind == _TENSOR and math.prod(attribute.t.dims[:]) > _SHARED_CONSTANT_ELEMENTS:
+        return None
+    if kind in _NEVER_SHARED:
         return None
     return attribute.SerializeToString()
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import onnx
 from onnx.defs import OpSchema
 
-from shapeinfer.formats.onnx.node import OnnxNode
 from shapeinfer.formats.onnx.tensors import dtype_of
 from shapeinfer.graph import DType, Signature, TypeGroup
+
+if TYPE_CHECKING:
+    from shapeinfer.formats.onnx.node import OnnxNode
 
 _MOST_OPSET = 2**31 - 1
 
@@ -46,6 +48,14 @@ def attributes_of(schema: OpSchema) -> dict[str, Any]:
     return schema.attributes
 
 
+@functools.lru_cache(maxsize=4096)
+def _attribute_types(schema: OpSchema) -> tuple[dict[str, int], list[str]]:
+    """By name, and the names of the required ones."""
+    attributes = attributes_of(schema)
+    required = [name for name, attribute in attributes.items() if attribute.required]
+    return {name: int(attribute.type) for name, attribute in attributes.items()}, required
+
+
 def complaint(node: OnnxNode, schema: OpSchema) -> str | None:
     """How a node breaks its schema, naming the opset in which it would not."""
     problem = _mismatch(node, schema)
@@ -74,15 +84,15 @@ def _only_extra_attributes(node: OnnxNode, schema: OpSchema) -> bool:
 
 
 def _mismatch(node: OnnxNode, schema: OpSchema, ignore_extra: bool = False) -> str | None:
-    attributes = attributes_of(schema)
-    extra = [name for name in node.attributes if name not in attributes]
+    types, required = _attribute_types(schema)
+    extra = [name for name in node.attributes if name not in types]
     if extra and not ignore_extra:
         return f"it has no attribute {extra[0]!r}"
     for name, proto in node.attributes.items():
-        if name in attributes and proto.type and proto.type != int(attributes[name].type):
-            return f"its attribute {name!r} must be of type {attributes[name].type.name}"
-    for name, attribute in attributes.items():
-        if attribute.required and name not in node.attributes:
+        if name in types and proto.type not in (0, types[name]):
+            return f"its attribute {name!r} must be of type {attributes_of(schema)[name].type.name}"
+    for name in required:
+        if name not in node.attributes:
             return f"it needs the attribute {name!r}"
     for what, present, low, high in (
         ("inputs", node.inputs, schema.min_input, schema.max_input),

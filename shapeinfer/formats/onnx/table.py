@@ -81,5 +81,5 @@ def find_adapter(domain: str, op_type: str, opset: int) -> Adapter | None:
             break
         importlib.import_module(module)
     versions = ADAPTERS.get((domain, op_type), {})
-    since = max((version for version in versions if version <= opset), default=None)
-    return None if since is None else versions[since]
+    begun = [version for version in versions if version <= opset]
+    return versions[max(begun)] if begun else None

@@ -23,7 +23,7 @@ def declared_type(proto: TypeProto) -> Declared:
     match proto.WhichOneof("value"):
         case "tensor_type" | "sparse_tensor_type" as field:
             tensor = getattr(proto, field)
-            shape = tuple(map(_label, tensor.shape.dim)) if tensor.HasField("shape") else None
+            shape = tuple(map(_label, tensor.shape.dim[:])) if tensor.HasField("shape") else None
             return Declared(dtype_of(tensor.elem_type) if tensor.elem_type else None, shape)
         case "sequence_type":
             return Declared(None, None, "sequence", declared_type(proto.sequence_type.elem_type))
@@ -47,7 +47,7 @@ def text_of(field: str | bytes) -> str:
 
 
 def constant_of(proto: TensorProto, folder: Folder | None) -> Constant:
-    shape = tuple(proto.dims)
+    shape = tuple(proto.dims[:])
     if len(shape) > limits.RANK or min(shape, default=0) < 0:
         raise ModelError(f"tensor {proto.name!r} has the impossible dims {list(shape)[:8]}")
     return Constant(dtype_of(proto.data_type), shape, functools.partial(_load, proto, folder))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 from shapeinfer.dims import Dim, Size, any_of, ceil_div, choose, implies, maximum, minimum, same
 from shapeinfer.dims.logic import cases
@@ -35,10 +34,12 @@ def broadcast_dim(s: Solver, a: Size, b: Size) -> Size:
 
 
 def broadcast_shapes(s: Solver, *shapes: Sequence[Size]) -> list[Size]:
-    return [
-        reduce(lambda a, b: broadcast_dim(s, a, b), (d[axis] for d in shapes if len(d) >= -axis))
-        for axis in range(-max(map(len, shapes)), 0)
-    ]
+    result: list[Size] = [1] * max(map(len, shapes))
+    for axis in range(-len(result), 0):
+        for dims in shapes:
+            if len(dims) >= -axis and dims[axis] is not result[axis]:
+                result[axis] = broadcast_dim(s, result[axis], dims[axis])
+    return result
 
 
 def broadcast(s: Solver, y: Tensor, *inputs: Tensor) -> Rules:

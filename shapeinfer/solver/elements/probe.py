@@ -64,7 +64,7 @@ class Probe(Numbers):
     def dims(self, x: Tensor) -> list[Size]:
         if x.known.shape is None:
             raise Unfollowed
-        return [self.simplify(dim) for dim in x.known.shape if dim is not None]
+        return list(self.knowledge.simplify_all(x.known.shape))
 
     def formulas(self, x: Tensor) -> list[Any]:
         """The elements of a small tensor."""
@@ -81,7 +81,12 @@ class Probe(Numbers):
     def at(self, x: Tensor, index: Index) -> Any:
         key = (x, self.symbols.guard, *index)
         if key not in self._found:
+            is_any = self._is_any_float(x, index)
+            if is_any and x in self.shared.opaque:
+                return None
             element = self._element(x, list(index))
+            if is_any and element is None and self._has_room():
+                self.shared.opaque.add(x)
             if isinstance(element, Dim | Cond) and element.weight > limits.FORMULA_SIZE:
                 element = None
             if isinstance(element, Traced):
@@ -138,6 +143,16 @@ class Probe(Numbers):
             return choose(self.simplify(index < 0), index + size, index)
         return self.within(0, size - 1)
 
+    def _is_any_float(self, x: Tensor, index: Index) -> bool:
+        """Whether the index may be anywhere in a float tensor, whose facts are all there."""
+        if not x.key or x.key.dtype is None or x.key.dtype.kind != "f" or x.key.shape is None:
+            return False
+        return all(map(self.symbols.is_anywhere, index, self.dims(x)))
+
+    def _has_room(self) -> bool:
+        """Whether a probe that starts here would get little further than this one."""
+        return self._left > 0 and self._depth < limits.PROBE_DEPTH // 2
+
     def _element(self, x: Tensor, index: list[Size]) -> Any:
         while isinstance(x.origin, Tensor) and x.known.value is None:
             x = x.origin
@@ -169,9 +184,9 @@ class Probe(Numbers):
         self._left -= 1
         self._depth += 1
         try:
-            spare = [Tensor(self, "")] * (op.arity.outputs - len(step.outputs))
-            ports = op.arity.grouped(step.inputs, step.outputs + spare)
-            return op.element_at(self, index, *ports)
+            arity = op.arity
+            spare = [Tensor(self, "") for _ in range(arity.outputs - len(step.outputs))]
+            return op.element_at(self, index, *arity.grouped(step.inputs, step.outputs + spare))
         except _GIVES_UP:
             return None
         finally:

@@ -115,6 +115,13 @@ class Quantified:
     def own(self, formula: Any) -> list[Symbol]:
         return [symbol for symbol in symbols_of(formula) if symbol in self.bounds]
 
+    def is_anywhere(self, index: Size, size: Size) -> bool:
+        """Whether nothing is known of an index but that it lies on an axis of this size."""
+        symbol = bare_symbol(index)
+        if symbol is None or symbol not in self.bounds or symbol in symbols_of(self.guard):
+            return same(size, 1) and same(index, 0)
+        return same(self.bounds[symbol].low, 0) and same(self.bounds[symbol].high, size - 1)
+
     def positions_in(self, formula: Any) -> list[Symbol]:
         return [symbol for symbol in self.own(formula) if self.bounds[symbol].is_position]
 
