@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from shapeinfer.dims import Kind, Symbol, Test, all_of, bare_symbol, evaluate, symbols_of
-from shapeinfer.dims.expr import Compare
+from shapeinfer.dims.expr import Compare, Junction
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Label
 from shapeinfer.knowledge.knowledge import Knowledge
@@ -26,6 +26,7 @@ from shapeinfer.solution.derived import (
 from shapeinfer.solution.entries import Requirement
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.requirements import required_tests, requirements
+from shapeinfer.solution.tables import boxes
 from shapeinfer.solution.wording import as_range
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Deduction
@@ -117,11 +118,14 @@ class Relaxed:
             if any(symbols_of(test) == (symbol,) for test in conditions):
                 sizes.setdefault(symbol, int(self.given.bounds(symbol.dim)[0]))
 
+        known = self.inference.assumed
+        required = [_main_case(e.test, known) if e in group else e.test for e in self.required]
+
         def kept(free: list[Symbol]) -> list[Test]:
             return [
                 *_fixing({s: size for s, size in sizes.items() if s not in free}),
                 *(test for test in conditions if not set(free).issuperset(symbols_of(test))),
-                *(entry.test for entry in self.required),
+                *required,
             ]
 
         wrong = {symbol: sizes[symbol] for symbol in symbols if symbol in sizes}
@@ -177,6 +181,16 @@ class Relaxed:
 
 def symbols_in(entries: list[Requirement]) -> list[Symbol]:
     return inputs_behind(s for entry in entries for s in symbols_of(entry.test))
+
+
+def _main_case(test: Test, known: Knowledge) -> Test:
+    """Of several boxes of sizes the largest. The others run by an accident of broadcasting."""
+    if not isinstance(test, Junction) or test.is_and:
+        return test
+    is_union = all(isinstance(part, Junction) for part in test.parts)
+    if not is_union or not (found := boxes(test, known.ranges)):
+        return test
+    return all_of(*(t for symbol, sizes in found[0].items() for t in sizes.conditions(symbol.dim)))
 
 
 def _by_trial(symbol: Symbol, size: int, tests: list[Test], known: Knowledge) -> list[int]:

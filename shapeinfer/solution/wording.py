@@ -36,7 +36,7 @@ def plain_reason(deduction: Deduction) -> str:
     node = deduction.step and deduction.step.public.node
     if "{}" not in head or not node:
         return head
-    return f"{node.kind or node.op.name} must get sizes that it can take"
+    return f"{node.kind or node.op.name} may reject what it gets"
 
 
 def _brief(thing: Any, valued: Valuation | None) -> str:

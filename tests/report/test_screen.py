@@ -156,3 +156,14 @@ def test_why_does_not_show_a_float_by_its_floor():
     why = infer(text).why("y")
     assert "q[0] is a float, by quarter (Div)" in why
     assert "= n // 4" not in why and "as q[0]" not in why
+
+
+def test_the_nearest_sizes_lie_in_the_main_case():
+    text = """g (float[h, w] x, float[24, 24] table) => (y)
+        <int64[2] full = {24, 24}, int64 two = {2}, int64[1] flat = {-1}> {
+        size = Shape (x) spare = Sub (full, size) start = Div (spare, two) end = Add (start, size)
+        crop = Slice (table, start, end) a = Reshape (x, flat) b = Reshape (crop, flat)
+        y = Add (a, b) }"""
+    assert runs(text, x=(27, 27), table=(24, 24))  # on one cell of the table
+    (conflict,) = infer(text, sizes={"h": 40, "w": 40}).conflicts
+    assert [max(sizes.values()) for sizes in conflict.nearest] == [24]
