@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from shapeinfer.dims.expr import Cond, Test, total
+from shapeinfer.dims.expr import Cond, Junction, Test, total
 from shapeinfer.dims.intervals import Ranges
 from shapeinfer.dims.logic import all_of
 from shapeinfer.dims.periodic import Domain
@@ -15,7 +15,8 @@ _MOST_SUMMED = 4
 
 def by_their_sum(cond: Cond, ranges: Ranges) -> Test | None:
     """The same condition in fewer words, as the set of sizes that the sum may have."""
-    if len(cond.symbols) > _MOST_SUMMED:
+    parts = cond.parts if isinstance(cond, Junction) else ()
+    if len(cond.symbols) > _MOST_SUMMED or any(p.symbols != cond.symbols for p in parts):
         return None
     first, *others = cond.symbols
     rest = total(symbol.dim for symbol in others)

@@ -38,6 +38,7 @@ from shapeinfer.knowledge.samples import Samples
 from shapeinfer.knowledge.smt import Smt
 
 _MOST_COMPARED = 6  # arguments of a `min` or `max` whose pairs go to the prover
+_MOST_APART = 4  # the same where they have symbols of their own
 
 
 class Knowledge:
@@ -232,7 +233,9 @@ class Knowledge:
         self.touched += symbols
 
     def _polynomial(self, dim: Dim) -> Size:
-        result = absorb(hoist(map_atoms(dim, lambda atom: self.simplify(atom.dim))))
+        result = map_atoms(dim, lambda atom: self.simplify(atom.dim))
+        if isinstance(result, Dim) and result.weight > 1 + sum(map(len, result.terms)):
+            result = absorb(hoist(result))  # some atom is more than a symbol
         return (
             self._shortest(result) if isinstance(result, Dim) and len(result.terms) > 1 else result
         )
@@ -261,7 +264,7 @@ class Knowledge:
     def _compound(self, atom: Atom) -> Size:
         if isinstance(atom, Extremum):
             args = [self.simplify(arg) for arg in atom.args]
-            if len(args) > _MOST_COMPARED:
+            if len(args) > (_MOST_COMPARED if len(atom.symbols) < len(args) else _MOST_APART):
                 return extremum(atom.is_max, args)
             return self._shortest(extremum(atom.is_max, args, lambda a, b: self.proves(a >= b)))
         result: Size = map_parts(atom, self.simplify)
