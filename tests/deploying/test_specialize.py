@@ -322,10 +322,15 @@ def test_a_folded_selection_gives_static_sizes():
     assert op_types(written) == ["Expand"] and dims_in(written.graph)["y"] == [1, 25]
 
 
-def test_outputs_in_another_folder_run_on_one_copy_of_the_weights(tmp_path):
+@pytest.mark.parametrize("in_a_node", [False, True])
+def test_outputs_in_another_folder_run_on_one_copy_of_the_weights(tmp_path, in_a_node):
     text = "g (float[N, 200] x) => (float[?, ?] y) { turned = Transpose(w)  y = MatMul(x, turned) }"
     weight, out = floats(100, 200), tmp_path / "out"
-    onnx.save(with_weight(text, weight), path := tmp_path / "m.onnx", save_as_external_data=True)
+    proto, path = with_weight(text, weight), tmp_path / "m.onnx"
+    if in_a_node:
+        stored = proto.graph.initializer.pop()
+        proto.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["w"], value=stored))
+    onnx.save(proto, path, save_as_external_data=True, convert_attribute=True)
     out.mkdir()
     for rows in (1, 8):
         shapeinfer.infer_shapes(path, sizes={"N": rows}).specialize(out / f"{rows}.onnx")

@@ -76,7 +76,7 @@ def _difference(special, runs, tally):
             is_right = _close(found, run.outputs) or _is_a_known_limit(special, found, run.outputs)
         else:
             tally["failing runs"] += 1
-            is_right = isinstance(found, Exception) or special.unenforced or special.unchecked
+            is_right = isinstance(found, Exception) or _may_run(special, run.sizes)
         if not is_right:
             if isinstance(found, list) and isinstance(run.outputs, list):
                 ports = zip(special.model.graph.output, found, run.outputs)
@@ -84,6 +84,18 @@ def _difference(special, runs, tally):
                 return f"at {run.sizes}, (output, found, expected) = {found}"
             return f"at {run.sizes}: {found} for {run.outputs}"
     return None
+
+
+def _may_run(special, sizes):
+    """Also where onnxruntime tolerates sizes that the new model still rules out."""
+    if special.unenforced or special.unchecked:
+        return True
+    empty = [symbol for symbol, size in sizes.items() if not size]
+    if empty and "Loop" in op_types(special.model):  # no trip, and now a rank for what it stacks
+        return True
+    left = shapeinfer.infer_shapes(special.model).symbols
+    given = {symbol: size for symbol, size in sizes.items() if symbol in left}
+    return bool(shapeinfer.infer_shapes(special.model, sizes=given).conflicts)
 
 
 def _is_a_known_limit(special, found, expected):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,10 +18,13 @@ from shapeinfer.formats.onnx.patched import (
     patched_model,
     stored_protos,
 )
-from shapeinfer.formats.onnx.reader import read_model
+from shapeinfer.formats.onnx.reader import OnnxOrigin, read_model
 from shapeinfer.formats.onnx.saving import absent_files, save
 from shapeinfer.formats.onnx.spellings import suits_sizes
 from shapeinfer.formats.onnx.writer import annotated, source_of
+from shapeinfer.graph import Constant, Graph
+from shapeinfer.ops.sources import Const
+from shapeinfer.rewrite.bodies import graphs_in
 from shapeinfer.rewrite.specializing import relied_on, smallest, unchecked, unenforced
 from shapeinfer.rewrite.specializing.folding import bytes_of
 from shapeinfer.solution import Solution
@@ -56,8 +60,7 @@ def specialized(solution: Solution) -> Specialized:
         start = Solution(graph, solution.options)
     pinned = {
         constant
-        for constant, proto in stored_protos(graph).items()
-        if not isinstance(proto, TensorProto) or proto.data_location == TensorProto.EXTERNAL
+        for constant in _left_in_place(graph)
         if bytes_of(constant) > LARGEST_EXTERNAL_BYTES
     }
     patched, options = smallest(start, pinned, partial(suits_sizes, opset_of(graph.source.model)))
@@ -66,3 +69,15 @@ def specialized(solution: Solution) -> Specialized:
         raise ModelError(f"the model cannot run at these sizes: {again.conflicts[0].summary}")
     lost = unenforced(solution, again), unchecked(start, again)
     return Specialized(annotated(again), relied_on(solution), *lost, folder)
+
+
+def _left_in_place(graph: Graph) -> Iterator[Constant]:
+    """The constants that are sparse, or whose bytes are in an external file."""
+    for constant, proto in stored_protos(graph).items():
+        if not isinstance(proto, TensorProto) or proto.data_location == TensorProto.EXTERNAL:
+            yield constant
+    for node in (node for each in graphs_in(graph) for node in each.nodes):
+        if isinstance(node.op, Const) and isinstance(node.origin, OnnxOrigin):
+            held = (attribute.t for attribute in node.origin.proto.attribute)
+            if any(tensor.data_location == TensorProto.EXTERNAL for tensor in held):
+                yield node.op.constant
