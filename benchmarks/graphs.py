@@ -82,6 +82,27 @@ def unet(levels: int = 4) -> onnx.ModelProto:
     return g.model(x)
 
 
+def resnet50() -> onnx.ModelProto:
+    """With its batch norms folded, as exporters write it."""
+    g = Builder()
+
+    def conv(x: str, before: int, after: int, size: int, stride: int = 1) -> str:
+        weights = g.weight(after, before, size, size), g.weight(after)
+        return g("Conv", x, *weights, pads=[size // 2] * 4, strides=[stride] * 2)
+
+    x, wide = g("Relu", conv(g.input("image", ["batch", 3, 224, 224]), 3, 64, 7, 2)), 64
+    x = g("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2])
+    for narrow, blocks in ((64, 3), (128, 4), (256, 6), (512, 3)):
+        for block in range(blocks):
+            stride = 2 if not block and narrow > 64 else 1
+            y = g("Relu", conv(g("Relu", conv(x, wide, narrow, 1)), narrow, narrow, 3, stride))
+            x = x if block else conv(x, wide, 4 * narrow, 1, stride)
+            x, wide = g("Relu", g("Add", x, conv(y, narrow, 4 * narrow, 1))), 4 * narrow
+    pooled = g("GlobalAveragePool", x)
+    rows = g("Reshape", pooled, g("Concat", g.dim(pooled, 0), [-1], axis=0))
+    return g.model(g("Gemm", rows, g.weight(1000, wide), g.weight(1000), transB=1))
+
+
 def convolutions(count: int = 5) -> onnx.ModelProto:
     g = Builder()
     x, kernel = g.input("audio", ["batch", 1, "samples"]), g.weight(1, 1, 3)

@@ -120,7 +120,7 @@ class Steps:
 def _output(site: Site) -> Results:
     axes: Sequence[Axis] = site.flow(0).axes or ()
     for axis in axes:
-        hidden = [factor for factor in axis.factors if factor.is_hidden]
+        hidden = [factor for factor in axis.factors if factor.is_hidden and not factor.window]
         if hidden and len(axis.factors) > len(hidden) and not axis.has_batch:
             site.refuse(f"{hidden[0].size} was 1, and the output has no axis for it", [axis])
         if hidden and axis.has_batch and not axis.is_batch:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shapeinfer.dims import Size, ceil_div, product, same
+from shapeinfer.ops.axes import Transpose
 from shapeinfer.rewrite.dynamic.choices import Knob, Remedy, recent
 from shapeinfer.rewrite.dynamic.layouts import Axis, Factor, quotient, without_seams
 from shapeinfer.rewrite.dynamic.site import Site
@@ -100,7 +101,13 @@ class Dealer:
         axes = list(found)
         if len(axes) < 2 or axes != list(range(axes[0], axes[-1] + 1, 2)):
             return []
-        return [] if any(a.is_one for a in self.olds[axes[-1] + 1 :][:1]) else list(found.values())
+        if any(axis.is_one for axis in self.olds[axes[-1] + 1 :][:1]):
+            return []
+        for reader in self.site.readers(self.site.node.outputs[0]):
+            perm = reader.op.perm if isinstance(reader.op, Transpose) else None
+            if perm is None or perm.index(axes[1] - 1) != perm.index(axes[0] - 1) + 1:
+                self.site.refuse("it makes a single window, and what would order several is gone")
+        return list(found.values())
 
     def _split(self, run: _Run, places: _Places) -> list[Factor]:
         factor, site, olds = run.factor, self.site, [old for _, old in places]
@@ -121,7 +128,8 @@ class Dealer:
             filled = ceil_div(factor.size - factor.parts[-1].size, width) * width
             site.prefer(f"pad {run.start}", [whole], Remedy.WANTED, [site.space.axis(filled)])
         pieces = [Factor(old, old) for old in olds]
-        pieces[free] = Factor(olds[free], quotient(factor.size, width), is_free=True)
+        window = width if olds[free] == 1 else 0
+        pieces[free] = Factor(olds[free], quotient(factor.size, width), True, window=window)
         site.doubt(
             f"{factor.size} was split into {olds}, which is read as {[p.size for p in pieces]}"
         )

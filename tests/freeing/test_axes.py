@@ -1,0 +1,136 @@
+"""Lengths and resolutions: the natural reading, its doubts, and refusals."""
+
+import numpy as np
+import pytest
+
+from tests.freeing.exports import Source, doubted
+
+IMAGE, SEQUENCE = "float[1, 4, h, w] x", "float[1, 4, t] x"
+SQUARE = {"h": 4, "w": 4}
+IMAGES = {
+    "tokens and back": """flat = Reshape(x, [1, 4, $(h * w)])
+        shares = Softmax(flat)
+        y = Reshape(shares, [1, 4, $(h), $(w)])""",
+    "tokens in the order of columns": """turned = Transpose<perm = [0, 1, 3, 2]>(x)
+        flat = Reshape(turned, [1, 4, $(h * w)])
+        sums = CumSum(flat, two)
+        y = Reshape(sums, [1, 4, $(w), $(h)])""",
+    "a Resize to a skip's size": """small = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+        large = Resize(small, "", "", [1, 4, $(h), $(w)])
+        y = Concat<axis = 1>(x, large)""",
+    "a mean spread out again": """mean = GlobalAveragePool(x)
+        wide = Expand(mean, [1, 4, $(h), $(w)])
+        y = Concat<axis = 1>(x, wide)""",
+    "rows and columns end to end": """rows = ReduceMean<keepdims = 0>(x, [3])
+        columns = ReduceMean<keepdims = 0>(x, [2])
+        both = Concat<axis = 2>(rows, columns)
+        y, rest = Split<axis = 2>(both, [$(h), $(w)])""",
+}
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_equal_sides_are_told_apart_without_a_doubt(name):
+    assert Source(IMAGE, IMAGES[name], two=2).check(SQUARE, h=7, w=10).doubts == []
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = AveragePool<kernel_shape = [$(h), $(w)]>(x)",
+        "y = MaxPool<kernel_shape = [$(h), 1]>(x)",
+        "sum = ReduceSum(x, [2, 3])  y = Div(sum, area)",
+        "flat = Reshape(x, [1, 4, -1])  best = ArgMax<axis = 2>(flat)  y = Mod(best, width)",
+    ],
+)
+def test_a_choice_is_made_and_listed(nodes):
+    source = Source(IMAGE, nodes, area=lambda h, w: np.float32(h * w), width=lambda h, w: w)
+    assert "y" in doubted(source.check(SQUARE, h=7, w=10))
+
+
+def test_windows_keep_their_size_and_grow_in_number():
+    source = Source(
+        IMAGE,
+        """padded = Pad(x, [0, 0, 0, 0, 0, 0, $(-h % 4), $(-w % 4)])
+        grid = Reshape(padded, [1, 4, $((h + 3) // 4), 4, $((w + 3) // 4), 4])
+        windows = Transpose<perm = [0, 1, 2, 4, 3, 5]>(grid)
+        y = ReduceMax(windows, [4, 5])""",
+    )
+    assert source.check({"h": 10, "w": 10}, h=7, w=16).requires == []
+
+
+def test_a_pyramid_pools_to_the_same_cells():
+    source = Source(
+        IMAGE,
+        """one = GlobalAveragePool(x)
+        four = AveragePool<
+            kernel_shape = [$(h // 2), $(w // 2)], strides = [$(h // 2), $(w // 2)]>(x)
+        y = Add(four, one)""",
+    )
+    assert doubted(source.check({"h": 8, "w": 8}, h=6, w=12)) == {"four"}
+
+
+def test_lopsided_pads_of_a_first_stride_are_tensorflows_same():
+    pads = "[$(h % 2), $(w % 2), 1, 1]"
+    source = Source(IMAGE, f"y = Conv<strides = [2, 2], pads = {pads}>(x, k)", k=(2, 4, 3, 3))
+    assert doubted(source.check(SQUARE, h=7, w=10)) == {"y"}
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "long = Conv<pads = [2, 2]>(x, k)  y = Slice(long, [0], [$(t)], [2])",
+        "short = Conv(x, k)  last = Slice(x, [$(2 - t)], [$(2**62)], [2])  y = Add(short, last)",
+        """front = Slice(x, [0], [$(t - 2)], [2])
+        back = Slice(x, [$(t - 2)], [$(t)], [2])
+        y = Concat<axis = 2>(back, front)""",
+        "y = Gather<axis = 2>(x, [$(t - 1)])",
+        "y, order = TopK(x, [$(t)])",
+        """most = ArgMax<axis = 2>(x)
+        is_early = Less(positions, most)
+        mask = Cast<to = 1>(is_early)
+        y = Mul(x, mask)""",
+    ],
+)
+def test_a_length_is_freed(nodes):
+    source = Source(SEQUENCE, nodes, k=(4, 4, 3), positions=lambda t: np.arange(t))
+    source.check({"t": 12}, t=7)
+
+
+@pytest.mark.parametrize("number", [12, 1 / 12, 11, 12**0.5])
+def test_a_number_that_may_be_a_size_is_doubted(number):
+    source = Source(SEQUENCE, "most = ReduceMax(x, [2])  y = Mul(most, n)", n=np.float32(number))
+    assert doubted(source.check({"t": 12}, t=7)) == {"n", "y"}
+
+
+@pytest.mark.parametrize(
+    ("nodes", "blame"),
+    [
+        ("y = Add(x, table)", ["table", "y"]),
+        ("flat = Flatten(x)  y = Gemm(flat, dense)", ["dense", "y"]),
+        (
+            "most = ReduceMax(x, [2])  scaled = Mul(most, table)  y = Add(x, scaled)",
+            ["table", "scaled", "y"],
+        ),
+        ("a, b, y = Split<axis = 2, num_outputs = 3>(x)", ["a"]),
+        ("rest = Slice(x, [1], [$(2**62)], [2])  y = Add(rest, shorter)", ["shorter", "y"]),
+        (
+            """a = Gather<axis = 2>(x, [0])  b = Gather<axis = 2>(x, [1])
+            c = Gather<axis = 2>(x, [2])  y = Sum(a, b, c)""",
+            ["v2", "c"],
+        ),
+    ],
+)
+def test_what_is_tied_to_a_length_is_blamed(nodes, blame):
+    source = Source(SEQUENCE, nodes, table=(1, 4, 3), dense=(12, 2), shorter=(1, 4, 2))
+    assert source.refusal({"t": 3}, "t").blame == blame
+
+
+def test_a_sampling_grid_is_tied_to_its_image():
+    source = Source(IMAGE, "y = GridSample(x, grid)", grid=(1, 4, 4, 2))
+    assert source.refusal(SQUARE, "h", "w").blame == ["grid", "y"]
+
+
+def test_a_refusal_says_what_can_be_freed():
+    source = Source("float[batch, 4, t] x", "y = Add(x, table)", table=(4, 6))
+    lines = str(source.refusal({"batch": 1, "t": 6}, "batch", "t")).splitlines()
+    assert (lines[0], lines[-1]) == ("cannot free t:", "batch can be freed.")
