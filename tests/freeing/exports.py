@@ -34,7 +34,7 @@ class Source:
             vectors[name := f"v{len(vectors)}"] = np.array(eval(match[0]), np.int64)
             return name
 
-        nodes = re.sub(r"(?<=, )\[[-\d, ]*\](?=[,)])(?![^<]*>\s*\()", vector, nodes)
+        nodes = re.sub(r"(?<=, )\[[-\d, ]*\](?=[,)])", vector, nodes)
         proto = model(f"g ({ports}) => (y) {{ {nodes} }}", self.opset)
         for name, value in (self.constants | vectors).items():
             value = value(**sizes) if callable(value) else value
