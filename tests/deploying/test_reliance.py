@@ -108,3 +108,11 @@ def test_an_input_with_a_given_value_is_folded_away(said, tmp_path):
     written = onnx.load(tmp_path / "out.onnx")
     assert op_types(written) == ["Tile"]
     assert np.array_equal(outputs_of(written, {"x": floats(3)})["y"], np.tile(floats(3), 2))
+
+
+@pytest.mark.parametrize(("last", "is_lost"), [("Neg(h)", False), ("Shape(x)", True)])
+def test_an_unproven_risk_is_lost_only_with_its_nodes(last, is_lost):
+    kind = "int64" if is_lost else "float"
+    text = f"g (float[N] x) => ({kind}[?] y) {{ h = custom.Op(x)  y = {last} }}"
+    special = shapeinfer.infer_shapes(model(text, custom=1)).specialization()
+    assert [risk.kind for risk in special.unchecked] == ["unproven"] * is_lost

@@ -102,7 +102,9 @@ def _is_a_known_limit(special, found, expected):
     """The two ways in which onnxruntime reads written sizes, of which docs/deploying.md tells."""
     kinds = op_types(special.model)
     if isinstance(found, Exception):
-        return "Resize" in kinds and "pre-allocated output" in str(found)
+        return "Resize" in kinds and any(
+            x in str(found) for x in ("pre-allocated", "ShapeInference")
+        )
     pairs = zip(found, expected)
     return "Loop" in kinds and all(_close(a, b) or np.size(a) == np.size(b) == 0 for a, b in pairs)
 

@@ -73,8 +73,11 @@ def unchecked(before: Solution, after: Solution) -> list[Risk]:
     """
     messages = {risk.message for risk in after.risks}
     left = {node for risk in after.risks for node in risk.nodes}
+    kept = {scope.label(node) for scope in after.main.walk() for node in scope.nodes}
 
     def remains(risk: Risk) -> bool:
+        if risk.kind == "unproven" and not kept.isdisjoint(risk.nodes):
+            return True  # or is proven now
         return risk.message in messages or left.issuperset(risk.nodes)
 
     return [risk for risk in before.risks if not remains(risk)]
