@@ -138,31 +138,29 @@ class _Audit:
         return found
 
     def _define(self) -> None:
-        """Teach `base` what the scope's own symbols are."""
+        """Teach `base` what the scope's own symbols are, as far as that rests on no risk."""
         solver, base = self.solver, self.base
-        named = {name: (step, size) for step, name, size in solver.definitions}
+        named = solver.definitions
         for symbol in sorted(solver.born, key=by_serial):
-            origin, dim = symbol.origin, symbol.dim
+            origin, dim, most = symbol.origin, symbol.dim, symbol.origin.at_most
             if symbol.kind is Kind.UNKNOWN and symbol in solver.knowledge.values:
                 base.bind_if_free(dim, solver.knowledge.values[symbol])
-            elif dim in named:
-                step, size = named[dim]
-                tests = [dim == size, origin.at_most is None or dim <= origin.at_most]
-                if base.proves(all_of(size >= 0, origin.at_most is None or size <= origin.at_most)):
-                    base.limit(dim, origin.at_most)
-                    base.learn(tests[0])
-                elif step:
-                    self.shown.setdefault(step, []).extend(tests)
-            elif symbol.kind in (Kind.DATA, Kind.ROUNDED) and origin.at_most is not None:
+                continue
+            if dim in named:
+                size, meaning = named[dim], dim == named[dim]
+                has_room = all_of(size >= int(symbol.low), most is None or size <= most)
+            elif symbol.kind in (Kind.DATA, Kind.ROUNDED) and most is not None:
                 least = origin.at_least if symbol.kind is Kind.ROUNDED else int(symbol.low)
-                # That there is room between its bounds may rest on a node that can fail.
-                if not base.proves(all_of(origin.at_most >= least, origin.at_most >= 0)):
-                    inside = all_of(dim >= least, dim <= origin.at_most)
-                    self.shown.setdefault(origin.step, []).append(inside)
-                elif symbol.kind is Kind.DATA:
-                    base.limit(dim, origin.at_most)
-                else:
-                    base.learn(all_of(dim >= least, dim <= origin.at_most))
+                meaning, has_room = dim >= least, all_of(most >= least, most >= int(symbol.low))
+            else:
+                continue
+            # A loop's bounds come from what its body needs, so they hold only once it has ended.
+            if origin.step in self.passes or not base.proves(has_room):
+                tests = [meaning, most is None or dim <= most]
+                self.shown.setdefault(origin.step, []).extend(tests)
+            else:
+                base.limit(dim, most)
+                base.learn(meaning)
 
     def _holder(self, step: Step, own: set[Step]) -> Step:
         while step not in own and step.parent:

@@ -59,7 +59,7 @@ class Solver:
         self.scopes: list[Solved] = []
         self.checks: list[Check] = []
         self.hazards: list[Deduction] = []  # failures that are no requirement's business
-        self.definitions: list[tuple[Step | None, Dim, Dim]] = []  # names of run-time sizes
+        self.definitions: dict[Dim, Dim] = {}  # names of run-time sizes
         self.born: set[Symbol] = set()
         self.particulars: list[object] = []  # what rules have used beyond their tensors' facts
         self.stuck: list[Step] = []  # in the scopes below this one
@@ -345,7 +345,7 @@ class Solver:
             self._named[size] = name = self._symbol(kind, origin, max(low, 0), max(high, 0))
             self.knowledge.limit(name, at_most)
             if kind is Kind.DATA:
-                self.definitions.append((self.step, name, size))
+                self.definitions[name] = size
                 self.knowledge.learn(name == size)
         named: Size = self.simplify(self._named[size])
         return named

@@ -71,6 +71,9 @@ def failing(graph, values, opset):
         if any(name in made and name not in values for name in reads(node)):
             continue
         try:
+            if node.op_type == "If" and values[node.input[0]].size != 1:
+                yield node
+                continue
             if node.op_type == "If":
                 taken = "then_branch" if values[node.input[0]].item() else "else_branch"
                 branch = next(a.g for a in node.attribute if a.name == taken)

@@ -110,6 +110,13 @@ UNFORESEEN = {
         some = Min(count, one) size = Shape(x) y = Mod(size, some)""",
         ({"a": 5}, None),
     ),
+    "a loop that data keeps going past the end of a table": (
+        "float[4] x",
+        """y = Loop("", go, x) <body = b (int64 i, bool c, float[] old) => (bool d, float[] new) {
+            at = Unsqueeze(i, zero) item = Gather(x, at) new = Concat<axis = 0>(old, item)
+            sum = ReduceSum<keepdims = 0>(item) d = Greater(sum, none) }>""",
+        ({}, None),
+    ),
     "a branch that only another node's risk had decided": (
         "float[a] x",
         """above = Greater(x, none) kept = Compress(x, above) count = Shape(kept)

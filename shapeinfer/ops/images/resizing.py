@@ -168,6 +168,8 @@ def _in_proportion(
     pick = minimum if aspect is Aspect.NOT_LARGER else maximum
     ratios, new = list(zip(wanted, old)), []
     heeded = [ratio for ratio, axis in zip(ratios, axes) if axis >= 0]
+    least = pick(*(size for size, _ in heeded or ratios))
+    s.may_fail("onnxruntime refuses a scale of 0", unless=least >= 1)
     for size, axis in zip(old, axes):
         results, note = _times_ratio(size, ratios, pick), EITHER_WAY
         if len(heeded) < len(ratios):
