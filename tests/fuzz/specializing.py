@@ -33,7 +33,9 @@ class Run(NamedTuple):
 def compare(case, tally):
     """What is wrong with the case's specialized forms. `tally` counts what was compared."""
     model = _with_more_outputs(case)
-    sizes = [*case.runs, *case.failed]
+    # A window that does not fit can crash onnxruntime.
+    has_windows = any("Pool" in kind or "Conv" in kind for kind in op_types(model))
+    sizes = [*case.runs, *(() if has_windows else case.failed)]
     tried = [(each, feeds_at(model.graph.input, each, v)) for v in (1, 0) for each in sizes]
     runs = [Run(*run, y) for run, y in zip(tried, _runs(model, [feeds for _, feeds in tried]))]
     # At the sizes that failed, a run that ends well is one that onnxruntime merely tolerates.
