@@ -22,7 +22,6 @@ class Factor:
     is_batch: bool = False
     parts: tuple[Axis, ...] = ()  # where it is several axes laid end to end
     is_padded: bool = False  # the last of `parts` is padding
-    window: int = 0  # it counts windows of this size, of which the fixed model had one
 
     @property
     def is_hidden(self) -> bool:

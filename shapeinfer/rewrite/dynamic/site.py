@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 
 from shapeinfer.dims import Size, same
 from shapeinfer.graph import Array, Fact, Node, Op, SequenceOf
+from shapeinfer.ops.reductions import Reduce
 from shapeinfer.rewrite.dynamic.choices import ClashError, Knob, Remark, Remedy
 from shapeinfer.rewrite.dynamic.editing import Edit
 from shapeinfer.rewrite.dynamic.layouts import Axes, Axis, Flow, Tally, knobs_of
@@ -151,6 +152,10 @@ class Site:
         knob = Knob(self.step.index, key, tuple(remedy for _, remedy in options))
         return options[min(self.context.choices.get(knob, 0), len(options) - 1)][0], knob
 
+    def is_revised(self, axis: Axis) -> bool:
+        """Whether the search has turned down the natural option of a choice behind the axis."""
+        return any(knob.options and self.context.choices.get(knob) for knob in axis.knobs)
+
     def size(self, key: str, default: Axis, admits: Callable[[Axis], bool] | None = None) -> Axis:
         """What a baked number stands for. The choice is the result's first knob."""
         knob = Knob(self.step.index, key, old=default.old, admits=admits)
@@ -204,9 +209,8 @@ class Site:
             if not axis.has_batch:
                 continue
             is_hidden = any(factor.is_batch and factor.old == 1 for factor in axis.factors)
-            is_moved = any(knob.options and self.context.choices.get(knob) for knob in axis.knobs)
-            is_alone = all(other.is_one for other in kept) and not is_moved
-            if is_hidden and not axis.is_batch and not is_alone:
+            is_total = isinstance(self.op, Reduce) and all(other.is_one for other in kept)
+            if is_hidden and not axis.is_batch and (self.is_revised(axis) or not is_total):
                 self.refuse("it would mix the rows of the batch", [axis])
             self.prefer("mixing", [axis], Remedy.OWN_AXIS | Remedy.RESIZE)
             self.mixed_by.add(ROWS_MEET)

@@ -120,11 +120,13 @@ class Steps:
 def _output(site: Site) -> Results:
     axes: Sequence[Axis] = site.flow(0).axes or ()
     for axis in axes:
-        hidden = [factor for factor in axis.factors if factor.is_hidden and not factor.window]
+        hidden = [factor for factor in axis.factors if factor.is_hidden]
         if hidden and len(axis.factors) > len(hidden) and not axis.has_batch:
             site.refuse(f"{hidden[0].size} was 1, and the output has no axis for it", [axis])
         if hidden and axis.has_batch and not axis.is_batch:
             site.prefer("rows", [axis], Remedy.OWN_AXIS)
+            if site.is_revised(axis) and any(other.is_one for other in axes):
+                site.refuse(f"the batch would hide in an axis of {axis.size}", [axis])
             site.doubt(
                 f"an output has no axis of its own for the batch, and has one of {axis.size}"
             )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from shapeinfer.dims import Size, same, symbols_of
+from shapeinfer.graph import INT64
 from shapeinfer.ops.convolution import Col2Im
 from shapeinfer.ops.images.grids import AffineGrid
 from shapeinfer.ops.images.resizing import Resize
@@ -20,6 +21,7 @@ from shapeinfer.rewrite.dynamic.rules.general import general
 from shapeinfer.rewrite.dynamic.rules.slicing import starts_a_table
 from shapeinfer.rewrite.dynamic.rules.table import Results, rule
 from shapeinfer.rewrite.dynamic.site import Site
+from shapeinfer.rewrite.dynamic.stretching import can_stretch, stretch
 
 _LEAST_TELLING = 3  # a smaller number is taken for a length only if a later node asks for that
 _SCALE_BOTTOM = 4096
@@ -78,7 +80,11 @@ def _stated(site: Site, position: int) -> list[Size] | None:
 def _fill(site: Site) -> Results:
     if (sizes := _stated(site, 0)) is None:
         return general(site)
-    axes = _all_baked(site, sizes)
+    dtype = site.scope[site.node.outputs[0]].dtype
+    if len(sizes) == 1 and isinstance(sizes[0], int) and dtype == INT64:  # it may be a shape
+        axes = [site.size("size", Axis.fixed(sizes[0]))]
+    else:
+        axes = _all_baked(site, sizes)
     site.set_sizes(0, "the shape becomes", [axis.size for axis in axes])
     return [axes]
 
@@ -90,7 +96,7 @@ def _expand(site: Site) -> Results:
     olds, space = site.old_axes(), site.space
     source = [*[ONE] * (len(olds) - len(site.axes())), *site.axes()]
     axes, target = list(source), [*[1] * (len(olds) - len(sizes)), *sizes]
-    is_changed = False
+    is_changed, wants = False, dict[int, Axis]()
     for k, (axis, size) in enumerate(zip(source, list(target))):
         if axis.is_one:
             axes[k] = _baked(site, k - len(olds), size, axes, leads=not k).depending_on(*axis.knobs)
@@ -99,13 +105,23 @@ def _expand(site: Site) -> Results:
             site.rigid([axis], f"it broadcasts {{size}}, which was 1, to {olds[k].old}")
             axes[k] = olds[k]
         elif not same(size, 1) and not space.agree(size, axis.size):
+            own = k + len(site.axes()) - len(olds)
+            if (
+                space.is_free(size)
+                and site.flow(0).load
+                and can_stretch(site, 0, own, site.sized(size))
+            ):
+                axes[k] = wants[own] = site.sized(size)
+                continue
             if space.is_free(size) and not axis.is_free:
                 why = f"a fixed size of {axis.size} must become {size}"
                 site.refuse(why, [axis, site.sized(size)], [0])
             target[k] = 1
         is_changed |= not same(target[k], size)
+    if wants:
+        stretch(site, 0, wants, broadcasts=True)
     if is_changed:
-        kept = (not axis.is_one and axis.old == old.old for axis, old in zip(source, olds))
+        kept = (not a.is_one and a.old == old.old and not wants for a, old in zip(source, olds))
         site.set_sizes(1, "the shape becomes", [1 if k else size for size, k in zip(target, kept)])
     return [axes]
 

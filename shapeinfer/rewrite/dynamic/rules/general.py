@@ -12,8 +12,8 @@ from shapeinfer.ops.attention.standard import Attention
 from shapeinfer.ops.selecting import Compress, NonMaxSuppression, NonZero, Unique
 from shapeinfer.ops.sources import Const, ShapeOf, SizeOf
 from shapeinfer.rewrite.dynamic.evaluating import forward, results_like
-from shapeinfer.rewrite.dynamic.layouts import Axis, Flow
-from shapeinfer.rewrite.dynamic.rules.scalars import doubt_numbers
+from shapeinfer.rewrite.dynamic.layouts import Axis, Flow, batch_axis
+from shapeinfer.rewrite.dynamic.rules.scalars import doubt_factor, doubt_numbers
 from shapeinfer.rewrite.dynamic.rules.table import Results, rule
 from shapeinfer.rewrite.dynamic.site import Site
 from shapeinfer.rewrite.dynamic.stretching import can_stretch, stretch
@@ -30,33 +30,40 @@ def general(site: Site) -> Results:
     rows = next((a for flow in flows for a in flow.axes or () if a.has_batch), None)
     operands = list(site.inputs)
     for stretched in _attempts(site, rows):
-        for position, axis in stretched.items():
-            axes = (axis, *site.axes(position)[1:])
-            site.inputs[position] = replace(site.flow(position), axes=axes)
+        for position, index in stretched.items():
+            axes = [rows if rows and k == index else a for k, a in enumerate(site.axes(position))]
+            site.inputs[position] = replace(site.flow(position), axes=tuple(axes))
         facts = forward(site)
         site.inputs[:] = operands
         if facts is not None:
             break
     else:
         site.refuse("it works at the old sizes only", blame=_tables(site))
-    for position, axis in stretched.items():
-        stretch(site, position, {0: axis})
+    for position, index in stretched.items():
+        stretch(site, position, {index: rows} if rows else {})
     results = results_like(site, facts)
     if rows and not any(axis.has_batch for axes in results for axis in axes or ()):
         site.refuse("its results have no axis for the rows of the batch")
     doubt_numbers(site, site.present)
+    doubt_factor(site)
     return results
 
 
-def _attempts(site: Site, rows: Axis | None) -> Iterator[dict[int, Axis]]:
-    """Which operands to repeat for each row: none, each alone, those that may be states, all."""
+def _attempts(site: Site, rows: Axis | None) -> Iterator[dict[int, int]]:
+    """Which operands to repeat for each row, and along which axis.
+
+    None; each alone; those that may be states; all.
+    """
     yield {}
-    if rows is not None:
-        lacking = [p for p in site.present if site.flow(p).axes and not site.flow(p).has_batch]
-        able = [position for position in lacking if can_stretch(site, position, 0, rows)]
-        yield from ({position: rows} for position in able)
-        yield {position: rows for position in able if len(site.axes(position)) > 1}
-        yield dict.fromkeys(able, rows)
+    if rows is None:
+        return
+    having = next(site.axes(p) for p in site.present if site.flow(p).has_batch)
+    lacking = [p for p in site.present if site.flow(p).axes and not site.flow(p).has_batch]
+    places = {p: (len(site.axes(p)) == len(having) and batch_axis(having)) or 0 for p in lacking}
+    able = {p: index for p, index in places.items() if can_stretch(site, p, index, rows)}
+    yield from ({position: index} for position, index in able.items())
+    yield {position: index for position, index in able.items() if len(site.axes(position)) > 1}
+    yield able
 
 
 def _tables(site: Site) -> list[int]:

@@ -48,7 +48,7 @@ def placed(
         slots, knob = site.choose(f"place {group[0].before}", list(zip(ways, remedies)))
         is_open = len(ways) > 1 and any(one.kept_at is None or one.axis.knobs for one in group)
         for one, slot in reversed(list(zip(group, slots))):
-            if is_open and not one.factor.is_batch and not one.factor.window:
+            if is_open and not one.factor.is_batch:
                 message = f"{one.factor.size} was 1, so its place in a new shape is a guess"
                 site.doubt(message, unless=knob)
             outside = quotient(one.outside, product(axis.size for axis in dealt[: slot.axis]))
@@ -81,7 +81,7 @@ def _ways(
         if not before % start and _can_split(axis, before // start)
     ]
     ways = list(itertools.combinations_with_replacement(in_order, len(group)))
-    ways.sort(key=lambda slots: _rank(list(zip(group, slots)), dealt, len(source)))
+    ways.sort(key=lambda slots: _rank(list(zip(group, slots)), dealt))
     rows = next((k for k, one in enumerate(group) if one.factor.is_batch), None)
     if rows is None or (not ways and len(group) > 1):
         return ways
@@ -99,7 +99,7 @@ def _only_moves_ones(source: Sequence[Axis], dealt: Sequence[Axis]) -> bool:
     return olds[0] == olds[1] and len(dealt) >= len(source)
 
 
-def _rank(pairs: list[tuple[_Hidden, _Slot]], dealt: list[Axis], rank: int) -> tuple[int, ...]:
+def _rank(pairs: list[tuple[_Hidden, _Slot]], dealt: list[Axis]) -> tuple[int, ...]:
     """Lower is more natural: in the axis that it was in, else alone, and not among features."""
     strays = sum(one.kept_at not in (None, slot.axis) for one, slot in pairs)
     merged = [(one, slot) for one, slot in pairs if not dealt[slot.axis].is_one]
@@ -108,16 +108,9 @@ def _rank(pairs: list[tuple[_Hidden, _Slot]], dealt: list[Axis], rank: int) -> t
         1 + 2 * (p.factor.is_batch or q.factor.is_batch) for p, q, met in neighbours if met
     )
     torn = sum(p.axis is q.axis and not met for p, q, met in neighbours if merged)
-    # A count of windows that stands before its window again joins it.
-    grids = [(one.factor.window, slot) for one, slot in pairs if one.factor.window]
-    is_rejoined = len(grids) == 1 and (grids[0][0], 1) == (
-        dealt[grids[0][1].axis].old,
-        grids[0][1].offset,
-    )
-    is_rejoined &= len(dealt) < rank
     last = sum(one.factor.is_batch and slot.axis == len(dealt) - 1 for one, slot in merged)
     sides = (s.axis if h.factor.is_batch and dealt[s.axis].is_one else -s.axis for h, s in pairs)
-    return strays, -is_rejoined, len(merged), torn, crowded, last, *sides
+    return strays, len(merged), torn, crowded, last, *sides
 
 
 def _moves(filled: list[Axis], starts: list[int], before: int) -> list[_Slot]:

@@ -12,6 +12,7 @@ from shapeinfer.ops.quantized.products import MatMulInteger, MatMulInteger16, QL
 from shapeinfer.rewrite.dynamic.joining import Labels, join
 from shapeinfer.rewrite.dynamic.layouts import Axis, Tally, merged
 from shapeinfer.rewrite.dynamic.rules.general import general
+from shapeinfer.rewrite.dynamic.rules.scalars import doubt_factor
 from shapeinfer.rewrite.dynamic.rules.table import TIED, Results, rule
 from shapeinfer.rewrite.dynamic.site import Site
 
@@ -21,6 +22,7 @@ def _contracted(site: Site, labels: Labels, result: Sequence[Hashable]) -> list[
     joined = join(site, labels, summed=summed)
     axes, sums = [joined[label] for label in result], [joined[label] for label in summed]
     site.mixes(sums, axes)
+    doubt_factor(site)
     if sums and (count := merged(sums)).is_free:
         site.tally = Tally(count)
     return axes

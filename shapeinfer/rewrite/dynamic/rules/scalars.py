@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from shapeinfer.dims import Size, same
 from shapeinfer.ops.arithmetic import Div, FloorDiv, Mod, Mul, Sub
+from shapeinfer.ops.fused.products import ScaledMatMul
+from shapeinfer.ops.linalg import Gemm
 from shapeinfer.ops.logical import Comparison
 from shapeinfer.rewrite.dynamic.editing import Editor
 from shapeinfer.rewrite.dynamic.layouts import ONE, Axis, Tally
@@ -38,6 +40,16 @@ def doubt_numbers(site: Site, positions: Iterable[int]) -> None:
         for number in _numbers(site, position):
             if reading := number and (_reading(site, abs(number)) or _as_divisor(site, number)):
                 site.doubt(f"the number {number:g} stays, though it may be {reading}", [position])
+
+
+def doubt_factor(site: Site) -> None:
+    """An optimiser moves a divisor into the product before it."""
+    if isinstance(site.op, Gemm | ScaledMatMul) and 0 < (factor := abs(site.op.alpha)) < 1:
+        lengths = (a for a in site.flow(0).axes or () if a.is_free and a.old >= _LEAST_TELLING)
+        divisor = 1 / factor if math.isclose(1 / factor, round(1 / factor), rel_tol=_CLOSE) else 1
+        counts = (f"computed from {a.size}" for a in lengths if not round(divisor) % a.old)
+        if reading := _reading(site, factor) or next(counts, ""):
+            site.doubt(f"the factor {factor:g} stays, though it may be {reading}")
 
 
 def _reading(site: Site, number: float) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shapeinfer.dims import Size, ceil_div, product, same
-from shapeinfer.ops.axes import Transpose
+from shapeinfer.ops.reshaping import Expand, Tile
 from shapeinfer.rewrite.dynamic.choices import Knob, Remedy, recent
 from shapeinfer.rewrite.dynamic.layouts import Axis, Factor, quotient, without_seams
 from shapeinfer.rewrite.dynamic.site import Site
@@ -50,11 +50,10 @@ class Dealer:
 
     def deal(self, source: Sequence[Axis]) -> list[Axis]:
         runs = self._runs(source)
-        windowed = self._single_windows(runs)
+        if self._is_one_window(runs):
+            self.site.refuse("it makes a single window, which hides how several would be ordered")
         for run in runs:
             places = self._places(run)
-            if run in windowed:
-                places = [(places[0][0] - 1, 1), *places]
             factors = [run.factor] if len(places) == 1 else self._split(run, places)
             self.site.progress += 1
             for (axis, _), factor in zip(places, factors):
@@ -90,24 +89,19 @@ class Dealer:
         spans = ((min(end, run.end), max(start, run.start)) for start, end in bounds)
         return [(axis, top // bottom) for axis, (top, bottom) in enumerate(spans) if top > bottom]
 
-    def _single_windows(self, runs: list[_Run]) -> list[_Run]:
+    def _is_one_window(self, runs: list[_Run]) -> bool:
         """`[h, w]` as `[1, h, 1, w]` is a grid of windows that had only one."""
-        found = {}
+        axes = []
         for run in runs:
             if run.factor.is_free and not run.factor.is_batch and len(self._places(run)) == 1:
                 axis, old = self._places(run)[0]
                 if axis > 1 and self.olds[axis - 1].is_one and self.olds[axis].old == old:
-                    found[axis] = run
-        axes = list(found)
+                    axes.append(axis)
         if len(axes) < 2 or axes != list(range(axes[0], axes[-1] + 1, 2)):
-            return []
-        if any(axis.is_one for axis in self.olds[axes[-1] + 1 :][:1]):
-            return []
-        for reader in self.site.readers(self.site.node.outputs[0]):
-            perm = reader.op.perm if isinstance(reader.op, Transpose) else None
-            if perm is None or perm.index(axes[1] - 1) != perm.index(axes[0] - 1) + 1:
-                self.site.refuse("it makes a single window, and what would order several is gone")
-        return list(found.values())
+            return False
+        readers = self.site.readers(self.site.node.outputs[0])
+        is_repeated = any(isinstance(node.op, Expand | Tile) for node in readers)
+        return not is_repeated and not any(a.is_one for a in self.olds[axes[-1] + 1 :][:1])
 
     def _split(self, run: _Run, places: _Places) -> list[Factor]:
         factor, site, olds = run.factor, self.site, [old for _, old in places]
@@ -116,20 +110,17 @@ class Dealer:
         whole = Axis.of([factor], run.knobs)
         if factor.is_batch:
             site.refuse("it would split the rows of the batch", [whole])
-        if exact := self._as_stated(factor, places) or (
-            olds[0] > 1 and self._as_seen(factor, olds)
-        ):
+        if factor.is_padded and factor.parts[-1].old < olds[-1]:
+            filled = ceil_div(factor.size - factor.parts[-1].size, olds[-1]) * olds[-1]
+            site.prefer(f"pad {run.start}", [whole], Remedy.WANTED, [site.space.axis(filled)])
+        if exact := self._as_stated(factor, places) or self._as_seen(factor, olds):
             return exact
         rest = [k for k, (axis, _) in enumerate(places) if same(self.stated[axis], -1)]
         ways = [rest[0], 0] if rest and rest[0] else [0, len(places) - 1]
         free, knob = site.choose("split", [(way, Remedy.RESIZE) for way in ways])
         width = factor.old // olds[free]
-        if factor.is_padded and factor.parts[-1].old < width:
-            filled = ceil_div(factor.size - factor.parts[-1].size, width) * width
-            site.prefer(f"pad {run.start}", [whole], Remedy.WANTED, [site.space.axis(filled)])
         pieces = [Factor(old, old) for old in olds]
-        window = width if olds[free] == 1 else 0
-        pieces[free] = Factor(olds[free], quotient(factor.size, width), True, window=window)
+        pieces[free] = Factor(olds[free], quotient(factor.size, width), is_free=True)
         site.doubt(
             f"{factor.size} was split into {olds}, which is read as {[p.size for p in pieces]}"
         )
