@@ -32,7 +32,7 @@ def risks(main: Scope, facts: PublicFacts, requires: list[Requirement]) -> list[
     inference = facts.inference
     if inference.solver.conflicts:
         return []
-    blind, unseen = _blind_spots(inference)
+    blind, unseen = _blind_spots(facts)
     demands = open_demands(inference, _with_consequences([e.test for e in requires], inference))
     # Of a node that is sure to fail, nothing else need be said.
     failing = {demand.step for demand in demands if demand.test is False}
@@ -123,9 +123,9 @@ def _sentence(group: list[Threat]) -> str:
     return "; ".join(said + [f"and {hidden} more"] * (hidden > 0))
 
 
-def _blind_spots(inference: Inference) -> tuple[list[Risk], set[Step]]:
+def _blind_spots(facts: PublicFacts) -> tuple[list[Risk], set[Step]]:
     """Nodes whose rules are missing or unfinished, and all that read what a node leaves unknown."""
-    solver = inference.solver
+    inference, solver = facts.inference, facts.inference.solver
     solvers = list(dict.fromkeys([solver, *(solved.solver for solved in solver.scopes)]))
     given = {x for name in inference.inputs for x in _variables(inference.tensors[name].known)}
     # After a branch that only later nodes rule out, nothing was solved for its result.
@@ -137,7 +137,12 @@ def _blind_spots(inference: Inference) -> tuple[list[Risk], set[Step]]:
         and any(symbol.kind >= Kind.DATA for symbol in symbols_of(record.test))
     }
     causes: dict[str, list[Step]] = {}
-    hidden: dict[object, str] = {}
+    ports = (inference.tensors[name] for name in inference.inputs)
+    hidden: dict[object, str] = {
+        x: f"no proof, since the shape of {x.name} is not known"
+        for x in ports
+        if not x.known.content and not facts.of(x).resolved
+    }
     whole: set[Fact] = set()
     for step in (step for s in solvers for step in s.agenda.done):
         cause = None

@@ -114,6 +114,7 @@ class Threats:
         safe = _sufficient(test, known)
         shown = self.facts.size(briefest(test, known), known)
         is_short = isinstance(shown, Cond) and len(str(shown)) <= LONGEST_CLAIM
+        is_short = is_short and all(x.kind is not Kind.ITERATION for x in test.symbols)
         if not inputs:
             message = f"needs {shown}" if is_short else self._reason(demand)
             if is_short and demand.is_hazard:
