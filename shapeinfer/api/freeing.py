@@ -138,7 +138,8 @@ def _reread(patched: Graph, original: Graph) -> Graph:
 
 def _solved(plan: Plan, patched: Graph) -> Solution:
     fixed = plan.request.fixed
-    return Solution(_reread(patched, fixed.graph), Options(allow_empty=fixed.options.allow_empty))
+    empty = (*fixed.options.allow_empty, *(s.label for s in plan.request.freed if not s.low))
+    return Solution(_reread(patched, fixed.graph), Options(allow_empty=empty))
 
 
 def _check(

@@ -125,6 +125,11 @@ def test_what_is_tied_to_a_length_is_blamed(nodes, blame):
     assert source.refusal({"t": 3}, "t").blame == blame
 
 
+def test_a_single_window_is_refused():
+    source = Source(IMAGE, "y = Reshape(x, [1, 4, 1, 4, 1, 4])")
+    assert "single window" in str(source.refusal(SQUARE, "h", "w"))
+
+
 def test_a_sampling_grid_is_tied_to_its_image():
     source = Source(IMAGE, "y = GridSample(x, grid)", grid=(1, 4, 4, 2))
     assert source.refusal(SQUARE, "h", "w").blame == ["grid", "y"]

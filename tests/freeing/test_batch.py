@@ -191,3 +191,15 @@ def test_a_list_of_what_all_rows_hold_is_refused():
     assert Source("float[batch, 3] x", "y = NonZero(x)").refusal({"batch": 1}, "batch").blame == [
         "y"
     ]
+
+
+def test_a_stack_of_rows_keeps_the_batch_apart():
+    source = Source(
+        "float[batch, 3] x",
+        """less = Neg(x)
+        a = Reshape(x, [1, $(batch), 3])
+        b = Reshape(less, [1, $(batch), 3])
+        both = Concat<axis = 0>(a, b)
+        y = Transpose<perm = [1, 0, 2]>(both)""",
+    )
+    assert source.check({"batch": 1}, batch=3).doubts == []

@@ -137,3 +137,9 @@ def test_an_op_without_a_rule_is_refused():
     fixed = model("g (float[1, 4] x) => (float[1, 4] y) { y = my.Op(x) }", my=1)
     with pytest.raises(BakedSizeError, match="no rule"):
         shapeinfer.make_dynamic(fixed, {"x": ["batch", 4]})
+
+
+def test_a_freed_size_may_be_allowed_to_be_empty():
+    source = Source("float[batch, t, 4] x", "y = Reshape(x, [$(batch), $(2 * t), 2])")
+    freed = source.freed({"batch": 2, "t": 3}, ["batch", "t"], allow_empty=["batch"])
+    assert outputs_of(freed.model, {"x": floats(0, 5, 4)})["y"].shape == (0, 10, 2)

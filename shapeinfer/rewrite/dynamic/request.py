@@ -141,7 +141,7 @@ class _Reading:
                     repeats[old, dim] += 1
                     key = old, dim, repeats[old, dim]
                     if key not in stand_ins:
-                        label = f"{name}.shape[{axis}]"
+                        label = f"{name}_dim{axis}"
                         stand_ins[key] = symbol = self._symbol(fixed, label, label)
                         freed[symbol], numbers[symbol] = old, dim
                     dims.append(stand_ins[key].dim)
@@ -158,7 +158,8 @@ class _Reading:
         return Request(fixed, shapes, freed, numbers, frozenset(self.given))
 
     def _symbol(self, fixed: Solution, name: str, label: str) -> Symbol:
-        symbol = fixed.main.sizes.symbol(name, low=1)
+        may_be_empty = not {name, label}.isdisjoint(self.options.allow_empty)
+        symbol = fixed.main.sizes.symbol(name, low=0 if may_be_empty else 1)
         symbol.label = label
         return symbol
 

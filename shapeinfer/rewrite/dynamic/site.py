@@ -17,6 +17,7 @@ from shapeinfer.rewrite.dynamic.space import Space
 from shapeinfer.solution import Scope
 
 _Option = TypeVar("_Option")
+TO_THE_END = 2**63 - 1
 ROWS_MEET, RANGE_SHARED = "rows meet", "range shared"
 
 
@@ -250,7 +251,8 @@ class Site:
 
 
 def shown(sizes: Iterable[Size | Axis]) -> str:
-    return f"[{', '.join(str(s.size if isinstance(s, Axis) else s) for s in sizes)}]"
+    texts = (str(size.size if isinstance(size, Axis) else size) for size in sizes)
+    return f"[{', '.join('end' if text == str(TO_THE_END) else text for text in texts)}]"
 
 
 def fixed_axes(space: Space, scope: Scope, fact: Fact | None) -> Axes | None:

@@ -125,7 +125,8 @@ def _output(site: Site) -> Results:
             site.refuse(f"{hidden[0].size} was 1, and the output has no axis for it", [axis])
         if hidden and axis.has_batch and not axis.is_batch:
             site.prefer("rows", [axis], Remedy.OWN_AXIS)
-            if site.is_revised(axis) and any(other.is_one for other in axes):
+            others = axes if site.is_revised(axis) else axes[: axes.index(axis)]
+            if axis.knobs and any(other.is_one for other in others):
                 site.refuse(f"the batch would hide in an axis of {axis.size}", [axis])
             site.doubt(
                 f"an output has no axis of its own for the batch, and has one of {axis.size}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -46,9 +47,10 @@ def _collapsed(value: Array, index: int, want: Axis) -> Array | None:
     first = split[
         (slice(None),) * index + tuple(slice(1 if f.is_free else None) for f in want.factors)
     ]
-    if not value.size or not _repeats(split, first):
+    if not want.old or not _repeats(split, first):
         return None
-    return first.reshape(*value.shape[:index], -1, *value.shape[index + 1 :])
+    kept = math.prod(factor.old for factor in want.factors if not factor.is_free)
+    return first.reshape(*value.shape[:index], kept, *value.shape[index + 1 :])
 
 
 def _repeats(value: Array, first: Array) -> bool:

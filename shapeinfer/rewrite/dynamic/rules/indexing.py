@@ -27,9 +27,8 @@ from shapeinfer.rewrite.dynamic.rules.counting import (
 )
 from shapeinfer.rewrite.dynamic.rules.regrouping import become_reshape, regrouped
 from shapeinfer.rewrite.dynamic.rules.segments import between, from_either_end
-from shapeinfer.rewrite.dynamic.rules.slicing import TO_THE_END
 from shapeinfer.rewrite.dynamic.rules.table import Results, rule
-from shapeinfer.rewrite.dynamic.site import Site
+from shapeinfer.rewrite.dynamic.site import TO_THE_END, Site
 from shapeinfer.rewrite.dynamic.stretching import can_stretch, stretch
 
 _FIXED_ROWS = "its indices were written for a fixed number of rows"

@@ -13,9 +13,8 @@ from shapeinfer.rewrite.dynamic.rules.cutting import ROWS_CUT
 from shapeinfer.rewrite.dynamic.rules.general import general
 from shapeinfer.rewrite.dynamic.rules.segments import between, from_either_end
 from shapeinfer.rewrite.dynamic.rules.table import Results, rule
-from shapeinfer.rewrite.dynamic.site import Site
+from shapeinfer.rewrite.dynamic.site import TO_THE_END, Site
 
-TO_THE_END = 2**63 - 1
 TABLE_OFFSET = 2  # tables of positions start at 0, or after a padding entry or two
 _FAR = 10**9  # exporters write at least this for "to the end"
 
