@@ -45,7 +45,7 @@ class Fit(NamedTuple):
 def fit(cost: Cost, memory: int) -> Fit:
     symbols = cost.open_symbols
     if len(symbols) > 2:
-        names = some([symbol.name for symbol in symbols], 8)
+        names = cost.solution.nicknamed(some([symbol.name for symbol in symbols], 8))
         raise OptionError(f"--memory takes one or two open sizes: fix some of {names} with --set")
     search = _Search(_worst_steps(cost), memory - cost.weight_bytes)
     # The formulas hold only within the assumptions, some of which the solver never learns.
@@ -60,7 +60,8 @@ def fit(cost: Cost, memory: int) -> Fit:
 
 def _worst_steps(cost: Cost) -> list[Size]:
     if cost.unsized:
-        raise OptionError(f"cannot tell what fits: the bytes of {some(cost.unsized)} are not known")
+        names = cost.solution.nicknamed(some(cost.unsized))
+        raise OptionError(f"cannot tell what fits: the bytes of {names} are not known")
     steps = []
     for step in cost.peaks:
         if (worst := cost.worst(step.bytes)) is None:
@@ -68,6 +69,7 @@ def _worst_steps(cost: Cost) -> list[Size]:
             names = some(
                 [f"{symbol} (at {cost.origin(symbol)})" for symbol in free] or [step.label]
             )
+            names = cost.solution.nicknamed(names)
             raise OptionError(f"cannot tell what fits: data decides {names}, which has no bound")
         steps.append(worst)
     return steps

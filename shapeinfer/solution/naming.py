@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 from shapeinfer.dims import bare_symbol
@@ -26,11 +27,7 @@ def symbol_nicknames(inference: Inference) -> dict[str, str]:
     graph = inference.graph
     labels = labels_by_axis(graph, inference.options)
     # A conflict names the file's own dims, also where the options replace them.
-    found = {
-        label: axis_name(graph.nicknames[name], axis)
-        for name, axis, label in _open_dims(graph, Options())
-        if name in graph.nicknames and label == axis_name(name, axis)
-    }
+    found = _declared_nicknames(graph)
     for name, fact in inference.input_facts.items():
         for axis, dim in enumerate(fact.shape or ()):
             symbol, shown = bare_symbol(dim), axis_name(graph.nicknames.get(name, name), axis)
@@ -40,6 +37,24 @@ def symbol_nicknames(inference: Inference) -> dict[str, str]:
             if is_serial or symbol.name == axis_name(name, axis):
                 found.setdefault(symbol.name, shown)
     return found
+
+
+def _declared_nicknames(graph: Graph) -> dict[str, str]:
+    return {
+        label: axis_name(graph.nicknames[name], axis)
+        for name, axis, label in _open_dims(graph, Options())
+        if name in graph.nicknames and label == axis_name(name, axis)
+    }
+
+
+@contextmanager
+def errors_in_nicknames(graph: Graph) -> Iterator[None]:
+    """An error about an option names inputs and their dims as the screen does."""
+    try:
+        yield
+    except OptionError as error:
+        error.args = (renamer(graph.nicknames | _declared_nicknames(graph))(str(error)),)
+        raise
 
 
 def labels_by_axis(graph: Graph, options: Options) -> dict[str, str]:

@@ -19,7 +19,13 @@ from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.faults import downstream
 from shapeinfer.solution.given import given_values
 from shapeinfer.solution.inner import inner_tensors
-from shapeinfer.solution.naming import by_label, labels_by_axis, renamer, symbol_nicknames
+from shapeinfer.solution.naming import (
+    by_label,
+    errors_in_nicknames,
+    labels_by_axis,
+    renamer,
+    symbol_nicknames,
+)
 from shapeinfer.solution.requirements import required_tests, requirements
 from shapeinfer.solution.risks import risks
 from shapeinfer.solution.scopes import Scope
@@ -37,8 +43,9 @@ class Solution:
 
     def __init__(self, graph: Graph, options: Options | None = None) -> None:
         self.graph = graph
-        self.options = by_label(graph, options or Options())
-        self._inference = inference = Inference.of(graph, self.options)
+        with errors_in_nicknames(graph):
+            self.options = by_label(graph, options or Options())
+            self._inference = inference = Inference.of(graph, self.options)
         required = required_tests(inference)
         self._facts = facts = PublicFacts(inference)
         self.inputs = inference.inputs  # as the options leave them
@@ -100,11 +107,13 @@ class Solution:
 
     def symbol(self, name: str) -> Symbol:
         """An input symbol, by its label, its identifier, or its input and axis."""
-        return self._inference.symbols.find(self._by_axis.get(name, name))
+        with errors_in_nicknames(self.graph):
+            return self._inference.symbols.find(self._by_axis.get(name, name))
 
     def condition(self, text: str) -> Test:
         """A condition on the input symbols, as a user typed it."""
-        return self._inference.symbols.condition(renamer(self._by_axis)(text))
+        with errors_in_nicknames(self.graph):
+            return self._inference.symbols.condition(renamer(self._by_axis)(text))
 
     def formula(self, label: str) -> Size | None:
         """What a label stands for, if it is made of input symbols."""

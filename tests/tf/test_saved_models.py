@@ -176,3 +176,16 @@ def test_a_conflict_speaks_in_short_names(command):
     assert status == 1
     assert "image_dim1 = 248 or 256" in conflict
     assert [word for word in ("serving_", "Partitioned", "functional") if word in conflict] == []
+
+
+@pytest.mark.parametrize("option", ["--set=other=3", "--accepts=other>3", "--assume=image_dim0<0"])
+def test_an_error_about_an_option_speaks_in_short_names(tmp_path, command, option):
+    status, _, error = command(keras_like(tmp_path, ""), option)
+    assert status == 2
+    assert "image_dim0" in error and "serving" not in error
+
+
+@needs_corpus
+def test_the_sizes_to_fix_for_a_memory_search_have_short_names(command):
+    error = command("cost", CORPUS / "saved_models/unet", "--memory", "1g")[2]
+    assert "fix some of image_dim0, image_dim1, image_dim2 with" in error
