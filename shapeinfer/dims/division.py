@@ -80,6 +80,8 @@ def _by_constant(top: Dim, bottom: int) -> Size:
 def _by_formula(top: Size, bottom: Dim) -> Size:
     if (exact := divide_exactly(top, bottom)) is not None:
         return exact
+    if bounds(bottom)[0] >= 0 and (rows := divide_exactly(top + 1, bottom)) is not None:
+        return rows - 1  # the row of a grid's last cell
     scale, factors = factorize(bottom)
     kept: list[Size] = []
     for factor in factors:

@@ -19,6 +19,7 @@ from shapeinfer.ops.shared.floats import (
     Tracing,
     are_floats,
     extreme,
+    quotient,
     simplified,
     traced_extreme,
     whole_float,
@@ -85,7 +86,7 @@ class Div(Tracing, _Division):
 
     def on_formulas(self, s: Solver, a: Any, b: Any) -> Any:
         if are_floats(a, b):
-            return simplified(s, a) / simplified(s, b, divisor=True)
+            return quotient(s, a, b)
         s.require(b != 0, "the divisor {} cannot be 0", b)
         return trunc_div(a, b)
 
@@ -103,7 +104,7 @@ class FloorDiv(_Division):
 
     def on_formulas(self, s: Solver, a: Any, b: Any) -> Any:
         if are_floats(a, b):
-            return whole_float(s, simplified(s, a) / simplified(s, b, divisor=True), up=False)
+            return whole_float(s, quotient(s, a, b), up=False)
         s.require(b != 0, "the divisor {} cannot be 0", b)
         return a // b
 

@@ -113,6 +113,8 @@ class Loop(Op):
             return s.as_dim(bound) if is_a_dim else bound
         starts = s.simplify(all_of(begins, bound is None or bound >= 1))
         at_most = None if bound is None or not s.is_formula(bound) else bound
+        if at_most is not None:
+            loop.stops_by(at_most)
         if is_a_dim:
             trips = s.data_dim(at_most, at_least=int(starts is True))
         else:

@@ -196,6 +196,9 @@ class ArgReduce(Op):
     def element_at(self, p: Probe, index: Index, x: Tensor, y: Tensor) -> Any:
         return p.within(0, p.dims(x)[self.axis] - 1)
 
+    def values(self, s: Solver, x: Array) -> Any:
+        raise InexactError  # numpy's search goes on past a comparison that is undecided
+
     def eval(self, x: Array) -> Any:
         find = np.argmax if self.is_max else np.argmin
         ordered = np.flip(x, self.axis) if self.last_wins else x

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shapeinfer.dims import (
     Cond,
     Kind,
+    Size,
     Test,
     all_of,
     bare_symbol,
@@ -38,6 +39,7 @@ from shapeinfer.words import some
 
 LONGEST_CLAIM = 90  # characters of a condition in a message
 _MOST_NAMES = 4
+_HUGE_INDEX = 1 << 24
 
 
 @dataclass
@@ -166,8 +168,10 @@ class Threats:
                 rank=width + 1 if isinstance(width, int) else 0,
             )
         safe, masks = _safe_sizes(finding, known), self._masks(finding)
+        ordinary = finding
         if safe is None and masks:
-            safe = _safe_sizes(Finding(Solver(probe, known), check, masks), known)
+            ordinary = Finding(Solver(probe, known), check, masks)
+            safe = _safe_sizes(ordinary, known)
             if safe is True:
                 message = f"{self._names([mask.name for mask in masks])} must hold only 0 and 1"
                 return Threat("values", message, message, None, inputs)
@@ -175,7 +179,9 @@ class Threats:
         if not inputs and safe is not None:
             return Threat("unproven", f"needs {safe}", "sizes", safe)
         if safe is not None and probe.summed:
-            return Threat("values", f"with no padding, needs {safe}", tuple(inputs), safe, inputs)
+            padding = "no" if _safe_sizes(ordinary, known, [True]) is not True else "nothing but"
+            message = f"with {padding} padding, needs {safe}"
+            return Threat("values", message, tuple(inputs), safe, inputs)
         what = f"values made from {self._names(inputs)}" if inputs else check.tensor.name
         message = f"{what} must {wanted}"
         cause = (safe is None, *inputs)
@@ -211,17 +217,27 @@ def _is_on_inputs(formula: Any) -> bool:
     return all(symbol.kind is Kind.INPUT for symbol in symbols_of(formula))
 
 
-def _safe_sizes(finding: Finding, known: Knowledge) -> Test | None:
+def _safe_sizes(
+    finding: Finding, known: Knowledge, sides: Sequence[bool] = (False, True)
+) -> Test | None:
+    """`sides` has True for the upper limit, and False for the lower."""
     if finding.element is None:
         return None
-    ends = [finding.probe.symbols.extreme(finding.element, up) for up in (False, True)]
-    tests = [
-        limit is None or (end is not None and (end <= limit if up else end >= limit))
-        for up, end, limit in zip((False, True), ends, (finding.low, finding.high))
-    ]
+    tests: list[Test] = []
+    for up in sides:
+        if (limit := finding.high if up else finding.low) is not None:
+            end = finding.probe.symbols.extreme(finding.element, up)
+            is_known = end is not None and not _is_a_type_limit(end)
+            tests.append(end is not None and is_known and (end <= limit if up else end >= limit))
     return _sufficient(
         implies(finding.present if _is_on_inputs(finding.present) else True, all_of(*tests)), known
     )
+
+
+def _is_a_type_limit(end: Size) -> bool:
+    """Whether it says only that an element which is not known fits its dtype."""
+    small = substitute(end, dict.fromkeys(symbols_of(end), 1))
+    return isinstance(small, int) and abs(small) >= _HUGE_INDEX
 
 
 def _sufficient(test: Test, known: Knowledge) -> Test | None:

@@ -117,6 +117,10 @@ class Induction:
                 reason = "the results that it stacks must have one shape: {} against {} at first"
                 inner.require(dim == self.at(dim, 0), reason, dim, self.at(dim, 0))
 
+    def stops_by(self, most_trips: Size) -> None:
+        """From this, a risk in the body learns the sizes at which it is safe."""
+        self.index.symbols[0].origin.at_most = most_trips - 1
+
     def export(self, trips: Size) -> None:
         """What the body requires, it requires of the first iteration and of the last."""
         self.body.solved.trips, self.body.solved.counter = trips, self.index.symbols[0]

@@ -188,6 +188,13 @@ class Solver:
         self.particulars.append(x)
         return is_everywhere(self, x, truth)
 
+    def sole_element(self, x: Tensor) -> Size | None:
+        """The integer that it holds everywhere. None means "not proven"."""
+        from shapeinfer.solver.elements.checks import sole_element
+
+        self.particulars.append(x)
+        return sole_element(self, x)
+
     def constant(self, x: Tensor) -> Array | None:
         """Its elements, if it is proven to have no others. None means "not proven"."""
         from shapeinfer.solver.elements.checks import computed

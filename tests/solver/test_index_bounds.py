@@ -29,6 +29,9 @@ INDICES = {
     "elements": "y = GatherElements(rows, r)",
     "two columns": """down = Unsqueeze(r, back) wide = Mul(down, two)
         i = Concat<axis=1>(wide, down) y = GatherND(cells, i)""",
+    "scaled by a ratio of equal sizes": """m = Sub(n, two) rest = Range(zero, m, one)
+        last = Gather(rest, zero) a = Cast<to=1>(m) ratio = Div(a, a) f = Cast<to=1>(rest)
+        h = Mul(f, ratio) i = Cast<to=7>(h) y = Gather(rows, i)""",
     "a scatter": "down = Unsqueeze(r, back) y = ScatterND(rows, down, x)",
     "scattered elements": "i = Add(r, two) y = ScatterElements(rows, i, x)",
 }
@@ -69,3 +72,16 @@ def test_a_bound_that_is_not_attained_can_clear_a_risk():
     body = "best = ArgMax<keepdims=0>(x) y = Gather(x, best)"
     result = shapeinfer.infer_shapes(graph("float[n] x", COMMON + body, STORED))
     assert not result.requires and not result.risks
+
+
+def test_the_row_of_a_flat_index_lies_in_the_grid():
+    body = """dims = Shape(x) w = Gather(dims, one) cells = Reshape(x, flat)
+        best = ArgMax<keepdims=0>(cells) row = Div(best, w) y = Gather(x, row)"""
+    result = shapeinfer.infer_shapes(graph("float[h, k] x", body, STORED))
+    assert not result.requires and not result.risks
+
+
+def test_the_greatest_of_a_few_unknown_integers_is_searched_at_run_time():
+    body = "twice = Mul(ids, two) best = ArgMax<keepdims=0>(twice) y = Gather(ids, best)"
+    result = shapeinfer.infer_shapes(graph("int64[12] ids", body, STORED))
+    assert not result.risks and not result.notes

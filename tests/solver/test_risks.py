@@ -36,6 +36,40 @@ CASES = {
         {"a": ints(3), "b": ints(-2)},
         {"a": ints(3), "b": ints(0)},
     ),
+    "an index that floats decide": (
+        "float[n] x",
+        "at = Cast<to=7>(x) [it] y = Gather(x, at)",
+        ("values", "x must lie in -n..(n - 1)", ""),
+        {"x": floats(0, 1)},
+        {"x": floats(0, 2)},
+    ),
+    "positions that count a padded mask": (
+        "bool[n] mask",
+        """pads = Concat<axis=0>(front, three) wide = Pad(mask, pads) ones = Cast<to=7>(wide)
+        at = CumSum(ones, zero) rows = ConstantOfShape(table) [it] y = Gather(rows, at)""",
+        ("values", "with no padding, needs n <= 9", "n <= 9"),
+        {"mask": np.ones(9, bool)},
+        {"mask": np.ones(10, bool)},
+    ),
+    "a count that may be too small": (
+        "bool[n] mask",
+        """ones = Cast<to=7>(mask) count = ReduceSum(ones) at = Sub(count, three)
+        [it] y = Gather(mask, at)""",
+        ("values", "with nothing but padding, needs n >= 3", "n >= 3"),
+        {"mask": np.zeros(3, bool)},
+        {"mask": np.zeros(2, bool)},
+    ),
+    "a table that a decoding loop outgrows": (
+        "float[n] x",
+        """rows = ConstantOfShape(table) most = Size(x) begins = Less(zero, one)
+        y = Loop(most, begins, three) <body = step (int64 i, bool on, int64[?] old)
+            => (bool more, int64[?] new) {
+                [it] row = Gather(rows, i) new = Concat<axis=0>(old, single)
+                score = Gather(x, i) more = Greater(score, none) }>""",
+        ("branch", "in the body of y, needs n <= 10", "n <= 10"),
+        {"x": floats(*[1] * 9, 0, 1)},
+        {"x": floats(*[1] * 11)},
+    ),
     "an empty selection": (
         "float[n] x",
         SELECTED + "[it] y = Gather(kept, zero)",
@@ -113,3 +147,12 @@ def test_an_op_without_a_rule_is_unproven():
 @pytest.mark.parametrize("build", [graphs.unet, graphs.convolutions])
 def test_an_ordinary_model_has_none(build):
     assert not shapeinfer.infer_shapes(build(3)).risks
+
+
+def test_a_split_into_parts_of_one_size_is_proven():
+    body = """dims = Shape(x) sizes = Expand(one, dims) parts = SplitToSequence(x, sizes)
+        y = SequenceAt(parts, zero)"""
+    proto = graph("float[n] x", body, STORED)
+    result = shapeinfer.infer_shapes(proto)
+    assert not result.risks and not result.requires
+    assert result["y"].shape == run_all(proto, {"x": floats(1, 2, 3)})["y"].shape

@@ -51,6 +51,9 @@ class SplitToSequence(Op):
     def _listed(self, s: Solver, x: Fact, axis: int, split: Tensor) -> Waits[SequenceOf]:
         whole = _dims(x)[axis]
         if (stored := s.constant(split)) is None and not s.can_name_elements(split):
+            if (chunk := s.sole_element(split)) is not None:
+                s.equals(chunk * split.shape[0], whole, "the parts must add up to the axis")
+                return SequenceOf(split.shape[0], resized(x, axis, s.new_dim(chunk)))
             s.may_fail("the sizes in {} must add up to {}, and none may be negative", split, whole)
             return SequenceOf(split.shape[0], resized(x, axis, None))
         listed = (yield s.given(split.elements)) if stored is None else stored.tolist()

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from shapeinfer.dims import Dim, Real, Size, maximum, minimum, same
+from shapeinfer.dims.factoring import divide_exactly
 from shapeinfer.dims.reals import InexactError
 from shapeinfer.dims.roots import square_root
 from shapeinfer.dims.traces import Trace
@@ -55,6 +57,14 @@ def simplified(s: Solver, number: Real | float, divisor: bool = False) -> Real:
     if divisor and s.proves(top >= 1):
         top = maximum(top, 1)  # shows its sign to arithmetic that sees only the symbols' bounds
     return Real(top, real.bottom, real.limit, real.precision, real.provisos)
+
+
+def quotient(s: Solver, a: Real | float, b: Real | float) -> Real:
+    top, bottom = simplified(s, a), simplified(s, b)
+    is_a_size = isinstance(bottom.top, Dim) and s.proves(bottom.top >= 1)
+    if is_a_size and (times := divide_exactly(top.top, bottom.top)) is not None:
+        return replace(top, top=times) / replace(bottom, top=1)
+    return top / simplified(s, b, divisor=True)
 
 
 def extreme(is_max: bool, elements: tuple[Any, ...]) -> Any:

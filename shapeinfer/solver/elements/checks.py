@@ -115,6 +115,17 @@ def is_everywhere(s: Solver, x: Tensor, truth: bool) -> bool:
     return least is not None and not p.assumptions and s.proves(least >= int(truth))
 
 
+def sole_element(s: Solver, x: Tensor) -> Size | None:
+    """The integer that every element is proven to be."""
+    if x.known.shape is None:
+        return None
+    p = Probe(s)
+    element = p.at(x, list(map(p.symbols.position, p.dims(x))))
+    if not isinstance(element, int | Dim) or p.symbols.own(element) or p.assumptions:
+        return None
+    return None if p.born.intersection(symbols_of(element)) else element
+
+
 def follow_ends(s: Solver, y: Tensor) -> None:
     """Give a small tensor the value that it takes from large ones, such as the end of a range."""
     shape: Any = y.shape

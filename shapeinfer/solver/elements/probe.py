@@ -22,10 +22,15 @@ from shapeinfer.dims import (
     Size,
     Symbol,
     choose,
+    maximum,
+    minimum,
     product,
     same,
+    substitute,
     symbols_of,
 )
+from shapeinfer.dims.expr import divisors_of
+from shapeinfer.dims.intervals import bounds
 from shapeinfer.dims.reals import InexactError, Precision
 from shapeinfer.dims.traces import Traced
 from shapeinfer.errors import ShapeInferError
@@ -99,6 +104,10 @@ class Probe(Numbers):
         dims = self.dims(x)
         pairs = zip(dims, index or [None] * len(dims))
         return self.at(x, [self.within(0, dim - 1) if at is None else at for dim, at in pairs])
+
+    def _anywhere(self, x: Tensor, index: Sequence[Size | None]) -> Any:
+        pairs = zip(self.dims(x), index)
+        return self.at(x, [self.symbols.position(dim) if at is None else at for dim, at in pairs])
 
     def only(self, x: Tensor) -> Any:
         return self.at(x, [0] * len(self.dims(x)))
@@ -209,6 +218,9 @@ class Probe(Numbers):
                         self.sources[symbol] = tensor
                     low, high = self._limits(tensor) if inner is None else (inner, inner)
                     self.symbols.tie(symbol, low, high)
+                    if isinstance(inner, Dim) and bounds(inner)[0] >= 0 and _divides(element):
+                        # With its sign in sight, a division of it has one case.
+                        element = substitute(element, {symbol: maximum(symbol.dim, 0)})
         return element
 
     def _unknown(self, x: Tensor) -> Any:
@@ -266,7 +278,7 @@ class Probe(Numbers):
     def totalled(self, x: Tensor, index: Sequence[Size | None], count: Size) -> Size | None:
         """The sum of `count` integers of `x`, from along the axes where `index` has None."""
         before = set(self.symbols.bounds)
-        element = self.somewhere(x, index)
+        element = self._anywhere(x, index)
         if not isinstance(element, int | Dim):
             return None
         new = [symbol for symbol in self.symbols.bounds if symbol not in before]
@@ -275,16 +287,26 @@ class Probe(Numbers):
             return None
         if not same(low, high):
             self.summed.append(element)
+            if sum(at is None for at in index) == 1:
+                count = self._without_padding(element, new, count)
         assert x.known.dtype is not None
         total: Size | None = self.wrapped(self.within(low * count, high * count), x.known.dtype)
         return total
 
+    def _without_padding(self, term: Size, new: list[Symbol], count: Size) -> Size:
+        """How many of the terms can be other than 0, where all are 0 from some position on."""
+        if len(new) < 2 or [x for x in new if self.symbols.bounds[x].is_position] != new[:1]:
+            return count
+        for edge in self.symbols.marks(new[0]):
+            beyond = substitute(term, {new[0]: edge + self.within(0, None)})
+            if same(beyond, 0) and self.proves(edge >= 0):
+                return minimum(count, edge)
+        return count
+
     def greatest(self, x: Tensor, index: Sequence[Size | None], up: bool) -> Any:
         """The extreme along the axes where `index` has None, none of which is empty."""
-        before, dims = set(self.symbols.bounds), self.dims(x)
-        element = self.at(
-            x, [self.symbols.position(d) if i is None else i for d, i in zip(dims, index)]
-        )
+        before = set(self.symbols.bounds)
+        element = self._anywhere(x, index)
         new = [symbol for symbol in self.symbols.bounds if symbol not in before]
         if isinstance(element, int | Dim):
             end = self.symbols.extreme(element, up, new)
@@ -293,3 +315,7 @@ class Probe(Numbers):
             ):
                 return end
         return self.somewhere(x, index)
+
+
+def _divides(element: Any) -> bool:
+    return isinstance(element, Dim) and bool(divisors_of(element))

@@ -87,6 +87,9 @@ class Quantified:
             if not self.own(offset):
                 self._marks.setdefault(symbol, []).extend([edge - offset - 1, edge - offset])
 
+    def marks(self, position: Symbol) -> list[Size]:
+        return list(dict.fromkeys(self._marks.get(position, ())))
+
     def split(self, index: Size, dims: list[Size]) -> list[Size]:
         """The coordinates of a flat index. One that is just any position gives just any others."""
         symbol = bare_symbol(index)
@@ -198,7 +201,7 @@ class Quantified:
         assert last is not None
         if slope is not None:
             return [(True, last if up == (slope > 0) else 0)]
-        marks = dict.fromkeys(self._marks.get(symbol, ()))
+        marks = self.marks(symbol)
         return [(True, 0), (True, last), *((all_of(m >= 0, m <= last), m) for m in marks)]
 
 
