@@ -21,7 +21,7 @@ def save(solution: Solution, path: Path) -> None:
     else:
         from shapeinfer.formats.tensorflow import writer
 
-        writer.write(graph, solution.tensors, path)
+        writer.write(solution, path)
 
 
 def absent_weights(graph: Graph) -> list[str]:

@@ -37,6 +37,21 @@ def test_switch_and_merge():
     assert shapeinfer.run(g.proto, {"x": np.ones(2, np.float32)})["y:1"] == 1
 
 
+@pytest.mark.parametrize(("dims", "written"), [([2], ("", -1)), (["n"], ("n", -1))])
+def test_a_dead_branch_learns_no_size_that_it_would_reject(tmp_path, dims, written):
+    """On import, TensorFlow checks the shapes of both branches."""
+    g = Nodes()
+    g.add("routed", "Switch", "x", g.add("test", "Identity", is_long(g)))
+    g.add("yes", "Identity", g.add("pivot", "Switch", "test", "test") + ":1")
+    g.add("rows", "Reshape", "routed:1", g.const("target", [-1, 3], "^yes"))
+    g.add("flat", "Reshape", "rows", g.const("line", [-1], "^yes"))
+    g.add("y", "Merge", "flat", "routed:0")
+    shapeinfer.infer_shapes(g.proto, inputs={"x": dims}).save(tmp_path / "out.pb")
+    nodes = type(g.proto).FromString((tmp_path / "out.pb").read_bytes()).node
+    (x,) = (node for node in nodes if node.name == "x")
+    assert [(dim.name, dim.size) for dim in x.attr["shape"].shape.dim] == [written]
+
+
 def test_if():
     g = Nodes()
     then = g.function("then", ["v"], ["doubled:output:0"])

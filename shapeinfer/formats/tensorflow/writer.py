@@ -28,12 +28,9 @@ from shapeinfer.solution import Scope, Solution
 _SHAPES = "_output_shapes"
 
 
-def write_solution(solution: Solution, path: Path) -> None:
-    write(solution.graph, solution.tensors, path, _before_dead_code(solution))
-
-
-def write(graph: Graph, facts: Mapping[str, Fact], path: Path, kept: Collection[str] = ()) -> None:
+def write(solution: Solution, path: Path) -> None:
     """A SavedModel if the model is one and `path` names one, else a GraphDef."""
+    graph, facts, kept = solution.graph, solution.tensors, _before_dead_code(solution)
     source = _source(graph)
     model = source.saved_model
     if model and (file := saved_model.file_meant(path, model.folder)):
