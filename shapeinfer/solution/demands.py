@@ -23,6 +23,9 @@ from shapeinfer.solver.records import Check, Deduction, Solved
 from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 
+# A node's last pass over each subgraph. A branch that was decided late has one of either kind.
+_Passes = dict[Step, dict[tuple[Graph, bool], Solved]]
+
 
 @dataclass
 class Demand:
@@ -40,9 +43,9 @@ class Demand:
 
 def open_demands(inference: Inference, required: list[Test]) -> list[Demand]:
     solver = inference.solver
-    passes: dict[Step, dict[Graph, Solved]] = {}
+    passes: _Passes = {}
     for solved in solver.scopes:
-        passes.setdefault(solved.step, {})[solved.graph] = solved
+        passes.setdefault(solved.step, {})[solved.graph, solved.inlined] = solved
     is_plain = all(
         symbol.kind in (Kind.INPUT, Kind.UNKNOWN)
         for record in solver.deductions
@@ -65,7 +68,7 @@ class _Audit:
     def __init__(
         self,
         solver: Solver,
-        passes: dict[Step, dict[Graph, Solved]],
+        passes: _Passes,
         scopes: tuple[Solved, ...],
         base: Knowledge,
         is_settled: bool = False,
