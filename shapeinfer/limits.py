@@ -5,6 +5,7 @@ SUBGRAPH_PASSES = 20_000  # over branches that may not run, and over loop bodies
 NESTED_PASSES = 400  # over the bodies of loops inside one subgraph of the main graph
 NESTING = 32  # subgraphs and function calls
 RANK = 64
+LARGEST_DIM = 2**63 - 1
 FORMULA_TEXT = 20_000  # characters that the parser reads
 FORMULA_SIZE = 300  # operators and operands in one dim; a larger one gets a name
 COMPARED_SYMBOLS = 6  # in a dim that is a `min` or `max`; a wider one gets a name too

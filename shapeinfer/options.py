@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer import limits
 from shapeinfer.dims import Dim
 from shapeinfer.errors import OptionError
 from shapeinfer.graph import Array, Label
+from shapeinfer.limits import LARGEST_DIM, RANK
 
 Dims = tuple[Label, ...]
 _ANONYMOUS = ("", "?", "None")
-_LARGEST = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -135,19 +134,23 @@ def _dims(name: str, given: Any) -> Dims:
         raise OptionError(f"the dims of {name!r} must be a list")
     dims: list[Label] = []
     for dim in given:
-        if isinstance(dim, Integral) and not isinstance(dim, bool) and int(dim) <= _LARGEST:
+        if isinstance(dim, Integral) and not isinstance(dim, bool) and int(dim) <= LARGEST_DIM:
             dims.append(int(dim))
         elif dim is None or isinstance(dim, str | Dim):
             dims.append(dim if dim is None else str(dim))
         else:
             raise OptionError(f"the dim {dim!r} of {name!r} is no size, name or None")
-    if len(dims) > limits.RANK:
-        raise OptionError(f"{name!r} has more than {limits.RANK} dims")
+    if len(dims) > RANK:
+        raise OptionError(f"{name!r} has more than {RANK} dims")
     return tuple(map(clean_label, dims))
 
 
 def _size(name: str, size: Any) -> int:
-    if isinstance(size, bool) or not isinstance(size, Integral) or not 0 <= int(size) <= _LARGEST:
+    if (
+        isinstance(size, bool)
+        or not isinstance(size, Integral)
+        or not 0 <= int(size) <= LARGEST_DIM
+    ):
         raise OptionError(f"the size of {name!r} must be a whole number from 0, and is {size!r}")
     return int(size)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 
 def counted(count: int, noun: str) -> str:
@@ -13,6 +14,20 @@ def counted(count: int, noun: str) -> str:
 def some(names: Sequence[str], most: int = 3) -> str:
     more = len(names) - most
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def at_sizes(sizes: Mapping[Any, object], equals: str = " = ") -> str:
+    return ", ".join(f"{symbol}{equals}{size}" for symbol, size in sizes.items())
+
+
+def left_out(count: int) -> list[str]:
+    """The line that ends a list which is cut short, if it is."""
+    return [f"... {count:,} more (--all lists them)"] * bool(count)
+
+
+def typed_dims(dims: Iterable[object], comma: str = ",") -> str:
+    """As they would be typed after `--input`."""
+    return comma.join("?" if dim is None else str(dim) for dim in dims)
 
 
 def flag(option: str, value: str) -> str:

@@ -7,10 +7,21 @@ from typing import NamedTuple
 
 from shapeinfer.analysis import subgraphs
 from shapeinfer.analysis.ranges import Between, highest, summed
-from shapeinfer.dims import Dim, Size, Symbol, as_size, choose, maximum, same, symbols_of, total
-from shapeinfer.dims.expr import Compare, Kind
+from shapeinfer.dims import (
+    Dim,
+    Size,
+    Symbol,
+    as_size,
+    choose,
+    is_on_inputs,
+    maximum,
+    same,
+    total,
+)
+from shapeinfer.dims.expr import Compare
 from shapeinfer.graph import BLANK, Node, Op, Operand
 from shapeinfer.graph.operands import ShapeNotKnown, stated_cost
+from shapeinfer.ops.bodies import bodies_of
 from shapeinfer.ops.branches import If
 from shapeinfer.ops.calls import Deferred
 from shapeinfer.ops.scans import BatchedScan
@@ -101,7 +112,7 @@ class Compute:
     def _skip(self, scope: Scope, node: Node, reason: str) -> int:
         if scope.is_hidden and scope.parent and scope.holder:
             return self._skip(scope.parent, scope.holder, reason)
-        entry = Uncounted(scope.label(node), node.kind or node.op.name, reason)
+        entry = Uncounted(scope.label(node), node.op_type, reason)
         if entry not in self.uncounted[-1:]:
             self.uncounted.append(entry)
         return 0
@@ -162,7 +173,7 @@ def with_sides(nodes: list[NodeCost]) -> Iterator[NodeCost]:
 def _hides_a_graph(scope: Scope, node: Node) -> bool:
     if isinstance(node.op, Deferred):
         return True
-    return scope.is_stuck(node) and any(subgraphs.graphs_of(node.op))
+    return scope.is_stuck(node) and bool(bodies_of(node.op))
 
 
 def _range_of(scope: Scope, trips: Size) -> Between:
@@ -171,7 +182,7 @@ def _range_of(scope: Scope, trips: Size) -> Between:
     for test in scope.sizes.conditions:
         if isinstance(test, Compare) and test.relation == ">=":
             most = test.dim + trips
-            if all(symbol.kind is Kind.INPUT for symbol in symbols_of(most)):
+            if is_on_inputs(most):
                 return Between(int(max(low, 0)), most)
     return Between(int(max(low, 0)), int(high) if high < 2**31 - 1 else None)
 
@@ -181,4 +192,4 @@ def _operand(scope: Scope, name: str) -> Operand:
 
 
 def _entry(scope: Scope, node: Node, macs: Size, *sides: list[NodeCost]) -> NodeCost:
-    return NodeCost(scope.label(node), node.kind or node.op.name, macs, node, sides)
+    return NodeCost(scope.label(node), node.op_type, macs, node, sides)

@@ -140,9 +140,6 @@ class Cost:
         peak = max(evaluate(self.worst(step.bytes), sizes) for step in self._peaks)
         return self.weight_bytes + int(peak)
 
-    def text(self, size: Size) -> str:
-        return factored(size)
-
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shapeinfer cost`."""
         peaks = [{"node": step.label, "bytes": _plain(step.bytes)} for step in self.peaks]

@@ -6,9 +6,10 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
-from shapeinfer.dims import Dim, Size, product, total
+from shapeinfer.dims import Dim, Size, product
 from shapeinfer.dims.expr import Atom, Extremum, Monomial, Symbol, all_terms, from_terms
 from shapeinfer.dims.factoring import divide_exactly, factorize
+from shapeinfer.dims.polynomials import atoms_of, from_poly, to_poly
 
 _MOST_TERMS = 16  # of a polynomial that goes to sympy
 _MOST_ATOMS = 4
@@ -80,8 +81,7 @@ def _group(size: Size, names: Names) -> str:
 
 def _irreducible(dim: Dim) -> list[Dim]:
     """sympy is slow to import, so it gets only what may still be a product."""
-    terms = all_terms(dim)
-    atoms = list(dict.fromkeys(atom for monomial in terms for atom in monomial))
+    terms, atoms = all_terms(dim), atoms_of(dim)
     for atom in atoms:
         powers = Counter(monomial.count(atom) for monomial in terms)
         # `a*x + b` splits only where `a` and `b` share a factor, and one of them is one term.
@@ -89,16 +89,9 @@ def _irreducible(dim: Dim) -> list[Dim]:
             return [dim]
     if len(terms) > _MOST_TERMS or len(atoms) > _MOST_ATOMS:
         return [dim]
-    import sympy
-
-    powers_of = {tuple(map(m.count, atoms)): c for m, c in terms.items()}
-    poly = sympy.Poly.from_dict(powers_of, *sympy.symbols(f"x:{len(atoms)}"), domain="ZZ")
     found = []
-    for factor, times in poly.factor_list()[1]:
-        part = total(
-            int(c) * product(a.dim for a, power in zip(atoms, each) for _ in range(power))
-            for each, c in factor.terms()
-        )
+    for factor, times in to_poly(dim, atoms).factor_list()[1]:
+        part = from_poly(factor, atoms)
         assert isinstance(part, Dim)
         found += [part] * times
     return found

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from shapeinfer import limits
 from shapeinfer.analysis.trials import passing, tests_of, valid_sizes
 from shapeinfer.dims import Size, Symbol, bounds, evaluate, substitute, symbols_of
 from shapeinfer.errors import LimitError, OptionError
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from shapeinfer.analysis.cost import Cost
 
 SEARCH_STEPS = 4_000  # intervals that one search looks at
-_LARGEST_DIM = 2**63 - 1
 _LARGEST_EXPONENT = 128
 _BLOCK = 512  # sizes that are tried at once
 _TABLE_ROWS = 12
@@ -89,7 +89,7 @@ def _table(search: _Search, sizes: Sizes, first: Symbol, second: Symbol) -> list
 
 def _doubling(sizes: Sizes, symbol: Symbol) -> Iterator[int]:
     """The least valid size, and the first one from each power of two above it."""
-    size, high = -1, min(sizes.bounds(symbol.dim)[1], _LARGEST_DIM)
+    size, high = -1, min(sizes.bounds(symbol.dim)[1], limits.LARGEST_DIM)
     for least in (0, *(2**power for power in range(63)), high):
         if size < least <= high and (found := valid_sizes(sizes, symbol, int(least))):
             yield (size := found[0])
@@ -126,7 +126,7 @@ class _Search(NamedTuple):
         tests = tests_of(sizes, {symbol, *fixed})
         named = {each for formula in (*steps, *tests) for each in symbols_of(formula)}
         low, high = sizes.bounds(symbol.dim)
-        pending = [(int(low), int(min(high, _LARGEST_DIM)))]
+        pending = [(int(low), int(min(high, limits.LARGEST_DIM)))]
         for _ in range(SEARCH_STEPS):
             if not pending:
                 return None

@@ -1,4 +1,8 @@
-"""Bounds of formulas that are formulas themselves, and sums over a loop's counter."""
+"""Bounds of formulas that are formulas themselves, and sums over a loop's counter.
+
+A cost wants the tightest bound, so this looks at differences and factors. The solver's own
+`Extremes` runs at every index, and goes by signs alone.
+"""
 
 from __future__ import annotations
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import ml_dtypes
 
-from shapeinfer.analysis.subgraphs import graphs_of
 from shapeinfer.dims import Size, ceil_div, product, same, total
 from shapeinfer.graph import STRING, Constant, DType, Fact, Graph, OptionalOf, SequenceOf
+from shapeinfer.ops.bodies import bodies_of
 from shapeinfer.ops.containers.variables import Variable
 from shapeinfer.ops.sources import Const
 
@@ -59,7 +59,7 @@ def _constants(graph: Graph, seen: set[object]) -> Iterator[Constant]:
             yield graph.constants[node.inputs[0]]
         elif id(op) not in seen:  # nodes share their ops
             seen.add(id(op))
-            for inner in graphs_of(op):
+            for inner in bodies_of(op).values():
                 if inner not in seen:
                     yield from _constants(inner, seen)
 

@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
-from shapeinfer.dims import Cond, Kind, Size, Test, symbols_of
+from shapeinfer.dims import Cond, Kind, Size, Test, is_on_inputs, symbols_of
 from shapeinfer.graph import Fact, Graph, Node, Op
-from shapeinfer.ops.branches import If
+from shapeinfer.ops.bodies import bodies_of, own_inputs
 from shapeinfer.ops.calls import Deferred
 from shapeinfer.ops.loops import Loop
 from shapeinfer.ops.scans import BatchedScan, Scan, SequenceMap
 from shapeinfer.solution.scopes import Scope
 
 
-def graphs_of(op: Op) -> Iterator[Graph]:
-    """The subgraphs that an op holds, whether they can run or not."""
-    for value in op.attributes.values():
-        if isinstance(value, Graph):
-            yield value
-        elif isinstance(value, Op):
-            yield from graphs_of(value)
-
-
 def holds_graphs(op: Op) -> bool:
-    return isinstance(op, Deferred) or any(graphs_of(op))
+    return isinstance(op, Deferred) or bool(bodies_of(op))
 
 
 def repeats(op: Op) -> bool:
@@ -38,22 +28,16 @@ def carried_outputs(op: Op) -> int:
 
 def borrowed(node: Node, graph: Graph) -> dict[str, str]:
     """The subgraph's inputs that are its node's own tensors, each with its name outside."""
-    op, inner = node.op, list(graph.inputs)
-    scan = op.scan if isinstance(op, BatchedScan) else op
-    if isinstance(op, Loop):
-        inner = inner[2 + op.carried :]
-    elif isinstance(scan, Scan):
-        inner = inner[scan.scanned.stop :]
-    elif not isinstance(op, If | SequenceMap):
-        return dict(zip(inner, node.inputs))
-    return dict(zip(reversed(inner), reversed(node.inputs)))
+    if (counts := own_inputs(node.op)) is None:
+        return dict(zip(graph.inputs, node.inputs))
+    first = 0 if isinstance(node.op, SequenceMap) else counts[1]  # a sequence holds its items
+    return dict(zip(reversed(list(graph.inputs)[first:]), reversed(node.inputs)))
 
 
 def decided_by_sizes(scope: Scope) -> Test | None:
     """When a branch is taken, where the input sizes alone tell that."""
     runs = scope.runs
-    is_of_sizes = all(symbol.kind is Kind.INPUT for symbol in symbols_of(runs))
-    return runs if isinstance(runs, Cond) and is_of_sizes else None
+    return runs if isinstance(runs, Cond) and is_on_inputs(runs) else None
 
 
 def in_iteration(scope: Scope, formula: Any) -> Size | None:

@@ -17,7 +17,7 @@ from shapeinfer.analysis.samples import stand_in
 from shapeinfer.api.result import Result
 from shapeinfer.errors import BakedSizeError, KernelError, ModelError, OptionError
 from shapeinfer.formats.files import load
-from shapeinfer.formats.onnx import runtime
+from shapeinfer.formats.onnx import protos, runtime
 from shapeinfer.formats.onnx.emitter import OpsetError
 from shapeinfer.formats.onnx.inlining import without_functions
 from shapeinfer.formats.onnx.patched import patched_model
@@ -58,9 +58,7 @@ class Freed:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its external weights beside it."""
-        copy = type(self.model)()
-        copy.CopyFrom(self.model)
-        save(copy, self.result.graph.source.folder, Path(path))
+        save(protos.copied(self.model), self.result.graph.source.folder, Path(path))
 
 
 def make_dynamic(

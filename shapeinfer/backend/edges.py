@@ -8,8 +8,8 @@ from typing import Any
 
 from shapeinfer.api.result import Result
 from shapeinfer.backend.search import roots
-from shapeinfer.dims import Cond, Dim, Symbol, Test, all_of, negate
-from shapeinfer.dims.expr import Choice, Compare, Extremum, Junction, Quotient, Term
+from shapeinfer.dims import Cond, Size, Symbol, Test, all_of, negate
+from shapeinfer.dims.expr import Compare, Extremum, Junction, Quotient, Term, parts_of
 from shapeinfer.graph import Fact, SequenceOf
 
 _EVERY_REMAINDER = 4  # of a divisor up to this; of a larger one, those next to a multiple
@@ -60,19 +60,7 @@ def _terms(formulas: Sequence[Any]) -> Iterator[Term]:
         if isinstance(term, Term) and id(term) not in seen:
             seen.add(id(term))
             yield term
-            match term:
-                case Dim():
-                    pending += (atom for monomial in term.terms for atom in monomial)
-                case Quotient():
-                    pending += (term.top, term.bottom)
-                case Extremum():
-                    pending += term.args
-                case Choice():
-                    pending += (term.test, term.yes, term.no)
-                case Junction():
-                    pending += term.parts
-                case Compare():
-                    pending.append(term.dim)
+            pending += () if isinstance(term, Symbol) else parts_of(term)
 
 
 def _sides(term: Term) -> Iterator[Test]:
@@ -82,8 +70,10 @@ def _sides(term: Term) -> Iterator[Test]:
                 others = args[:place] + args[place + 1 :]
                 yield all_of(*(winner > o if is_max else winner < o for o in others))
         case Quotient(top=top, bottom=bottom):
-            is_small = isinstance(bottom, int) and 0 < bottom <= _EVERY_REMAINDER
-            for rest in range(bottom) if is_small else (0, 1, bottom - 1):  # type: ignore[arg-type]
+            rests: Iterable[Size] = (0, 1, bottom - 1)
+            if isinstance(bottom, int) and 0 < bottom <= _EVERY_REMAINDER:
+                rests = range(bottom)
+            for rest in rests:
                 yield all_of(top % bottom == rest, top >= bottom)
             yield top < bottom
         case Junction(parts=parts, is_and=is_and):

@@ -26,6 +26,7 @@ from shapeinfer.dims.expr import Compare, Quotient, lone_atom
 from shapeinfer.errors import OptionError
 from shapeinfer.graph import Array, Fact, OptionalOf, SequenceOf
 from shapeinfer.solution.sizes import Examples
+from shapeinfer.words import at_sizes
 
 Point = dict[Symbol, Any]
 
@@ -203,7 +204,7 @@ class Picker:
         broken = [str(test) for test in claims if substitute(test, values) is False]
         broken += [f"{s} >= {s.low}" for s, size in values.items() if size < s.low]
         if broken:
-            at = ", ".join(f"{symbol} = {size}" for symbol, size in values.items())
+            at = at_sizes(values)
             raise OptionError(f"the feeds have {at}, and the facts hold only where {broken[0]}")
         for name in elements.keys() & feeds.keys():
             for formula, number in zip(elements[name].flat, feeds[name].flat):

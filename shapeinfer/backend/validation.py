@@ -25,7 +25,7 @@ from shapeinfer.graph import Array, Constant, Label, Node
 from shapeinfer.graph.execute import NodeError, Observer, filling
 from shapeinfer.graph.feeds import checked_feeds, needed_inputs, run_graph
 from shapeinfer.solution.entries import Requirement, Risk
-from shapeinfer.words import counted
+from shapeinfer.words import at_sizes, counted
 
 BACKENDS = ("numpy", "onnxruntime")
 _MOST_ELEMENTS = 1 << 31  # in one tensor, at the smallest sizes
@@ -186,7 +186,7 @@ class _Validator:
             else:
                 report.notes.append(
                     f"a listed risk stopped {counted(len(runs), 'run')}, first at "
-                    f"{_listed(runs[0].sizes)}: {message}"
+                    f"{at_sizes(runs[0].sizes, '=')}: {message}"
                 )
         if report.ok:  # else a refusal says little
             self.try_outside()
@@ -246,7 +246,7 @@ class _Validator:
     def report_accepted(self, broken: Requirement, sizes: dict[str, int]) -> None:
         """onnxruntime and the built-in kernels run some nodes that the spec calls invalid."""
         if self.session or _custom_labels(self.result).isdisjoint(broken.nodes):
-            at = _listed(sizes)
+            at = at_sizes(sizes, "=")
             self.report.notes.append(f"{self.report.backend} tolerates {at}, which breaks {broken}")
             return
         node = broken.nodes[-1]
@@ -330,10 +330,6 @@ def _risk_behind(result: Result, error: KernelError, point: Point) -> Risk | Non
         if is_foretold and not labels.isdisjoint(risk.nodes):
             return risk
     return None
-
-
-def _listed(sizes: Mapping[str, int]) -> str:
-    return ", ".join(f"{name}={size}" for name, size in sizes.items())
 
 
 def _label(error: KernelError) -> str | None:

@@ -18,7 +18,7 @@ from shapeinfer.backend.validation import BACKENDS, Progress, Validation, valida
 from shapeinfer.cli.arguments import infer
 from shapeinfer.errors import OptionError
 from shapeinfer.report.text import conflict_lines, shown
-from shapeinfer.words import counted
+from shapeinfer.words import at_sizes, counted
 
 _SHOWN = 5  # mismatches of one run; the JSON has them all
 
@@ -79,7 +79,7 @@ def _progress_bar() -> Iterator[Progress | None]:
 
 def _lines(report: Validation) -> Iterator[str]:
     for number, one in enumerate(report.runs, 1):
-        sizes = ", ".join(f"{name}={size}" for name, size in one.sizes.items()) or "fixed sizes"
+        sizes = at_sizes(one.sizes, "=") or "fixed sizes"
         verdict = "FAILED" if one.mismatches else "ok"
         checked = f"{one.checked} of {report.tensors} tensors checked"
         yield f"run {number} at {sizes}: {checked}, {verdict}"

@@ -13,6 +13,7 @@ from onnx.shape_inference import InferenceError
 
 from shapeinfer.compat.annotating import with_types
 from shapeinfer.errors import ModelError, WriteError
+from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.folders import Folder
 from shapeinfer.formats.onnx.reader import read_model
 from shapeinfer.formats.onnx.saving import save
@@ -81,6 +82,4 @@ def _inferred(
         if strict_mode:
             raise InferenceError(str(error)) from None
         logger.warning("no shapes are inferred: %s", error)
-        copy = ModelProto()
-        copy.CopyFrom(model)
-        return copy
+        return protos.copied(model)

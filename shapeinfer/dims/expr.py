@@ -440,6 +440,11 @@ def symbols_of(formula: object) -> tuple[Symbol, ...]:
     return formula.symbols if isinstance(formula, Term) else ()
 
 
+def is_on_inputs(formula: object) -> bool:
+    """Whether it has no symbols but those of the inputs' sizes."""
+    return all(symbol.kind is Kind.INPUT for symbol in symbols_of(formula))
+
+
 def divisors_of(formula: object) -> frozenset[Dim]:
     """The divisors in a formula that are no numbers, and so may be 0."""
     if not isinstance(formula, Term) or isinstance(formula, Symbol):

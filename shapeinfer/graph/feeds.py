@@ -11,6 +11,7 @@ from shapeinfer.errors import OptionError, UnknownNameError
 from shapeinfer.graph.dtypes import STRING, Array, DType, dtype_name
 from shapeinfer.graph.execute import Observer, execute, stored_value
 from shapeinfer.graph.model import Declared, Graph
+from shapeinfer.words import some, typed_dims
 
 _WIDER_KINDS = {"b": "b", "i": "iufcV", "u": "iufcV", "f": "fcV", "c": "c", "O": "O"}
 
@@ -42,8 +43,7 @@ def run_graph(graph: Graph, feeds: Mapping[str, Any], observe: Observer | None =
     defaults = {n: stored_value(n, graph.defaults[n]) for n in unfed if n in graph.defaults}
     missing = [n for n in unfed if n not in defaults and graph.inputs[n].container != "optional"]
     if missing:
-        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-        raise OptionError(f"no feed for input {', '.join(map(repr, missing[:5]))}{more}")
+        raise OptionError(f"no feed for input {some(list(map(repr, missing)), 5)}")
     return execute(graph, [feeds.get(name, defaults.get(name)) for name in graph.inputs], observe)
 
 
@@ -74,12 +74,8 @@ def fitted(name: str, declared: Declared, value: Array) -> Array:
         raise OptionError(f"{what} does not fit its dtype {dtype_name(dtype)}")
     if typed.size == 1 and declared.shape is not None:
         typed = typed.reshape([1] * len(declared.shape))
-    dims = typed.shape if declared.shape is None else declared.shape
-    if len(dims) != typed.ndim or any(
-        isinstance(dim, int) and 0 <= dim != size for dim, size in zip(dims, typed.shape)
-    ):
-        shown = ", ".join("?" if dim is None else str(dim) for dim in dims)
-        raise OptionError(f"{what} must have the shape [{shown}], and has {list(value.shape)}")
+    if wanted := _other_shape(declared, typed):
+        raise OptionError(f"{what} must have the shape {wanted}, and has {list(value.shape)}")
     return typed
 
 
@@ -101,14 +97,17 @@ def _conformed(what: str, declared: Declared, value: Any) -> Any:
     if declared.dtype is not None and array.dtype != declared.dtype:
         wanted, given = dtype_name(declared.dtype), dtype_name(array.dtype)
         raise OptionError(f"{what} is {wanted}, and its feed is {given}")
-    dims = declared.shape
-    if dims is not None and (
-        len(dims) != array.ndim
-        or any(isinstance(dim, int) and 0 <= dim != size for dim, size in zip(dims, array.shape))
-    ):
-        shown = ", ".join("?" if dim is None else str(dim) for dim in dims)
-        raise OptionError(f"{what} has shape [{shown}], and its feed has {list(array.shape)}")
+    if wanted := _other_shape(declared, array):
+        raise OptionError(f"{what} has shape {wanted}, and its feed has {list(array.shape)}")
     return array
+
+
+def _other_shape(declared: Declared, array: Array) -> str:
+    """The declared shape, if the array does not have it."""
+    if (dims := declared.shape) is None:
+        return ""
+    differ = (isinstance(dim, int) and 0 <= dim != size for dim, size in zip(dims, array.shape))
+    return f"[{typed_dims(dims, ', ')}]" if len(dims) != array.ndim or any(differ) else ""
 
 
 def _array(what: str, value: Any, dtype: DType | None) -> Array:

@@ -94,8 +94,13 @@ class Node:
         """What messages call it: a node without a name goes by its first output."""
         return self.name or next((name for name in self.outputs if name), self.kind)
 
+    @property
+    def op_type(self) -> str:
+        """What messages call its op."""
+        return self.kind or self.op.name
+
     def __str__(self) -> str:
-        return f"{self.label} ({self.kind or self.op.name})"
+        return f"{self.label} ({self.op_type})"
 
 
 @dataclass(eq=False, repr=False)

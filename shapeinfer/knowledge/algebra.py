@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from shapeinfer.dims import Dim, Size, product, total
+from shapeinfer.dims import Dim, Size
 from shapeinfer.dims.expr import Atom, all_terms
 from shapeinfer.dims.factoring import factorize
+from shapeinfer.dims.polynomials import atoms_of, from_poly, to_poly
 
 _MOST_TERMS = 24
 _MOST_ATOMS = 8
@@ -15,22 +14,22 @@ _MOST_DEGREE = 8
 
 def irreducible_factors(dim: Dim) -> list[Size]:
     """`n*n - 49` gives `n - 7` and `n + 7`, which solves the equation."""
-    atoms = _atoms(dim)
+    atoms = atoms_of(dim)
     if not _may_split(dim) or not _is_small(dim, atoms):
         return [dim]
-    return [_to_dim(factor, atoms) for factor, _ in _to_poly(dim, atoms).factor_list()[1]]
+    return [from_poly(factor, atoms) for factor, _ in to_poly(dim, atoms).factor_list()[1]]
 
 
 def cancel(top: Size, bottom: Size) -> tuple[Size, Size]:
     """The fraction in lowest terms."""
     if not isinstance(top, Dim) or not isinstance(bottom, Dim):
         return top, bottom
-    atoms = list(dict.fromkeys([*_atoms(top), *_atoms(bottom)]))
+    atoms = list(dict.fromkeys([*atoms_of(top), *atoms_of(bottom)]))
     worthwhile = all(any(map(_may_split, factorize(dim)[1])) for dim in (top, bottom))
     if not worthwhile or not _is_small(top, atoms) or not _is_small(bottom, atoms):
         return top, bottom
-    _, smaller_top, smaller_bottom = _to_poly(top, atoms).cofactors(_to_poly(bottom, atoms))
-    return _to_dim(smaller_top, atoms), _to_dim(smaller_bottom, atoms)
+    _, smaller_top, smaller_bottom = to_poly(top, atoms).cofactors(to_poly(bottom, atoms))
+    return from_poly(smaller_top, atoms), from_poly(smaller_bottom, atoms)
 
 
 def _may_split(dim: Dim) -> bool:
@@ -45,21 +44,3 @@ def _may_split(dim: Dim) -> bool:
 def _is_small(dim: Dim, atoms: list[Atom]) -> bool:
     degree = max(map(len, dim.terms))
     return len(dim.terms) <= _MOST_TERMS and len(atoms) <= _MOST_ATOMS and degree <= _MOST_DEGREE
-
-
-def _atoms(dim: Dim) -> list[Atom]:
-    return list(dict.fromkeys(atom for monomial in dim.terms for atom in monomial))
-
-
-def _to_poly(dim: Dim, atoms: list[Atom]) -> Any:
-    import sympy
-
-    powers = {tuple(map(m.count, atoms)): c for m, c in all_terms(dim).items()}
-    return sympy.Poly.from_dict(powers, *sympy.symbols(f"x:{len(atoms)}"), domain="ZZ")
-
-
-def _to_dim(poly: Any, atoms: list[Atom]) -> Size:
-    return total(
-        int(c) * product(atom.dim for atom, power in zip(atoms, powers) for _ in range(power))
-        for powers, c in poly.terms()
-    )

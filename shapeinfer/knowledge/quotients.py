@@ -8,6 +8,7 @@ from shapeinfer.dims import Test
 from shapeinfer.dims.expr import Compare, Quotient, Term, divisors_of
 from shapeinfer.dims.factoring import divide_exactly
 from shapeinfer.dims.logic import compare
+from shapeinfer.dims.polynomials import atoms_of
 
 if TYPE_CHECKING:
     from shapeinfer.knowledge.knowledge import Knowledge
@@ -21,7 +22,7 @@ def divides_by_a_size(formula: Term | int) -> bool:
 def multiplied_out(known: Knowledge, test: Compare) -> Test | None:
     """`a*n // b == n` as `a*n == b*n`, where the division is known to leave no remainder."""
     dim = test.dim
-    for atom in dict.fromkeys(atom for monomial in dim.terms for atom in monomial):
+    for atom in atoms_of(dim):
         if isinstance(atom, Quotient) and _is_exact(known, atom):
             with_it = dim.table.polynomial({m: c for m, c in dim.terms.items() if atom in m}, 0)
             slope = divide_exactly(with_it, atom.dim)

@@ -10,9 +10,9 @@ from shapeinfer.analysis.cost import Cost
 from shapeinfer.analysis.factored import factored
 from shapeinfer.analysis.fitting import Fit
 from shapeinfer.analysis.layers import layers
-from shapeinfer.dims import Dim, Size, Symbol
+from shapeinfer.dims import Dim, Size
 from shapeinfer.dims.expr import Atom, Choice, Quotient
-from shapeinfer.words import counted, plain, some
+from shapeinfer.words import at_sizes, counted, left_out, plain, some
 
 _WIDTH = 120
 _MOST_PEAKS = 5
@@ -64,17 +64,13 @@ def _wrapped(line: str) -> list[str]:
     return textwrap.wrap(line, _WIDTH, subsequent_indent=indent, break_on_hyphens=False)
 
 
-def _sizes(sizes: dict[Symbol, int]) -> str:
-    return ", ".join(f"{symbol} = {size}" for symbol, size in sizes.items())
-
-
 class _Page:
     def __init__(self, cost: Cost, everything: bool) -> None:
         self.cost = cost
         self.everything = everything
         typical = {symbol: cost.reference[symbol] for symbol in cost.open_symbols}
         typical |= {s: cost.reference[s] for s in cost.ranges if cost.worst(s.dim) is None}
-        self.at = f" at {_sizes(typical)}" if typical else ""
+        self.at = f" at {at_sizes(typical)}" if typical else ""
         self._names: dict[Atom, str] = {}
         self._taken = {*cost.solution.symbols, *(symbol.name for symbol in cost.ranges)}
 
@@ -113,7 +109,7 @@ class _Page:
 
     def peak(self) -> Iterator[str]:
         cost = self.cost
-        shown, others = cost.peaks[: self._most(_MOST_PEAKS)], cost.peaks[_MOST_PEAKS:]
+        shown = cost.peaks[: self._most(_MOST_PEAKS)]
         if len(shown) > 1:
             yield f"the largest of these, in bytes, in their order{self.at or ' in the worst case'}"
         for step in shown:
@@ -122,8 +118,7 @@ class _Page:
             text = text if isinstance(size, Dim) else _exactly(size, in_bytes)
             yield from [text + where] if len(text + where) <= _WIDTH - 2 else [text, where]
             yield from (f"  {line}" for line in self._worst(size, in_bytes))
-        if others and not self.everything:
-            yield f"... {len(others):,} more (--all lists them)"
+        yield from left_out(len(cost.peaks) - len(shown))
         if cost.unsized:
             names = some(list(map(self._short, cost.unsized)))
             yield f"and what is not known: the bytes of {names}"
@@ -167,8 +162,7 @@ class _Page:
 
     def _first(self, rows: list[str]) -> list[str]:
         shown = rows[: self._most(_MOST_ENTRIES)]
-        hidden = len(rows) - len(shown)
-        return shown + [f"... {hidden:,} more (--all lists them)"] * bool(hidden)
+        return shown + left_out(len(rows) - len(shown))
 
     def _short(self, name: str) -> str:
         name = plain(self.cost.solution.nicknamed(name))
@@ -184,13 +178,11 @@ def _fitting(cost: Cost, fit: Fit) -> Iterator[str]:
             yield f"no valid size of {' and '.join(symbol.name for symbol in fit.symbols)}"
         else:
             yield f"no: it takes {in_bytes(cost.memory_at({}))}"
-    elif len(fit.symbols) < 2:
-        taken = f"which takes {in_bytes(cost.memory_at(fit.rows[0]))} with the weights"
-        yield (
-            f"{_sizes(fit.rows[0])} is the largest, {taken}"
-            if fit.symbols
-            else (f"yes: it takes {in_bytes(cost.memory_at({}))}")
-        )
+    elif not fit.symbols:
+        yield f"yes: it takes {in_bytes(cost.memory_at({}))}"
+    elif len(fit.symbols) == 1:
+        taken = in_bytes(cost.memory_at(fit.rows[0]))
+        yield f"{at_sizes(fit.rows[0])} is the largest, which takes {taken} with the weights"
     else:
         first, second = fit.symbols
         table = [(first.name, f"largest {second}"), *((r[first], r[second]) for r in fit.rows)]

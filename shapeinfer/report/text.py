@@ -17,7 +17,7 @@ from shapeinfer.solution.entries import (
     SymbolEntry,
     outline,
 )
-from shapeinfer.words import counted, plain, some
+from shapeinfer.words import counted, left_out, plain, some
 
 if TYPE_CHECKING:
     from shapeinfer.solution.accepting import Acceptance
@@ -29,7 +29,7 @@ _WIDEST_NAME = 40
 _WIDEST_NODES = 80
 _LONGEST_CONDITION = 200
 _LONGEST_BOUNDS = 48
-_SOURCES = {
+SOURCES = {
     "default": "by default",
     "option": "from the options",
     "arithmetic": "so that casts, floats and slice ends are exact",
@@ -123,8 +123,7 @@ def report_lines(solution: Solution, everything: bool = False) -> list[Line]:
 
 def _first(entries: Sequence[Iterable[str]], most: int | None) -> list[str]:
     rows = [row for entry in entries[:most] for row in entry]
-    hidden = len(entries) - len(entries[:most])
-    return rows + [f"... {hidden:,} more (--all lists them)"] * bool(hidden)
+    return rows + left_out(len(entries) - len(entries[:most]))
 
 
 def _table(solution: Solution, names: list[str], most: int | None) -> list[str]:
@@ -163,7 +162,7 @@ def symbol_line(name: str, entry: SymbolEntry, in_full: bool = True) -> str:
 
 
 def _assumptions(solution: Solution, most: int | None) -> Iterator[list[str]]:
-    for source, label in _SOURCES.items():
+    for source, label in SOURCES.items():
         entries = [a for a in solution.assumptions if a.source == source]
         conditions = (
             _folded(entries) if most and source == "arithmetic" else [*map(_claim, entries)]

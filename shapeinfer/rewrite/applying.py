@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from shapeinfer.graph import Declared, Graph, Node
+from shapeinfer.ops.bodies import bodies_of, with_bodies
 from shapeinfer.ops.sources import Identity
-from shapeinfer.rewrite.bodies import bodies_of, with_bodies
 from shapeinfer.rewrite.names import Namer
 from shapeinfer.rewrite.pruning import prune
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import BOOL, INT64, Constant, Declared, Fact, Graph, Node
+from shapeinfer.ops.bodies import bodies_of
 from shapeinfer.ops.branches import If
 from shapeinfer.ops.loops import Loop
 from shapeinfer.options import Options
-from shapeinfer.rewrite.bodies import bodies_of
 from shapeinfer.solution import Scope, Solution
 
 

@@ -61,9 +61,6 @@ class Formulas:
         if value.size == 1 and value.ndim <= 1 and dtype in (INT64, BOOL):
             self._sizes.remember(value.item(), value.ndim, recipe)
 
-    def scalar(self, size: Size, dtype: DType = INT64) -> Ref:
-        return self.tensor(pack([size], (), None), dtype)
-
     def vector(self, sizes: Sequence[Size], dtype: DType = INT64) -> Ref:
         return self.tensor(pack(sizes, (len(sizes),), None), dtype)
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, overload
 
 from shapeinfer.graph import Constant, Declared, Graph, Node, Op
+from shapeinfer.ops.bodies import bodies_of, own_inputs
 from shapeinfer.rewrite.applying import applied
-from shapeinfer.rewrite.bodies import bodies_of, own_inputs
 from shapeinfer.rewrite.names import Namer
 
 if TYPE_CHECKING:
@@ -173,12 +173,6 @@ class Patch:
         if inputs is not None:
             now.signature = now.signature if len(inputs) == len(now.inputs) else None
             now.inputs = list(map(self.ref, inputs))
-
-    def set_input(self, node: Node, position: int, value: Any) -> None:
-        inputs = [*self.now(node).inputs]
-        inputs += [_ABSENT] * (position + 1 - len(inputs))
-        inputs[position] = self.ref(value)
-        self.replace(node, inputs=inputs)
 
     def remove(self, node: Node) -> None:
         """Those of its outputs that are still read must be stored, redirected or made anew."""

@@ -17,7 +17,7 @@ from shapeinfer.knowledge.smt import Smt
 from shapeinfer.solution.derived import Values, definitions, inputs_behind, is_decided
 from shapeinfer.solution.entries import Assumed, Requirement, Risk
 from shapeinfer.solution.tables import Box, boxes
-from shapeinfer.words import some
+from shapeinfer.words import at_sizes, some
 
 if TYPE_CHECKING:
     from shapeinfer.solution.solution import Solution
@@ -49,7 +49,7 @@ class Acceptance:
             return f"every size with {self.condition} meets the requirements{within}"
         if self.counterexample is None:
             return f"undecided for {self.condition}: {self.reason}"
-        sizes = ", ".join(f"{name} = {size}" for name, size in self.counterexample.items())
+        sizes = at_sizes(self.counterexample)
         return f"not every size with {self.condition} works" + f": {sizes}" * bool(sizes)
 
 

@@ -13,7 +13,7 @@ from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
-from shapeinfer.words import flag
+from shapeinfer.words import flag, typed_dims
 
 
 def is_baked(inference: Inference, test: Test, causes: Sequence[Deduction]) -> bool:
@@ -47,7 +47,7 @@ def dynamic_hint(inference: Inference, symbols: Sequence[Symbol], given: Mapping
     """`given` are the dims that the user asked for, which may be numbers."""
     names = dict.fromkeys(name for name, _, s in _symbols_by_axis(inference) if s in symbols)
     dims = {name: given.get(name) or _dims(inference, name) for name in list(names)[:2]}
-    flags = [flag("input", f"{name}={typed(own)}") for name, own in dims.items()]
+    flags = [flag("input", f"{name}={typed_dims(own)}") for name, own in dims.items()]
     inputs = " ".join(flags + ["..."] * (len(names) > 2))
     return f"the export baked a size in; to free it: shapeinfer dynamic MODEL {inputs} -o OUT"
 
@@ -64,10 +64,6 @@ def collapsed(inference: Inference) -> dict[str, int]:
         if is_asked and isinstance(size, int) and symbol not in inference.assumed.values:
             found[symbol.name] = size
     return found
-
-
-def typed(dims: Sequence[Label]) -> str:
-    return ",".join("?" if dim is None else str(dim) for dim in dims)
 
 
 def _dims(inference: Inference, name: str) -> list[Label]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, evaluate, symbols_of
+from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, evaluate, is_on_inputs, symbols_of
 from shapeinfer.dims.expr import Compare
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.knowledge.knowledge import Knowledge
@@ -98,7 +98,7 @@ def _edges(
     test: Cond, others: Sequence[Cond], symbols: list[Symbol], given: Knowledge
 ) -> Iterator[dict[Symbol, int]]:
     """Sizes that break the test, and differ by 1 in one symbol from sizes that meet it."""
-    plain = [t for t in (test, *others) if all(s.kind is Kind.INPUT for s in t.symbols)]
+    plain = [t for t in (test, *others) if is_on_inputs(t)]
     symbols = list(dict.fromkeys([*symbols, *(s for t in plain for s in t.symbols)]))
     works = Smt().example(plain, symbols, given.ranges) if test in plain else None
     for symbol in test.symbols if works else ():

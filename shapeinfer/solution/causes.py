@@ -73,9 +73,8 @@ class Causes:
         if step is None:
             return self._given(tensor)
         if step.node.op.lacks_rules:
-            kind = step.node.kind or step.node.op.name
             hint = f"declare its rules in a file and pass {flag('plugin', 'FILE')}"
-            return Cause(f"no rule for the op {kind}", step.label, hint)
+            return Cause(f"no rule for the op {step.node.op_type}", step.label, hint)
         for source in step.inputs:
             if source and not self._is_resolved(source):
                 return source

@@ -9,12 +9,11 @@ from enum import IntEnum
 from typing import Any
 
 from shapeinfer import limits
-from shapeinfer.dims import Cond, Kind, Size, symbols_of
+from shapeinfer.dims import Cond, Kind, Size, is_on_inputs, symbols_of
 from shapeinfer.graph import Fact, Node, SequenceOf
 from shapeinfer.knowledge import prover
 from shapeinfer.knowledge.smt import Smt
-from shapeinfer.solver import Solver, Tensor
-from shapeinfer.solver.agenda import Step
+from shapeinfer.solver import Solver
 
 
 class Agreement(IntEnum):
@@ -37,13 +36,8 @@ class Checker:
     def forward(self, node: Node, inputs: Sequence[Fact | None]) -> list[Fact] | None:
         """What the node's rules make of these inputs alone; None where they reject them."""
         s, conflicts = self.solver, len(self.solver.conflicts)
-        given = [fact and s.agenda.given_tensor(n, fact) for n, fact in zip(node.inputs, inputs)]
-        step = Step(node, given, [Tensor(s, name) for name in node.outputs], None)
-        for tensor in step.outputs:
-            tensor.producer = step
-        s.agenda.todo.append(step)
-        s.agenda.run()
-        return None if len(s.conflicts) > conflicts else [t.fact for t in step.outputs]
+        outputs = s.agenda.apply(node, inputs)
+        return None if len(s.conflicts) > conflicts else [t.fact for t in outputs]
 
     def compare(self, own: Fact, solved: Fact) -> Agreement:
         return max(self._parts(own, solved), default=Agreement.PROVEN)
@@ -75,7 +69,7 @@ class Checker:
         return Agreement.REFUTED if self._holds_at_some_size(differ) else Agreement.OPEN
 
     def _holds_at_some_size(self, test: Cond) -> bool:
-        if any(symbol.kind is not Kind.INPUT for symbol in test.symbols):
+        if not is_on_inputs(test):
             return False
         known = self.solver.knowledge
         premises = prover.premises(known, test, known.relations_on(test.symbols, sys.maxsize))

@@ -23,7 +23,7 @@ _BITS = 63
 def formula_of(symbol: Symbol) -> Any:
     if symbol.kind is Kind.DEFINED:
         return symbol.origin.definition
-    return getattr(symbol, "formula", None)
+    return symbol.formula
 
 
 def _behind(symbols: Iterable[Symbol]) -> list[Symbol]:

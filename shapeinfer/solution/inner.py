@@ -36,4 +36,4 @@ def _own(scope: Scope) -> Iterator[tuple[str, Tensor]]:
     passed = () if is_inlined else (n for n in scope.graph.inputs if n not in scope.holder.inputs)
     for name in chain(passed, scope.graph.computed()):
         if name in scope:
-            yield name, scope._tensors[name]
+            yield name, scope.tensor(name)

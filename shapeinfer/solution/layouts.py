@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.options import Dims
-from shapeinfer.solution.baked import collapsed, typed
+from shapeinfer.solution.baked import collapsed
 from shapeinfer.solver.inference import Inference
-from shapeinfer.words import flag
+from shapeinfer.words import flag, typed_dims
 
 _SPATIAL = {3: "L", 4: "HW", 5: "DHW"}
 _MOST_CHANNELS = 4  # of an input whose rank does not tell that it is an image
@@ -25,7 +25,7 @@ def layout_hint(inference: Inference) -> str:
             if _runs(inference, turned):
                 axes = _SPATIAL[len(next(iter(turned.values())))]
                 said, taken = (f"N{axes}C", f"NC{axes}")[:: 1 if turn is _channels_first else -1]
-                flags = " ".join(flag("input", f"{n}={typed(d)}") for n, d in turned.items())
+                flags = " ".join(flag("input", f"{n}={typed_dims(d)}") for n, d in turned.items())
                 return f"the dims look like {said}, and the model takes {taken}: {flags}"
     return ""
 

@@ -9,7 +9,15 @@ from itertools import islice
 
 import numpy as np
 
-from shapeinfer.dims import Kind, Symbol, Test, all_of, bare_symbol, evaluate, symbols_of
+from shapeinfer.dims import (
+    Symbol,
+    Test,
+    all_of,
+    bare_symbol,
+    evaluate,
+    is_on_inputs,
+    symbols_of,
+)
 from shapeinfer.dims.expr import Compare, Junction
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Label
@@ -150,7 +158,7 @@ class Relaxed:
             return []
         if isinstance(only := known.simplify(symbol.dim), int):
             return [only] if only != size else []
-        derived = [t for t in tests if any(s.kind is not Kind.INPUT for s in symbols_of(t))]
+        derived = [t for t in tests if not is_on_inputs(t)]
         if any(symbol in inputs_behind(symbols_of(test)) for test in derived):
             return _by_trial(symbol, size, tests, known)
         domain = known.domain(symbol)

@@ -12,7 +12,7 @@ from itertools import takewhile
 from typing import Any
 
 from shapeinfer import limits
-from shapeinfer.dims import Cond, Dim, Kind, Symbol, symbols_of
+from shapeinfer.dims import Cond, Dim, Symbol, is_on_inputs, symbols_of
 from shapeinfer.dims.expr import Compare
 from shapeinfer.graph import Fact
 from shapeinfer.solution.blame import is_bound
@@ -72,7 +72,7 @@ class _Replay:
         self._symbols = {symbol for test in tests for symbol in test.symbols}
         earlier = takewhile(lambda d: d.step is not first, main.deductions)
         self._before = without_z3(inference.assumed).with_tests(
-            d.test for d in earlier if _are_inputs(symbols_of(d.test)) and not is_long(d.test)
+            d.test for d in earlier if is_on_inputs(d.test) and not is_long(d.test)
         )
         self._shared = replace(
             main.shared,
@@ -130,15 +130,10 @@ class _Replay:
     def _outcome(self, step: Step, facts: list[Fact | None]) -> tuple[list[Fact], list[Cond]]:
         s = self._solver = self._solver or self._new_solver()
         learnt = len(s.deductions)
-        given = [t and f and s.agenda.given_tensor(t.name, f) for t, f in zip(step.inputs, facts)]
-        twin = Step(step.node, given, [Tensor(s, y.name) for y in step.outputs], step.parent)
-        for tensor in twin.outputs:
-            tensor.producer = twin
-        s.agenda.todo.append(twin)
-        s.agenda.run()
+        again = s.agenda.apply(step.node, facts, step.parent)
         outputs = [
             self._shared.intern(own.fact) if own.known.resolved else solved.known
-            for own, solved in zip(twin.outputs, step.outputs)
+            for own, solved in zip(again, step.outputs)
         ]
         if not any(self._symbols.intersection(symbols_of(d.test)) for d in s.deductions[learnt:]):
             return outputs, []
@@ -148,11 +143,6 @@ class _Replay:
         return outputs, imposed
 
     def _new_solver(self) -> Solver:
-        s = Solver(self._main)
-        s.shared, s.knowledge = self._shared, self._before.fork()
-        s.simplify = s.knowledge.simplify
+        s = Solver(self._main, self._before.fork())
+        s.shared = self._shared
         return s
-
-
-def _are_inputs(symbols: Sequence[Symbol]) -> bool:
-    return all(symbol.kind is Kind.INPUT for symbol in symbols)

@@ -7,7 +7,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from shapeinfer import limits
-from shapeinfer.dims import Cond, Dim, Kind, Symbol, Test, all_of, any_of, implies, same, symbols_of
+from shapeinfer.dims import (
+    Cond,
+    Dim,
+    Symbol,
+    Test,
+    all_of,
+    any_of,
+    implies,
+    is_on_inputs,
+    same,
+    symbols_of,
+)
 from shapeinfer.dims.expr import Compare, Junction
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.knowledge.knowledge import Knowledge
@@ -147,10 +158,10 @@ def required_tests(inference: Inference) -> dict[Cond, str]:
     The solver is told the bounds that its long conditions come down to, which shortens the facts.
     """
     given = _assumed(inference)
-    tests = [t for t in inference.solver.knowledge.gained_over(given) if _is_on_inputs(t)]
+    tests = [t for t in inference.solver.knowledge.gained_over(given) if is_on_inputs(t)]
     # Knowledge holds the bounds that such symbols are born with too, which demand nothing.
     demands = (part for d in inference.solver.deductions for part in conjuncts(d.test))
-    tests += [t for t in demands if isinstance(t, Cond) and not _is_on_inputs(t) and is_decided(t)]
+    tests += [t for t in demands if isinstance(t, Cond) and not is_on_inputs(t) and is_decided(t)]
     texts = shortened(as_least_sizes(tests, given), given)
     bounds = (t for t in texts if t not in tests and len(t.symbols) == 1 and not is_long(t))
     inference.solver.knowledge.learn(all_of(*bounds))
@@ -180,10 +191,6 @@ def briefest(test: Test, known: Knowledge) -> Test:
         if (sizes := known.domain(symbol).where(test)) and not sizes.is_empty:
             test = min(test, all_of(*sizes.conditions(symbol.dim)), key=lambda t: len(str(t)))
     return as_exception(test, known)
-
-
-def _is_on_inputs(test: Cond) -> bool:
-    return all(symbol.kind is Kind.INPUT for symbol in test.symbols)
 
 
 def _is_beside(other: Cond, test: Cond) -> bool:

@@ -16,6 +16,7 @@ from shapeinfer.dims import (
     Test,
     all_of,
     any_of,
+    is_on_inputs,
     negate,
     product,
     symbols_of,
@@ -256,7 +257,7 @@ def as_least_sizes(tests: list[Cond], given: Knowledge) -> list[Cond]:
     sums = list(filter(is_sum_of_products, tests))
     rest = [test for test in tests if test not in set(sums)]
     symbols = dict.fromkeys(symbol for test in sums for symbol in test.symbols)
-    if not sums or len(sums) > _MOST_TABLES or any(s.kind is not Kind.INPUT for s in symbols):
+    if not sums or len(sums) > _MOST_TABLES or not all(map(is_on_inputs, sums)):
         return tests
     known = without_z3(given).with_tests(test for test in rest if len(test.symbols) == 1)
     least: dict[Symbol, Test] = {}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from shapeinfer.dims import Cond, Size, Symbol, Test
+from shapeinfer.dims import Cond, Symbol, Test
 from shapeinfer.errors import UnknownNameError
 from shapeinfer.graph import Fact, Graph
 from shapeinfer.options import Options
@@ -115,10 +115,6 @@ class Solution:
         with errors_in_nicknames(self.graph):
             return self._inference.symbols.condition(renamer(self._by_axis)(text))
 
-    def formula(self, label: str) -> Size | None:
-        """What a label stands for, if it is made of input symbols."""
-        return self._inference.formula(label)
-
     def __getitem__(self, name: str) -> Fact:
         return self.tensors.get(name) or self._fact(self._tensor(name))
 
@@ -131,7 +127,7 @@ class Solution:
 
     def explain_in(self, scope: Scope, name: str) -> Explanation:
         """The same for a tensor of any scope, by the name that it has there."""
-        return self._explain(name, scope._tensors[name])
+        return self._explain(name, scope.tensor(name))
 
     def _explain(self, name: str, tensor: Tensor) -> Explanation:
         explanation = self._explainer.explain(name, tensor, self._fact(tensor))
@@ -171,7 +167,7 @@ def _notes(inference: Inference) -> list[str]:
     ruleless: dict[str, list[str]] = {}
     for step in (*solver.agenda.done, *solver.stuck):
         if step.node.op.lacks_rules:
-            ruleless.setdefault(step.node.kind or step.node.op.name, []).append(step.label)
+            ruleless.setdefault(step.node.op_type, []).append(step.label)
     notes = [
         f"no rule for {kind} ({counted(len(set(nodes)), 'node')}, first {nodes[0]}), so what it "
         "requires of the sizes is not listed"

@@ -27,7 +27,7 @@ def with_source_lines(risks: list[Risk], main: Scope) -> list[Risk]:
         for node in scope.nodes:
             if (label := scope.label(node) if scope.parent else node.label) in wanted:
                 wanted.remove(label)
-                lines[label] = source_line(scope._steps[node])
+                lines[label] = source_line(scope.step(node))
             if not wanted:
                 break
     return [replace(r, source_line=lines.get(r.nodes[0], "")) if r.nodes else r for r in risks]

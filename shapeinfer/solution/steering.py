@@ -8,11 +8,13 @@ from typing import Any
 from shapeinfer.dims import Kind, Symbol, symbols_of
 from shapeinfer.dims.expr import by_serial
 from shapeinfer.dims.traces import Traced
+from shapeinfer.ops.random import Multinomial, Random, RandomLike
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.tensor import Tensor
 
 CHANCE = ""  # in place of an input's name, for what an op draws at random
+_DRAWING = (Random, RandomLike, Multinomial)
 
 
 class Steering:
@@ -52,7 +54,7 @@ class Steering:
             return self._own(thing.origin)
         if thing in self._inputs:
             return frozenset([self._inputs[thing]])
-        is_drawn = thing.producer and type(thing.producer.node.op).__module__.endswith(".random")
+        is_drawn = thing.producer and isinstance(thing.producer.node.op, _DRAWING)
         return frozenset([CHANCE] if is_drawn else ())
 
     def _parents(self, thing: Tensor | Symbol) -> list[Tensor | Symbol]:

@@ -5,7 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from shapeinfer.dims import Closed, Cond, Kind, Real, Size, Symbol, minimum, symbols_of
+from shapeinfer.dims import (
+    Closed,
+    Cond,
+    Kind,
+    Real,
+    Size,
+    Symbol,
+    is_on_inputs,
+    minimum,
+    symbols_of,
+)
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.ops.branches import If
 from shapeinfer.ops.elementwise import Combine, Map
@@ -95,10 +105,7 @@ def _is_made_of_sizes(origin: Origin) -> bool:
     while pending:
         tensor = pending.pop()
         value = None if tensor is None else tensor.known.value
-        symbols = (
-            s for element in (() if value is None else value.flat) for s in symbols_of(element)
-        )
-        if value is not None and all(s.kind is Kind.INPUT for s in symbols):
+        if value is not None and all(map(is_on_inputs, value.flat)):
             has_floats |= any(isinstance(element, Real) for element in value.flat)
             continue
         if tensor is None or tensor.producer is None:

@@ -172,19 +172,11 @@ class Tracer:
 def _run_again(
     s: Solver, step: Step, facts: list[Fact | None], sources: dict[Symbol, Place]
 ) -> _Probe:
-    inputs = [
-        s.agenda.given_tensor(t.name, fact) if t and fact else None
-        for t, fact in zip(step.inputs, facts)
-    ]
     # A loop's body takes long to solve in many symbols, and then shows nothing of use.
     is_small = len(sources) <= _MOST_SYMBOLS_IN_BODY
     s.shared.passes_left = limits.SUBGRAPH_PASSES // 100 if is_small else 0
-    twin = Step(step.node, inputs, [Tensor(s, y.name) for y in step.outputs], None)
-    for tensor in twin.outputs:
-        tensor.producer = twin
-    s.agenda.todo.append(twin)
-    s.agenda.run()
-    return _Probe([y.fact for y in twin.outputs], sources, s.deductions + s.conflicts)
+    outputs = s.agenda.apply(step.node, facts)
+    return _Probe([y.fact for y in outputs], sources, s.deductions + s.conflicts)
 
 
 def _spelled(fact: Fact | None) -> tuple[object, ...] | None:

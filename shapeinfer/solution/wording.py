@@ -13,7 +13,7 @@ from shapeinfer.graph import Fact, MapOf, OptionalOf, SequenceOf, dtype_name
 from shapeinfer.solver.inference import Inference, LabelFormula
 from shapeinfer.solver.records import Deduction
 from shapeinfer.solver.tensor import Tensor
-from shapeinfer.words import flag
+from shapeinfer.words import flag, typed_dims
 
 Valuation = Callable[[Any], Any]
 _LONGEST_FORMULA = 100  # characters
@@ -36,7 +36,7 @@ def plain_reason(deduction: Deduction) -> str:
     node = deduction.step and deduction.step.public.node
     if "{}" not in head or not node:
         return head
-    return f"{node.kind or node.op.name} may reject what it gets"
+    return f"{node.op_type} may reject what it gets"
 
 
 def _brief(thing: Any, valued: Valuation | None) -> str:
@@ -97,7 +97,7 @@ def sizes_in(things: Sequence[Any]) -> list[Any]:
 def label_hint(inference: Inference, formula: LabelFormula) -> str:
     dims = list(inference.inputs[formula.tensor].shape or ())
     dims[formula.axis] = None
-    typed = ",".join("?" if dim is None else str(dim) for dim in dims)
+    typed = typed_dims(dims)
     return (
         f"the label {formula.label!r} of input {formula.tensor} is read as a formula; if it is "
         f"wrong, pass {flag('input', f'{formula.tensor}={typed}')}"

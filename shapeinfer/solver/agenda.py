@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -63,8 +63,7 @@ class Step:
         return prefix + step.node.label
 
     def __str__(self) -> str:
-        node = self.public.node
-        return f"{self.label} ({node.kind or node.op.name})"
+        return f"{self.label} ({self.public.node.op_type})"
 
 
 class Frame(NamedTuple):
@@ -134,6 +133,18 @@ class Agenda:
         tensor = Tensor(self.solver, name, fact)
         self.settle(tensor)
         return tensor
+
+    def apply(
+        self, node: Node, inputs: Iterable[Fact | None], parent: Frame | None = None
+    ) -> list[Tensor]:
+        """Run one node's rules on these facts alone, and give its outputs."""
+        given = [fact and self.given_tensor(name, fact) for name, fact in zip(node.inputs, inputs)]
+        step = Step(node, given, [Tensor(self.solver, name) for name in node.outputs], parent)
+        for tensor in step.outputs:
+            tensor.producer = step
+        self.todo.append(step)
+        self.run()
+        return step.outputs
 
     def settle(self, tensor: Tensor) -> None:
         tensor.settled = True

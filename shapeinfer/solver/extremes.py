@@ -13,11 +13,11 @@ from shapeinfer.dims import (
     Test,
     all_of,
     any_of,
+    is_on_inputs,
     maximum,
     minimum,
     product,
     substitute,
-    symbols_of,
     total,
 )
 from shapeinfer.dims.expr import Atom, Choice, Compare, Extremum, Junction, Quotient
@@ -147,7 +147,7 @@ def on_inputs(test: Test, ranges: Ranges, whatever_data: bool) -> Test:
     extremes = Extremes(ranges, lambda symbol: symbol.kind is not Kind.INPUT, _born_with)
 
     def visit(part: Test) -> Test:
-        if all(symbol.kind is Kind.INPUT for symbol in symbols_of(part)):
+        if is_on_inputs(part):
             return part
         if isinstance(part, Junction):
             return junction(part.is_and, map(visit, part.parts))

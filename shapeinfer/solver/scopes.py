@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from shapeinfer import limits
-from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, implies, symbols_of
+from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, implies, is_on_inputs, symbols_of
 from shapeinfer.dims.logic import conjuncts
 from shapeinfer.errors import LimitError
 from shapeinfer.graph import DType, Fact, Graph, Node, Op
@@ -136,8 +136,7 @@ class Body:
         if not any(symbol.kind >= Kind.DATA for symbol in symbols_of(self.premise)):
             return True  # `export` says it with its condition
         tests = (part for found in self.solver.deductions for part in conjuncts(found.test))
-        plain = (t for t in tests if all(x.kind is Kind.INPUT for x in symbols_of(t)))
-        return all_of(self.can_run, *plain)
+        return all_of(self.can_run, *filter(is_on_inputs, tests))
 
     def is_local(self, formula: Any) -> bool:
         """Whether it mentions a symbol that means nothing outside the subgraph."""

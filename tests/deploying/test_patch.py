@@ -88,7 +88,7 @@ def test_a_size_that_no_input_tells_is_refused():
     patch = Patch(read("g (float[a] x) => (int64[?] y) { y = Shape(x) }"))
     a, b = (symbol.dim for symbol in symbols("ab"))
     with pytest.raises(ModelError, match="cannot be computed"):
-        Formulas(patch, {"x": [a * b]}).scalar(a)
+        Formulas(patch, {"x": [a * b]}).vector([a])
 
 
 @pytest.mark.parametrize("opset", [9, 11])
@@ -98,7 +98,7 @@ def test_an_attribute_of_an_old_opset_becomes_a_formula_or_is_refused(opset):
     )
     (n,) = (symbol.dim for symbol in symbols("n"))
     patch = Patch(graph)
-    patch.set_input(graph.nodes[0], 1, Formulas(patch, {"x": [n]}).vector([1, n - 1]))
+    patch.replace(graph.nodes[0], inputs=["x", Formulas(patch, {"x": [n]}).vector([1, n - 1])])
     if opset == 9:
         with pytest.raises(OpsetError, match="needs opset 10"):
             written(patch)
@@ -131,8 +131,8 @@ def test_a_body_reads_a_new_outer_tensor_though_it_hides_the_name():
     patch, (loop,) = Patch(graph), graph.nodes
     body, last = patch.inside(loop, loop.op.body), loop.op.body.nodes[1]
     body.remove(last)
-    body.add(Add(), ["x", Formulas(patch, {"x": [n]}).scalar(10 * n)], "v")
-    assert run(written(patch), x=counting(3), k=np.array(2))[0].tolist() == [30, 31]
+    body.add(Add(), ["x", Formulas(patch, {"x": [n]}).vector([10 * n])], "v")
+    assert run(written(patch), x=counting(3), k=np.array(2))[0].tolist() == [[30], [31]]
 
 
 def test_outputs_keep_their_names_and_each_has_a_node():

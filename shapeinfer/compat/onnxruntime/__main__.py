@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
-from onnx import ModelProto, TensorProto
+from onnx import ModelProto
 
 from shapeinfer.compat.onnxruntime.inference import INT_MAX, SymbolicShapeInference
 from shapeinfer.errors import OptionError, ShapeInferError, WriteError
@@ -66,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
 def _write(model: ModelProto, folder: Folder | None, args: argparse.Namespace) -> None:
     """As the original does, hold the weights in the model unless asked not to, if they fit."""
     path = Path(args.output)
-    external = (t for t in protos.stored_tensors(model) if t.data_location == TensorProto.EXTERNAL)
+    external = protos.external_tensors(model)
     present = [(tensor, file) for tensor in external if (file := external_file(tensor, folder))]
     files = {file for _, file in present}
     if real(path) in files:

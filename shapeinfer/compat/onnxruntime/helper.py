@@ -69,8 +69,7 @@ class SymbolicShapeInferenceHelper(SymbolicShapeInference):
 
 def _without_dead_nodes(model: ModelProto) -> ModelProto:
     """A fusion leaves nodes behind whose inputs it has removed, until the optimiser prunes them."""
-    copy = ModelProto()
-    copy.CopyFrom(model)
+    copy = protos.copied(model)
     _drop_unfed(copy.graph, set())
     return copy
 

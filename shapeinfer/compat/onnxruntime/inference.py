@@ -10,7 +10,7 @@ from onnx import GraphProto, ModelProto
 
 from shapeinfer.api import infer_shapes
 from shapeinfer.api.result import Result
-from shapeinfer.dims import Kind, symbols_of
+from shapeinfer.dims import is_on_inputs
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.folders import Folder
@@ -107,8 +107,7 @@ class SymbolicShapeInference:
 
 def _is_determined(fact: Fact) -> bool:
     """Whether a stored type has made up for a missing rule."""
-    symbols = (symbol for dim in fact.shape or () for symbol in symbols_of(dim))
-    return fact.resolved and all(symbol.kind is Kind.INPUT for symbol in symbols)
+    return fact.resolved and all(map(is_on_inputs, fact.shape or ()))
 
 
 def with_all_dims_named(model: ModelProto) -> ModelProto:

@@ -30,8 +30,7 @@ def without_functions(graph: Graph) -> Graph:
 
 
 def _inlined(original: ModelProto) -> ModelProto:
-    model = ModelProto()
-    model.CopyFrom(original)
+    model = protos.copied(original)
     del model.functions[:]
     model.functions.extend(_at_one_opset(original))
     # onnx's inliner forgets default attributes, so each level of calls is given them first.

@@ -20,14 +20,13 @@ from shapeinfer.errors import ModelError
 from shapeinfer.formats.onnx import protos, schemas
 from shapeinfer.formats.onnx.arrays import code_of, tensor_of
 from shapeinfer.formats.onnx.emitter import Emitter
-from shapeinfer.formats.onnx.reader import OnnxOrigin, OnnxSource
+from shapeinfer.formats.onnx.reader import FIRST_IR_WITH_CONSTANTS, OnnxOrigin, OnnxSource
 from shapeinfer.formats.onnx.spellings import spell
 from shapeinfer.formats.onnx.tensors import declared_type
 from shapeinfer.graph import Constant, Declared, Graph, Node
-from shapeinfer.rewrite.bodies import bodies_of, graphs_in, own_inputs
+from shapeinfer.ops.bodies import bodies_of, graphs_in, own_inputs
 from shapeinfer.rewrite.names import Namer
 
-FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is listed as an input
 _OPSET_IF_NONE = 17
 STANDARD = ("", "ai.onnx")
 _REWRITTEN = (

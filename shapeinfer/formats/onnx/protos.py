@@ -9,6 +9,12 @@ from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto
 from shapeinfer.graph import Graph, Node, Op
 
 
+def copied(model: ModelProto) -> ModelProto:
+    copy = ModelProto()
+    copy.CopyFrom(model)
+    return copy
+
+
 def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
     for attribute in node.attribute:
         if attribute.HasField("g"):
@@ -50,6 +56,10 @@ def stored_tensors(model: ModelProto) -> Iterator[TensorProto]:
             for sparse in body.sparse_initializer:
                 yield from (sparse.values, sparse.indices)
     yield from attribute_tensors(model)
+
+
+def external_tensors(model: ModelProto) -> list[TensorProto]:
+    return [t for t in stored_tensors(model) if t.data_location == TensorProto.EXTERNAL]
 
 
 def initializer_names(graph: GraphProto) -> list[str]:

@@ -21,7 +21,7 @@ from shapeinfer.formats.onnx.translation import Translation, translated
 from shapeinfer.graph import Constant, Declared, Graph, Node
 from shapeinfer.ops.calls import Call
 
-_FIRST_IR_WITH_DEFAULTS = 4
+FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is listed as an input
 _SHARED_CONSTANT_ELEMENTS = 64
 _TENSOR = AttributeProto.TENSOR
 _NEVER_SHARED = {AttributeProto.GRAPH, AttributeProto.SPARSE_TENSOR, AttributeProto.UNDEFINED}
@@ -65,7 +65,7 @@ def read_model(model: ModelProto, folder: Folder | None = None) -> Graph:
                 f"known is {schemas.newest_opsets()[domain]}: its ops are read as in that one"
             )
     reader.defects.check_model(model)
-    graph = reader.graph(model.graph, model.ir_version >= _FIRST_IR_WITH_DEFAULTS)
+    graph = reader.graph(model.graph, model.ir_version >= FIRST_IR_WITH_CONSTANTS)
     graph.notes, graph.defects = list(reader.notes), reader.defects.messages()
     return graph
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -86,10 +85,6 @@ class Session:
         return NodeError(node, _brief(found[2])) if node and found else KernelError(_brief(error))
 
 
-def is_installed() -> bool:
-    return importlib.util.find_spec("onnxruntime") is not None
-
-
 def _import_onnxruntime() -> Any:
     try:
         import onnxruntime
@@ -117,16 +112,14 @@ def _opaque_dtype(type_name: str) -> np.dtype[Any] | None:
 
 def _runnable(source: OnnxSource, shapes: Shapes, fill: Filler) -> ModelProto:
     """A copy with no weight absent."""
-    model = ModelProto()
-    model.CopyFrom(source.model)
+    model = protos.copied(source.model)
     for info in model.graph.input:
         if info.name in shapes:
             dims = [dim if isinstance(dim, int) else None for dim in shapes[info.name]]
             code = info.type.tensor_type.elem_type
             info.type.CopyFrom(onnx.helper.make_tensor_type_proto(code, dims))
-    for tensor in protos.stored_tensors(model):
-        is_external = tensor.data_location == TensorProto.EXTERNAL
-        if is_external and external_file(tensor, source.folder) is None:
+    for tensor in protos.external_tensors(model):
+        if external_file(tensor, source.folder) is None:
             tensor.CopyFrom(tensor_of(fill(constant_of(tensor, None)), tensor.name))
     return model
 

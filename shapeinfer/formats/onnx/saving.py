@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import count, filterfalse
 from pathlib import Path
 
-from onnx import ModelProto, TensorProto
+from onnx import ModelProto
 
 from shapeinfer.errors import WriteError
 from shapeinfer.formats.atomic import write_atomically, writing
@@ -44,17 +44,13 @@ def without_links(model: ModelProto, folder: Folder) -> Path:
     return root
 
 
-def _external(model: ModelProto) -> list[TensorProto]:
-    return [t for t in protos.stored_tensors(model) if t.data_location == TensorProto.EXTERNAL]
-
-
 def _files(model: ModelProto, folder: Folder | None) -> dict[str, Path | None]:
-    locations = dict.fromkeys(map(location_of, _external(model)))
+    locations = dict.fromkeys(map(location_of, protos.external_tensors(model)))
     return {location: folder.find(location) if folder else None for location in locations}
 
 
 def _move(model: ModelProto, locations: dict[str, str]) -> None:
-    for tensor in _external(model):
+    for tensor in protos.external_tensors(model):
         if (new := locations.get(location_of(tensor))) is not None:
             for entry in tensor.external_data:
                 if entry.key == "location":

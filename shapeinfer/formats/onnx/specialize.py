@@ -11,6 +11,7 @@ from pathlib import Path
 from onnx import ModelProto, TensorProto
 
 from shapeinfer.errors import ModelError
+from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.folders import Folder
 from shapeinfer.formats.onnx.inlining import without_functions
 from shapeinfer.formats.onnx.patched import (
@@ -23,8 +24,8 @@ from shapeinfer.formats.onnx.saving import absent_files, save
 from shapeinfer.formats.onnx.spellings import suits_sizes
 from shapeinfer.formats.onnx.writer import annotated, source_of
 from shapeinfer.graph import Constant, Graph
+from shapeinfer.ops.bodies import graphs_in
 from shapeinfer.ops.sources import Const
-from shapeinfer.rewrite.bodies import graphs_in
 from shapeinfer.rewrite.specializing import relied_on, smallest, unchecked, unenforced
 from shapeinfer.rewrite.specializing.folding import bytes_of
 from shapeinfer.solution import Solution
@@ -49,9 +50,7 @@ class Specialized:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its external weights beside it."""
-        copy = ModelProto()
-        copy.CopyFrom(self.model)
-        save(copy, self._folder, Path(path))
+        save(protos.copied(self.model), self._folder, Path(path))
 
 
 def specialized(solution: Solution) -> Specialized:

@@ -11,17 +11,17 @@ from pathlib import Path
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorShapeProto, TypeProto, ValueInfoProto
 
+from shapeinfer import limits
 from shapeinfer.dims import Dim, Kind, Size, bare_symbol, substitute, symbols_of
 from shapeinfer.errors import OptionError
 from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.arrays import tensor_of
 from shapeinfer.formats.onnx.inlining import without_functions
 from shapeinfer.formats.onnx.patched import (
-    FIRST_IR_WITH_CONSTANTS,
     STANDARD,
     opset_of,
 )
-from shapeinfer.formats.onnx.reader import OnnxOrigin, OnnxSource
+from shapeinfer.formats.onnx.reader import FIRST_IR_WITH_CONSTANTS, OnnxOrigin, OnnxSource
 from shapeinfer.formats.onnx.saving import save
 from shapeinfer.formats.onnx.stubs import stub
 from shapeinfer.formats.onnx.tensors import code_of
@@ -31,8 +31,6 @@ from shapeinfer.ops.loops import Loop
 from shapeinfer.rewrite.dead_ends import dead_ends, has_dead_ends
 from shapeinfer.rewrite.names import Namer
 from shapeinfer.solution import Scope, Solution
-
-_LARGEST_DIM = 2**63 - 1
 
 
 def annotated(solution: Solution) -> ModelProto:
@@ -65,8 +63,7 @@ def source_of(solution: Solution) -> OnnxSource:
 class _Annotator:
     def __init__(self, solution: Solution) -> None:
         source = source_of(solution)
-        self.model = ModelProto()
-        self.model.CopyFrom(source.model)
+        self.model = protos.copied(source.model)
         self._solution = solution
         self._labels = {symbol.label for symbol in solution.input_symbols.values()}
         self._texts: dict[Dim, str] = {}
@@ -187,7 +184,7 @@ class _Annotator:
                 dim.ClearField("value")  # runtimes plan a body's buffers once
             elif isinstance(size, Dim):
                 dim.dim_param = self._text(size)
-            elif size is not None and 0 <= size <= _LARGEST_DIM:
+            elif size is not None and 0 <= size <= limits.LARGEST_DIM:
                 dim.dim_value = size
             else:
                 dim.ClearField("value")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from shapeinfer.analysis.cost import Cost
+from shapeinfer.analysis.factored import factored
 from shapeinfer.analysis.ranges import highest
 from shapeinfer.dims import Size, Symbol
 from shapeinfer.report.page.drawing import Drawing, filled
@@ -62,7 +63,7 @@ def _cost(cost: Cost, formulas: Formulas) -> dict[str, Any]:
 
     def largest(sizes: Iterable[Size]) -> int | None:
         worst = [highest(size, bounded) for size in sizes]
-        texts = [cost.text(size) for size in worst if size is not None]
+        texts = [factored(size) for size in worst if size is not None]
         return formulas.row(f"max({', '.join(texts)})") if len(texts) == len(worst) else None
 
     unsized = counted(len(cost.unsized), "tensor")

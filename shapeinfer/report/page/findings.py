@@ -7,17 +7,13 @@ from typing import Any
 
 from shapeinfer.report.page.drawing import Drawing, filled
 from shapeinfer.report.page.formulas import Formulas
+from shapeinfer.report.text import SOURCES
 from shapeinfer.solution import Solution
 from shapeinfer.solution.entries import Assumed, Conflict, Requirement, Risk, Unresolved, walk
 from shapeinfer.words import counted, plain
 
 _MOST_TRACED = 32  # nodes of one entry whose sizes are followed back to the inputs
-_SOURCES = {
-    "default": "by default",
-    "option": "from the options",
-    "file": "from the file",
-    "arithmetic": "so that casts, floats and slice ends are exact",
-}
+_SOURCES = SOURCES | {"file": "from the file"}
 _SHOWN_ELSEWHERE = ("... ", "at ", "nearest sizes")
 _Entry = dict[str, Any]
 

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from shapeinfer.dims import Cond, Dim, Kind
+from shapeinfer.analysis.subgraphs import decided_by_sizes
+from shapeinfer.dims import Dim
 from shapeinfer.graph import Fact, Node, OptionalOf
 from shapeinfer.graph.feeds import needed_inputs
 from shapeinfer.graph.modules import common, modules_of
@@ -104,7 +105,7 @@ class Wiring:
             reads = self._read(scope, wires, node.inputs)
             holds_data = any(self.wires[wire].holds_data for wire in reads)
             holds_data &= not isinstance(node.op, ShapeOf | SizeOf | RankOf)
-            kind = node.kind or node.op.name
+            kind = node.op_type
             if inner := [each for each in scope.inner(node) if not each.is_hidden]:
                 is_call = isinstance(node.op, Call)  # a module, whose own nodes read its arguments
                 folds += (Fold("module" if is_call else "subgraph", kind, len(self.boxes)),)
@@ -160,6 +161,5 @@ def _varies(fact: Fact) -> bool:
 
 
 def _title(scope: Scope) -> str:
-    runs = scope.runs
-    by_sizes = isinstance(runs, Cond) and all(s.kind is Kind.INPUT for s in runs.symbols)
-    return f"if {runs}" if by_sizes else scope.graph.name or "subgraph"
+    test = decided_by_sizes(scope)
+    return (scope.graph.name or "subgraph") if test is None else f"if {test}"

@@ -11,11 +11,11 @@ from shapeinfer.dims import Dim, Size, Symbol, product, same, substitute, symbol
 from shapeinfer.graph import INT64, DType, Node, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.axes import Transpose
+from shapeinfer.ops.bodies import own_inputs
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.reshaping import Reshape
 from shapeinfer.rewrite import Formulas, Patch
-from shapeinfer.rewrite.bodies import own_inputs
 from shapeinfer.rewrite.dynamic.layouts import Axis, Flow, batch_axis, before_batch, quotient
 from shapeinfer.solution import Scope
 

@@ -15,6 +15,7 @@ from shapeinfer.graph.op import Arity
 from shapeinfer.ops.sized import SizedBy
 from shapeinfer.rewrite.lowering import printing
 from shapeinfer.rewrite.lowering.sizes import Sizes, bind, dims_of, map_sizes, symbols_in, value_at
+from shapeinfer.words import at_sizes
 
 
 @dataclass(eq=False, repr=False)
@@ -89,7 +90,7 @@ class TypedGraph:
         broken = [f"{s} >= {s.low}" for s, size in sizes.items() if size < s.low]
         broken += [str(test) for test in self.conditions if value_at(test, sizes) is False]
         if broken:
-            raise OptionError(f"the graph is lowered for {broken[0]}, and has {_shown(sizes)}")
+            raise OptionError(f"the graph is lowered for {broken[0]}, and has {at_sizes(sizes)}")
         return sizes
 
     def _bind(self, sizes: Sizes, seen: Mapping[str, tuple[int, ...]]) -> str | None:
@@ -101,17 +102,13 @@ class TypedGraph:
             if fact.rank not in (None, len(shape)) or any(
                 dim not in (None, size) for dim, size in zip(wanted, shape)
             ):
-                at = f" at {_shown(sizes)}" if sizes else ""
+                at = f" at {at_sizes(sizes)}" if sizes else ""
                 return f"{name!r} must be {fact}{at}, and has the shape {list(shape)}"
         return None
 
 
 def _shape(value: Any) -> tuple[int, ...]:
     return (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
-
-
-def _shown(sizes: Sizes) -> str:
-    return ", ".join(f"{symbol} = {size}" for symbol, size in sizes.items())
 
 
 class _AtSizes(Op):

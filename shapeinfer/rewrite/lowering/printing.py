@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shapeinfer.graph import Constant, Graph, Node, dtype_name
+from shapeinfer.ops.bodies import bodies_of
 from shapeinfer.ops.sources import Formula
-from shapeinfer.rewrite.bodies import bodies_of
 
 if TYPE_CHECKING:
     from shapeinfer.rewrite.lowering.graph import TypedGraph

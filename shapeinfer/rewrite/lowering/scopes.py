@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from shapeinfer.dims import Cond, Kind, symbols_of
+from shapeinfer.dims import Cond, Kind, is_on_inputs, symbols_of
 from shapeinfer.errors import LoweringError
 from shapeinfer.graph import Constant, Declared, Fact, Node, Op
+from shapeinfer.ops.bodies import bodies_of, with_bodies
 from shapeinfer.ops.sources import Const, Formula
-from shapeinfer.rewrite.bodies import bodies_of, with_bodies
 from shapeinfer.rewrite.lowering.building import Builder
 from shapeinfer.rewrite.lowering.graph import TypedGraph
 from shapeinfer.rewrite.lowering.sizes import symbols_in
@@ -34,9 +34,7 @@ def lower(solution: Solution) -> TypedGraph:
         raise LoweringError(out.obstacles)
     equations = [s.dim == size for s, size in solved.items() if symbols_of(size)]
     tests = dict.fromkeys([*equations, *main.sizes.conditions, *solution.relied_on])
-    conditions = [
-        t for t in tests if isinstance(t, Cond) and all(s.kind is Kind.INPUT for s in t.symbols)
-    ]
+    conditions = [t for t in tests if isinstance(t, Cond) and is_on_inputs(t)]
     return replace(typed, fixed=fixed, conditions=conditions)
 
 

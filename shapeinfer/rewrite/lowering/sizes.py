@@ -8,7 +8,7 @@ from typing import Any
 
 from shapeinfer.dims import Dim, Size, Symbol, evaluate, substitute, symbols_of
 from shapeinfer.graph import Fact, Op, SequenceOf
-from shapeinfer.rewrite.bodies import bodies_of, with_bodies
+from shapeinfer.ops.bodies import bodies_of, with_bodies
 from shapeinfer.rewrite.symbols import revealed
 
 Sizes = dict[Symbol, int]

@@ -13,10 +13,10 @@ from shapeinfer.errors import KernelError
 from shapeinfer.graph import Array, Constant, Fact, Graph, Node, Op
 from shapeinfer.graph.execute import run_node
 from shapeinfer.graph.facts import is_followed
+from shapeinfer.ops.bodies import graphs_in, own_inputs
 from shapeinfer.ops.casts import Cast
 from shapeinfer.ops.images.resizing import Resize
 from shapeinfer.ops.sources import Const, Range
-from shapeinfer.rewrite.bodies import graphs_in, own_inputs
 from shapeinfer.rewrite.patch import Patch
 from shapeinfer.rewrite.specializing import purity
 
