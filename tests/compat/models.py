@@ -100,7 +100,7 @@ def merged_decoder(share_names=True):
     """Two decoders behind an If, one with a cache. The optimiser mixes up names that they share."""
 
     def branch(keys, prefix):
-        text = f"""g () => (float[?, ?, 16] out, float[?, ?, 16] keys) {{
+        text = f"""{prefix}branch () => (float[?, ?, 16] out, float[?, ?, 16] keys) {{
             new = MatMul(x, key_w)
             keys = {keys}
             turned = Transpose<perm = [0, 2, 1]>(keys)
