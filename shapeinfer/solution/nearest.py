@@ -23,6 +23,7 @@ from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Label
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.options import Dims, clean_label
+from shapeinfer.solution.attribution import requirements
 from shapeinfer.solution.blame import is_bound
 from shapeinfer.solution.derived import (
     Values,
@@ -33,7 +34,7 @@ from shapeinfer.solution.derived import (
 )
 from shapeinfer.solution.entries import Requirement
 from shapeinfer.solution.facts import PublicFacts
-from shapeinfer.solution.requirements import required_tests, requirements
+from shapeinfer.solution.requirements import required_tests
 from shapeinfer.solution.tables import boxes
 from shapeinfer.solution.wording import as_range
 from shapeinfer.solver.inference import Inference

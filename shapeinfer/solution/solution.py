@@ -10,6 +10,8 @@ from shapeinfer.dims import Cond, Symbol, Test
 from shapeinfer.errors import UnknownNameError
 from shapeinfer.graph import Fact, Graph
 from shapeinfer.options import Options
+from shapeinfer.solution.assumptions import DeclaredSymbols, assumptions, given_values
+from shapeinfer.solution.attribution import requirements
 from shapeinfer.solution.baked import collapsed
 from shapeinfer.solution.causes import Causes
 from shapeinfer.solution.conflicts import conflicts
@@ -17,7 +19,6 @@ from shapeinfer.solution.derivations import Explainer
 from shapeinfer.solution.entries import Explanation
 from shapeinfer.solution.facts import PublicFacts
 from shapeinfer.solution.faults import downstream
-from shapeinfer.solution.given import given_values
 from shapeinfer.solution.inner import inner_tensors
 from shapeinfer.solution.naming import (
     by_label,
@@ -26,13 +27,13 @@ from shapeinfer.solution.naming import (
     renamer,
     symbol_nicknames,
 )
-from shapeinfer.solution.requirements import required_tests, requirements
+from shapeinfer.solution.requirements import required_tests
 from shapeinfer.solution.risks import risks
 from shapeinfer.solution.scopes import Scope
 from shapeinfer.solution.sizes import Sizes
 from shapeinfer.solution.sources import with_source_lines
 from shapeinfer.solution.stale import stale_entries
-from shapeinfer.solution.symbols import DeclaredSymbols, assumptions, symbol_entries
+from shapeinfer.solution.symbols import symbol_entries
 from shapeinfer.solver.inference import Inference
 from shapeinfer.solver.tensor import Tensor
 from shapeinfer.words import counted, some

@@ -7,7 +7,7 @@ import onnx
 
 import shapeinfer
 from shapeinfer.backend.compare import Comparison
-from shapeinfer.backend.validation import replay
+from shapeinfer.backend.validator import replay
 from shapeinfer.dims import substitute
 from shapeinfer.errors import KernelError
 from shapeinfer.graph.execute import run_node
