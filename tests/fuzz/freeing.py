@@ -6,10 +6,8 @@ rows apart has one right answer: with a batch of 1 freed, it must match or be re
 The long mode is `python -m tests.fuzz.freeing --graphs 5000`.
 """
 
-import argparse
 import itertools
 import sys
-from collections import Counter
 
 import numpy as np
 import onnx
@@ -17,7 +15,8 @@ import onnx
 import shapeinfer
 from shapeinfer.errors import BakedSizeError
 from tests.freeing.round_trip import ROWS, is_close
-from tests.fuzz.cases import feeds_at, generate
+from tests.fuzz.campaign import campaign
+from tests.fuzz.cases import feeds_at
 from tests.fuzz.stepwise import Invalid, run_node, session
 
 
@@ -107,19 +106,11 @@ def _has_rows(found, expected):
     return any(itertools.starmap(is_close, itertools.product(*rows)))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", type=int, default=5_000, help="how many to generate")
-    parser.add_argument("--seed", type=int, default=0, help="the seed of the first")
-    args = parser.parse_args()
-    tally = Counter()
-    for seed in range(args.seed, args.seed + args.graphs):
-        case = generate(seed)
-        if fault := next(compare(case, tally), None):
-            print(f"seed {seed}: {fault}\n{case}\n", flush=True)
-    print(", ".join(f"{count} {what}" for what, count in tally.items()))
-    return int(tally["wrong"] > 0)
+def fault_of(case, tally):
+    tally["graphs"] += 1
+    fault = next(compare(case, tally), None)
+    return fault and f"{fault}\n{case}"
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(campaign(__doc__, 5_000, fault_of))

@@ -3,11 +3,8 @@
 The long mode is `python -m tests.fuzz.specializing --graphs 5000`.
 """
 
-import argparse
-import itertools
 import sys
 import threading
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +13,8 @@ import onnxruntime
 
 import shapeinfer
 from tests.deploying.running import op_types
-from tests.fuzz.cases import feeds_at, generate
+from tests.fuzz.campaign import campaign
+from tests.fuzz.cases import feeds_at
 from tests.fuzz.stepwise import session
 
 _FIXED_RUNS = 2
@@ -162,23 +160,10 @@ def _close(found, expected):
     return np.allclose(found, expected, rtol=1e-4, atol=1e-5 * scale, equal_nan=True)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", type=int, default=5_000, help="how many to compare")
-    parser.add_argument("--seed", type=int, default=0, help="the seed of the first")
-    args = parser.parse_args()
-    tally = Counter()
-    for seed in itertools.count(args.seed):
-        print(f"seed {seed}, {tally['faults']} faults", end="\r", file=sys.stderr)
-        case = generate(seed)
-        if fault := next(compare(case, tally), None):
-            tally["faults"] += 1
-            print(f"seed {seed}: {fault}\n{case}\n", flush=True)
-        if tally["graphs"] >= args.graphs:
-            break
-    print(", ".join(f"{count} {what}" for what, count in tally.items()))
-    return int(tally["faults"] > 0)
+def fault_of(case, tally):
+    fault = next(compare(case, tally), None)
+    return fault and f"{fault}\n{case}"
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(campaign(__doc__, 5_000, fault_of))
