@@ -7,7 +7,6 @@ import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,7 +57,7 @@ class Freed:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its external weights beside it."""
-        save(protos.copied(self.model), self.result.graph.source.folder, Path(path))
+        save(protos.copied(self.model), self.result.graph.source.folder, path)
 
 
 def make_dynamic(

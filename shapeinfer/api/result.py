@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shapeinfer import collector
@@ -98,7 +97,7 @@ class Result:
         """Write the annotated model, in the format that it was read from."""
         from shapeinfer.formats.writing import save
 
-        save(self.solution, Path(path))
+        save(self.solution, path)
 
     def lower(self) -> TypedGraph:
         """The graph in primitives, with a full fact on every edge."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import difflib
 import importlib
+import os
 import runpy
 import traceback
 from collections.abc import Callable, Sequence
@@ -74,7 +76,19 @@ def parse(argv: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
     group.add_argument("--signature", metavar="NAME", help="the signature of a SavedModel to read")
     command = importlib.import_module(f"shapeinfer.cli.{name or 'summary'}")
     command.add_arguments(parser)
-    return command, parser.parse_intermixed_args(argv[bool(name) :])
+    args, unknown = parser.parse_known_intermixed_args(argv[bool(name) :])
+    for word in () if name else args.model:
+        _refuse_a_command(word)
+    if unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    return command, args
+
+
+def _refuse_a_command(word: str) -> None:
+    """One that is mistyped, or does not come first, would be taken for a model's path."""
+    if word.isalpha() and not os.path.lexists(word):
+        for meant in difflib.get_close_matches(word.lower(), _SUBCOMMANDS, 1, cutoff=0.7):
+            raise OptionError(f"no file named {word!r}; did you mean `shapeinfer {meant} MODEL`?")
 
 
 def infer(args: argparse.Namespace) -> Result:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shapeinfer.cli.arguments import infer
 from shapeinfer.errors import WriteError
-from shapeinfer.formats.atomic import write_atomically, writing
+from shapeinfer.formats.atomic import file_at, write_atomically, writing
 from shapeinfer.report.page import page_html
 from shapeinfer.report.text import conflict_lines, status_line
 from shapeinfer.words import plain
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    model, out = Path(args.model), Path(args.out)
+    model, out = Path(args.model), file_at(args.out)
     _spare_other_files(model, out)
     solution = infer(args).solution
     write_atomically(out, page_html(solution, model.absolute().name).encode())

@@ -17,6 +17,13 @@ from shapeinfer.errors import WriteError
 _OPEN_FILES = "/proc/self/fd"
 
 
+def file_at(path: str | os.PathLike[str]) -> Path:
+    """A `Path` drops a final slash, and would make a file of what is meant as a folder."""
+    if not os.path.basename(path):
+        raise WriteError(f"cannot write {os.fspath(path)!r}: the path lacks a file's name")
+    return Path(path)
+
+
 def write_atomically(
     path: Path, data: bytes, copies: Mapping[Path, Path] | None = None, makes_folder: bool = False
 ) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from shapeinfer.errors import OptionError
@@ -10,7 +11,7 @@ from shapeinfer.graph import Graph
 from shapeinfer.solution import Solution
 
 
-def save(solution: Solution, path: Path) -> None:
+def save(solution: Solution, path: str | os.PathLike[str]) -> None:
     graph = solution.graph
     if graph.source is None or isinstance(graph.source, OnnxSource):
         from shapeinfer.formats.onnx.writer import write
@@ -21,7 +22,7 @@ def save(solution: Solution, path: Path) -> None:
     else:
         from shapeinfer.formats.tensorflow import writer
 
-        writer.write(solution, path)
+        writer.write(solution, Path(path))
 
 
 def absent_weights(graph: Graph) -> list[str]:

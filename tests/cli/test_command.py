@@ -101,6 +101,35 @@ def test_names_print_as_plain_text(command, tmp_path, arguments):
     assert "[bold red]출력\\x1b[2J\\n" in out or name in json.loads(out)["tensors"]
 
 
+@pytest.mark.parametrize(
+    ("arguments", "meant"),
+    [
+        (["specialise", UNET, "-o", "out.onnx"], "specialize"),
+        (["veiw", UNET], "view"),
+        ([UNET, "cost", "--memory", "1g"], "cost"),
+    ],
+)
+def test_a_mistyped_or_late_command_is_no_missing_model(command, arguments, meant):
+    status, out, err = command(*arguments)
+    assert (status, out) == (2, "")
+    assert f"did you mean `shapeinfer {meant} MODEL`?" in err
+
+
+def test_a_model_may_have_nearly_the_name_of_a_command(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "costs").write_bytes(UNET.read_bytes())
+    assert command("costs") == command(UNET)
+
+
+@pytest.mark.parametrize(
+    "words", [[], ["specialize"], ["view"], ["dynamic", "--input", "image=batch,1,8,8"]]
+)
+def test_a_folder_that_is_absent_does_not_become_a_file(command, tmp_path, words):
+    status, _, err = command(*words, EXAMPLES / "fixed_batch.onnxtxt", "-o", f"{tmp_path}/new/")
+    assert (status, list(tmp_path.iterdir())) == (2, [])
+    assert "lacks a file's name" in err
+
+
 def test_a_plugin_declares_an_op(command, monkeypatch):
     path = EXAMPLES / "custom_op.onnxtxt"
     assert "no rule for the op example.Fold" in command(path)[1]

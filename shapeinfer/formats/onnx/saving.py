@@ -12,7 +12,7 @@ from pathlib import Path
 from onnx import ModelProto
 
 from shapeinfer.errors import WriteError
-from shapeinfer.formats.atomic import write_atomically, writing
+from shapeinfer.formats.atomic import file_at, write_atomically, writing
 from shapeinfer.formats.onnx import protos
 from shapeinfer.formats.onnx.encoding import encoded
 from shapeinfer.formats.onnx.folders import Folder, real
@@ -21,9 +21,9 @@ from shapeinfer.formats.onnx.tensors import location_of
 _HEAD_BYTES = 256  # tell most files of one size apart
 
 
-def save(model: ModelProto, folder: Folder | None, path: Path) -> None:
+def save(model: ModelProto, folder: Folder | None, path: str | os.PathLike[str]) -> None:
     """`folder` is where the model's external data lies now. `model` is changed to suit `path`."""
-    with writing(path):
+    with writing(path := file_at(path)):
         copies = _relocate(model, folder, path) if folder else {}
     write_atomically(path, encoded(model, path), copies)
 

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from onnx import ModelProto, TensorProto
 
@@ -50,7 +49,7 @@ class Specialized:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its external weights beside it."""
-        save(protos.copied(self.model), self._folder, Path(path))
+        save(protos.copied(self.model), self._folder, path)
 
 
 def specialized(solution: Solution) -> Specialized:

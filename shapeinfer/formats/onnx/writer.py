@@ -6,8 +6,8 @@ where they are one size, and no dim of the file's own survives unchecked.
 
 from __future__ import annotations
 
+import os
 from functools import cached_property
-from pathlib import Path
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorShapeProto, TypeProto, ValueInfoProto
 
@@ -49,7 +49,7 @@ def _calls_dead_ends(solution: Solution) -> bool:
     return any(map(has_dead_ends, calls))
 
 
-def write(solution: Solution, path: Path) -> None:
+def write(solution: Solution, path: str | os.PathLike[str]) -> None:
     save(annotated(solution), source_of(solution).folder, path)
 
 
