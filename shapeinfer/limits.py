@@ -1,4 +1,4 @@
-"""Every limit and budget. docs/limits.md says what happens past each."""
+"""The limits and budgets of inference. docs/limits.md says what happens past each."""
 
 NODES = 5_000_000  # counting each function call and each pass over a loop body
 SUBGRAPH_PASSES = 20_000  # over branches that may not run, and over loop bodies

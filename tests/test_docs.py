@@ -29,7 +29,9 @@ def own_folder_and_op_table(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(("typed", "shown"), SESSIONS, ids=[typed for typed, _ in SESSIONS])
 def test_a_page_shows_real_output(command, typed, shown):
-    assert command(*shlex.split(typed))[1] == shown
+    """A first line of `...` stands for the start."""
+    printed, end = command(*shlex.split(typed))[1], shown.removeprefix("...\n")
+    assert (printed if end == shown else printed[-len(end) :]) == end
 
 
 def test_the_readmes_python_prints_its_comments(capsys):
@@ -59,3 +61,11 @@ def test_an_example_model_validates(path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_limits_page_has_every_limit():
+    page = (ROOT / "docs" / "limits.md").read_text()
+    numbers = set(re.findall(r"\d+(?:,\d{3})*", page.partition("## Reports")[0]))
+    values = {name: value for name, value in vars(shapeinfer.limits).items() if name.isupper()}
+    assert values.pop("LARGEST_DIM") == 2**63 - 1 and "2^63 - 1" in page
+    assert [name for name, value in values.items() if f"{value:,}" not in numbers] == []

@@ -1,1 +1,1 @@
-"""What follows from a solved model: liveness, cost, and the largest size that fits."""
+"""What follows from a solved model: its cost, the largest size that fits, and inputs to try."""

@@ -65,7 +65,7 @@ def parse(argv: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
     kinds = "an ONNX file, a GraphDef or a SavedModel"
     parser.add_argument("model", metavar="MODEL", nargs=None if name else "+", help=kinds)
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
-    group = parser.add_argument_group("inference (options with a value repeat)")
+    group = parser.add_argument_group("inference (most options repeat)")
     for option, metavar, text in _REPEATED:
         group.add_argument(option, action="append", default=[], metavar=metavar, help=text)
     group.add_argument(

@@ -1,1 +1,1 @@
-"""The result of an inference: facts, requirements, explanations, text and JSON."""
+"""A solution as text, as JSON and as one HTML page."""

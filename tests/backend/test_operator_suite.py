@@ -8,7 +8,7 @@ import pytest
 
 from tests.backend.operator_cases import all_cases, failure
 
-PAGE = Path(__file__).parents[2] / "docs" / "validating.md"
+PAGE = Path(__file__).parents[2] / "docs" / "figures.md"
 
 
 @pytest.fixture(scope="module")
