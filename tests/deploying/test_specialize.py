@@ -445,3 +445,13 @@ def test_small_floats_that_runtimes_round_apart_decide_no_integer(nodes):
         <float zero = {{0}}, float one = {{1}}, float tenth = {{0.1}}> {{
         n = Shape(x)  f = Cast<to=1>(n)  {nodes}  y = Cast<to=7>(z) }}"""
     assert "Cast" in op_types(agreeing(text, (12,), sizes={"N": 12}))
+
+
+def test_a_reshape_that_refuses_some_sizes_still_refuses_them():
+    text = """g (float[N, 4] x) => (float[?, ?] y) <int64[1] two = {2}, int64[1] eight = {8}> {
+        n = Shape<end=1>(x)  wide = Concat<axis=1>(x, x)  half = Div(n, two)
+        target = Concat<axis=0>(half, two, eight)  pairs = Reshape(wide, target)
+        y = Flatten(pairs) }"""
+    result = shapeinfer.infer_shapes(model(text))
+    assert [entry.condition for entry in result.requires] == ["N % 2 == 0"]
+    assert not result.specialization().unenforced

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from shapeinfer.dims import Kind, Symbol, same, symbols_of
+from shapeinfer.dims import Kind, Symbol, product, same, symbols_of
 from shapeinfer.graph import INT64, Array, Fact, Node, Op
 from shapeinfer.graph.facts import pack
 from shapeinfer.ops.casts import Cast, CastLike
@@ -32,7 +32,8 @@ def simplify(solution: Solution, allows: Callable[[Op], bool]) -> tuple[Patch, d
         patch.store(name, constant)
     formulas = Formulas(patch, {}, main.sizes, allows=allows)
     guards = {label for risk in solution.risks if risk.kind != "branch" for label in risk.nodes}
-    walk = _Walk(main, patch, _Context(Sizing(formulas), guards))
+    demanding = {label for requirement in solution.requires for label in requirement.nodes}
+    walk = _Walk(main, patch, _Context(Sizing(formulas), guards, demanding))
     for name in solution.inputs:
         formulas.reveal(name, solution.tensors[name].shape or ())
         formulas.reveal(name, walk.fact(name).shape or ())
@@ -46,9 +47,11 @@ class _Context:
 
     sizing: Sizing
     guards: set[str]  # the nodes at risk: the facts hold only because they stop the other runs
+    demanding: set[str]  # the nodes that impose a requirement
     results: ChainMap[Any, Sequence[Ref]] = field(default_factory=ChainMap)
     facts: dict[str, Fact] = field(default_factory=dict)
     reshaped: dict[Ref, Ref] = field(default_factory=dict)  # the tensor before all its reshapes
+    checked: set[Ref] = field(default_factory=set)  # the next reshape of each must check its sizes
 
     def inside(self, patch: Patch, scope: Scope) -> _Context:
         formulas = Formulas(patch, {}, scope.sizes, self.sizing.formulas)
@@ -181,10 +184,13 @@ class _Walk:
         if not _same_shape(x, y):
             return None
         if isinstance(op, Pad):
-            pads = self.fact(node.inputs[1])
-            return source if _is_constant(pads) and not pads.value.any() else None  # type: ignore[union-attr]
+            return source if self._pads_nothing(node) else None
         is_idle = isinstance(op, (*RESHAPING, Expand, Tile)) or self.scope.primitives(node) == [[]]
         return source if is_idle else None
+
+    def _pads_nothing(self, node: Node) -> bool:
+        pads = self.fact(node.inputs[1]) if isinstance(node.op, Pad) else Fact()
+        return pads.value is not None and _is_constant(pads) and not pads.value.any()
 
     def _filled_parts(self, node: Node, op: Concat) -> list[str]:
         shapes = ((name, self.fact(name).shape) for name in node.inputs)
@@ -198,6 +204,9 @@ class _Walk:
         if isinstance(op, CastLike) and (cast := _as_cast(op, self.fact(node.outputs[0]))):
             patch.replace(node, cast)
             names = names[:1]
+        # Padding that only the requirements make 0 leaves their check to the next reshape.
+        if (isinstance(op, RESHAPING) and self._checks_sizes(node)) or self._pads_nothing(node):
+            self.context.checked.add(patch.ref(node.outputs[0]))
         inputs = self._reshape(node) if type(op) is Reshape else None
         patch.replace(node, inputs=inputs or list(map(self._read, names)))
         now = patch.now(node)
@@ -206,6 +215,15 @@ class _Walk:
             if (first := self.context.reshaped.get(source, source)) in self.context.facts:
                 self.context.reshaped[patch.ref(node.outputs[0])] = first
         self._share(now)
+
+    def _checks_sizes(self, node: Node) -> bool:
+        """Whether a reshape, or one just before it, fits only at the sizes that are required."""
+        context, source = self.context, self.patch.current(node.inputs[0])
+        if self.scope.label(node) in context.demanding or source in context.checked:
+            return True
+        shapes: list[Any] = [self.fact(x).shape for x in (node.inputs[0], node.outputs[0])]
+        is_known = all(dims is not None and all(d is not None for d in dims) for dims in shapes)
+        return is_known and bool(context.demanding) and not same(*map(product, shapes))
 
     def _share(self, now: Node) -> None:
         """The reader gives one op object to nodes whose attributes all agree."""
@@ -236,9 +254,13 @@ class _Walk:
         def cost(start: Ref, plan: Recipe, is_constant: bool) -> tuple[int, bool]:
             return price(plan) + (first is not None and start != first), not is_constant
 
+        # A -1 would take up the elements that are left over at a size which the original refuses.
+        is_checked = patch.ref(node.outputs[0]) in context.checked
         best, least = None, cost(source, sizing.recipe(target), is_constant)
         for start, shape in starts:
             for dims in targets(shape or (), result, self.scope.sizes):
+                if is_checked and any(same(dim, -1) for dim in dims):
+                    continue
                 value = pack(dims, (len(dims),), INT64)
                 plan = sizing.plan(value, INT64)
                 if plan and (found := cost(start, plan, not value.dtype.hasobject)) < least:
