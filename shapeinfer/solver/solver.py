@@ -81,13 +81,19 @@ class Solver:
         if any(x.kind in (Kind.DATA, Kind.ROUNDED) for x in symbols_of(simplified)):
             # Where it needs k of something that data decides, there must be room for k.
             room = on_inputs(simplified, self.knowledge.ranges, whatever_data=False)
-            if not self.require(room, reason, *involved):
+            if not self._is_noise(room) and not self.require(room, reason, *involved):
                 return False
         if simplified is not False and self.knowledge.learn(simplified):
             self.deductions.append(deduction)
             return True
         self.conflicts.append(deduction)
         return False
+
+    def _is_noise(self, test: Test) -> bool:
+        """A long condition that no trial size breaks, as loose bounds give them."""
+        if not isinstance(test, Cond) or test.weight <= limits.LONG_PREMISE:
+            return False
+        return False not in self.knowledge.samples.outcomes(test, ())
 
     def reject(self, reason: str, *involved: Any) -> NoReturn:
         """The node cannot run, and its rules end here."""
