@@ -24,6 +24,7 @@ class Gather(Op):
 
     axis: int = 0
     batch_dims: int = 0
+    from_end: bool = True  # whether an index may be negative
     follows_values = True
 
     def rules(self, s: Solver, x: Tensor, indices: Tensor, y: Tensor) -> Rules:
@@ -39,7 +40,7 @@ class Gather(Op):
         if not 0 <= batch <= min(axis, len(picks)):
             s.reject("{} batch axes do not fit before axis {}", self.batch_dims, axis)
         s.equals(dims[:batch], picks[:batch], "the batch axes must agree")
-        indices_in_range(s, indices, dims[axis])
+        indices_in_range(s, indices, dims[axis], self.from_end)
         s.equals(y.shape, [*dims[:axis], *picks[batch:], *dims[axis + 1 :]])
 
     def element_at(self, p: Probe, index: Index, x: Tensor, indices: Tensor, y: Tensor) -> Any:
@@ -105,6 +106,7 @@ class GatherND(Op):
     """The last axis of the indices holds coordinates, which count after `batch_dims` axes."""
 
     batch_dims: int = 0
+    from_end: bool = True  # whether an index may be negative
     follows_values = True
 
     def rules(self, s: Solver, x: Tensor, indices: Tensor, y: Tensor) -> Rules:
@@ -117,7 +119,7 @@ class GatherND(Op):
         s.equals(y.rank, x.rank + indices.rank - indices.shape[-1] - 1 - batch)
         dims, picks = yield s.given(x.shape, indices.shape)
         s.equals(dims[:batch], picks[:batch], "the batch axes must agree")
-        depth = yield from coordinates_fit(s, indices, dims[batch:])
+        depth = yield from coordinates_fit(s, indices, dims[batch:], self.from_end)
         s.equals(y.shape, [*picks[:-1], *dims[batch + depth :]])
 
     def element_at(self, p: Probe, index: Index, x: Tensor, indices: Tensor, y: Tensor) -> Any:
@@ -134,14 +136,14 @@ class GatherND(Op):
         return np.broadcast_to(x[index], outer + x.shape[self.batch_dims + indices.shape[-1] :])
 
 
-def coordinates_fit(s: Solver, indices: Tensor, dims: Shape) -> Waits[int]:
+def coordinates_fit(s: Solver, indices: Tensor, dims: Shape, from_end: bool) -> Waits[int]:
     """The number of coordinates in each index, each of which lies on its axis of `dims`."""
     length = indices.shape[-1]
     if not s.require(length <= len(dims), "an index of {} coordinates needs as many axes", length):
         raise Rejected
     depth: int = yield s.given(length)
     for axis in range(depth):
-        indices_in_range(s, indices, dims[axis], column=axis)
+        indices_in_range(s, indices, dims[axis], from_end, column=axis)
     return depth
 
 

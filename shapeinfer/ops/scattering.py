@@ -55,6 +55,7 @@ class ScatterND(Op):
     """The inverse of `GatherND`. `reduction` is "none", "mean", or a key of `_JOINS`."""
 
     reduction: str = "none"
+    from_end: bool = True  # whether an index may be negative
     follows_values = True
 
     def rules(self, s: Solver, x: Tensor, indices: Tensor, updates: Tensor, y: Tensor) -> Rules:
@@ -64,7 +65,7 @@ class ScatterND(Op):
         reason = "the updates must have the shape of the indexed slices"
         s.equals(updates.rank, indices.rank - 1 + x.rank - indices.shape[-1], reason)
         dims, picks = yield s.given(x.shape, indices.shape)
-        depth = yield from coordinates_fit(s, indices, dims)
+        depth = yield from coordinates_fit(s, indices, dims, self.from_end)
         s.equals(updates.shape, [*picks[:-1], *dims[depth:]], reason)
 
     def element_at(self, p: Probe, index: Index, *tensors: Tensor) -> Any:

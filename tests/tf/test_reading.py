@@ -239,3 +239,9 @@ def test_docs_list_every_op():
     page = (ROOT / "docs" / "tensorflow.md").read_text()
     listed = page.partition("<summary>")[2].split("```")[1].split()
     assert listed == sorted(name for name in ADAPTERS if "/" not in name)
+
+
+def test_an_index_does_not_count_from_the_end():
+    g = Nodes()
+    g.add("y", "GatherV2", g.input("x", [5]), g.input("ids", [None], INT32), g.const("axis", 0))
+    assert str(*shapeinfer.infer_shapes(g.proto).risks).startswith("ids:0 must lie in 0..4")

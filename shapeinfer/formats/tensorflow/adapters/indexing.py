@@ -35,9 +35,15 @@ _SPARSE_SEGMENTS = {
     for counted in ("", "WithNumSegments")
 }
 
-adapts_plainly({"Gather": Gather(), "GatherNd": GatherND()}, (0, "Tparams"))
-adapts_plainly({f"TensorScatter{name}": ScatterND(how) for name, how in _SCATTERS.items()})
-adapts_plainly({"ScatterNdNonAliasingAdd": ScatterND("add"), "SegmentMean": Segment("mean")})
+adapts_plainly(
+    {"Gather": Gather(from_end=False), "GatherNd": GatherND(from_end=False)}, (0, "Tparams")
+)
+adapts_plainly(
+    {f"TensorScatter{name}": ScatterND(how, from_end=False) for name, how in _SCATTERS.items()}
+)
+adapts_plainly(
+    {"ScatterNdNonAliasingAdd": ScatterND("add", from_end=False), "SegmentMean": Segment("mean")}
+)
 adapts_plainly(
     {
         pattern.format(name): Segment(kind)
@@ -51,18 +57,18 @@ adapts_plainly({"Bincount": Bincount()}, (2, "T"))
 
 @adapts("GatherV2", settings=(2,), typed=(0, "Tparams"))
 def _gather(node: Spelling, x: str, indices: str, axis: list[int]) -> str:
-    return node.add(Gather(axis[0], node.attr("batch_dims", 0)), x, indices)
+    return node.add(Gather(axis[0], node.attr("batch_dims", 0), from_end=False), x, indices)
 
 
 @adapts("ScatterNd", typed=(1, "T"))
 def _scatter(node: Spelling, indices: str, updates: str, shape: str) -> str:
     zeros = node.add(Fill(), shape, zero_of(node.dtype("T")))
-    return node.add(ScatterND("add"), zeros, indices, updates)
+    return node.add(ScatterND("add", from_end=False), zeros, indices, updates)
 
 
 @adapts("TensorScatterSub")
 def _scatter_negated(node: Spelling, x: str, indices: str, updates: str) -> str:
-    return node.add(ScatterND("add"), x, indices, node.add(Neg(), updates))
+    return node.add(ScatterND("add", from_end=False), x, indices, node.add(Neg(), updates))
 
 
 @adapts("OneHot", typed=(2, "T"))
@@ -120,7 +126,7 @@ def _reverse_sequence(node: Spelling, x: str, lengths: str) -> str:
 
 @adapts(*_SPARSE_SEGMENTS)
 def _sparse_segment(node: Spelling, x: str, indices: str, *groups: str) -> str:
-    rows = node.add(Gather(), x, indices)
+    rows = node.add(Gather(from_end=False), x, indices)
     return node.add(Segment(_SPARSE_SEGMENTS[node.op_type]), rows, *groups)
 
 

@@ -55,7 +55,7 @@ def _ragged_to_dense(node: Spelling, *inputs: str) -> str:
 def _sparse_to_dense(node: Spelling, indices: str, shape: str, values: str, default: str) -> str:
     rows = node.add(Flatten(1), node.add(AddAxes((-1,)), indices))
     values = node.add(ExpandOneWay(), values, node.add(ShapeOf(0, 1), rows))
-    return node.add(ScatterND(), node.add(Fill(), shape, default), rows, values)
+    return node.add(ScatterND(from_end=False), node.add(Fill(), shape, default), rows, values)
 
 
 @adapts("SparseTensorDenseMatMul", typed=(1, "T"))

@@ -49,7 +49,8 @@ def _variable_shape(node: Spelling, handle: str) -> str:
 @adapts("ResourceGather", "ResourceGatherNd", typed=None)
 def _gather(node: Spelling, handle: str, indices: str) -> str:
     batch = node.attr("batch_dims", 0)
-    op = Gather(batch, batch) if node.op_type == "ResourceGather" else GatherND()
+    slices = Gather(batch, batch, from_end=False)
+    op = slices if node.op_type == "ResourceGather" else GatherND(from_end=False)
     return node.add(op, _read(node, handle), indices)
 
 
