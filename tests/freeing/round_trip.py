@@ -3,6 +3,7 @@
 `python -m tests.freeing.round_trip FOLDER` counts the verdicts.
 """
 
+import contextlib
 import gzip
 import json
 import sys
@@ -30,15 +31,17 @@ class Trip:
         (truth,) = path.parent.glob(f"{path.stem}.truth.json*")
         truth = json.load((gzip.open if truth.suffix == ".gz" else open)(truth))
         self.inputs, self.model = truth["inputs"], _with_weights(path)
-        self.result = shapeinfer.infer_shapes(self.model, inputs=self.inputs)
+        self.options = {"inputs": self.inputs, "allow_empty": truth["allow_empty"]}
+        self.result = shapeinfer.infer_shapes(self.model, **self.options)
         self.runs = [_sizes(self.inputs, run["tensors"]) for run in truth["runs"]]
-        self.sizes = max(self.runs, key=lambda sizes: min([*sizes.values()][1:], default=0))
-        self.batch = next(iter(self.sizes), None)
-        self.original = session(self.model)
-        try:
-            self.run_at(self.sizes | {self.batch: ROWS})
-        except Exception:
-            self.batch = None
+        self.original, self.batch = session(self.model), None
+        first = next(iter(self.inputs.values()))[0]
+        largest_first = sorted(self.runs, key=lambda run: -min([*run.values()][1:], default=0))
+        for self.sizes in largest_first if isinstance(first, str) else ():
+            with contextlib.suppress(Exception):  # some fused ops take a batch only at some sizes
+                self.run_at(self.sizes | {first: ROWS})
+                self.batch = first
+                break
 
     def run_at(self, sizes):
         solution = self.result.solution
@@ -51,28 +54,28 @@ class Trip:
                 value[...] = 16000
         return feeds, self.original.run(None, feeds)
 
-    def freed(self, sizes, kept):
-        """The model specialized to `sizes`, with all but the `kept` ones freed again."""
-        fixed = shapeinfer.infer_shapes(self.model, inputs=self.inputs, sizes=sizes).specialize()
+    def freed(self, sizes):
+        """The model specialized to `sizes`, with its batch freed again."""
+        fixed = shapeinfer.infer_shapes(self.model, sizes=sizes, **self.options).specialize()
         ports = {port.name: port.type.tensor_type.shape.dim for port in fixed.graph.input}
         inputs = {
-            name: [now.dim_value if kept and dim != self.batch else dim for dim, now in pairs]
+            name: [
+                dim if now.dim_param or dim == self.batch else now.dim_value for dim, now in pairs
+            ]
             for name, dims in self.inputs.items()
             if (pairs := list(zip(dims, ports[name])))
         }
-        return shapeinfer.make_dynamic(fixed, inputs)
+        empty = [symbol for symbol in self.options["allow_empty"] if symbol not in sizes]
+        return shapeinfer.make_dynamic(fixed, inputs, allow_empty=empty)
 
     def verdict(self, fixes_all):
         kept = {s: n for s, n in self.sizes.items() if fixes_all and s != self.batch}
         try:
-            freed = self.freed(kept | {self.batch: 1}, kept)
+            freed = self.freed(kept | {self.batch: 1})
         except BakedSizeError as error:
             return f"refused: {error}"
         feeds, expected = self.run_at(self.sizes | {self.batch: ROWS})
-        if is_close(session(freed.model).run(None, feeds), expected):
-            return "matches"
-        is_random = any("random" in doubt.message for doubt in freed.doubts)
-        return "random" if is_random else f"wrong: {[*map(str, freed.doubts)]}"
+        return "matches" if is_close(session(freed.model).run(None, feeds), expected) else "wrong"
 
 
 def _with_weights(path):
