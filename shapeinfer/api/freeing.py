@@ -27,6 +27,7 @@ from shapeinfer.graph import Graph, Label, Node
 from shapeinfer.graph.execute import filling
 from shapeinfer.graph.feeds import run_graph
 from shapeinfer.options import Options
+from shapeinfer.report.text import conflict_lines
 from shapeinfer.rewrite.dynamic import Plan, Remark, planned, read_request
 from shapeinfer.rewrite.dynamic.checking import Runner, Values, checked, unchecked
 from shapeinfer.rewrite.dynamic.plan import refusal, squeezes_of
@@ -91,6 +92,9 @@ def free(model: Any, options: Options, check: bool = True) -> Freed:
     if not isinstance(graph.source, OnnxSource):
         raise OptionError("only the sizes of an ONNX model can be freed")
     request = read_request(without_functions(graph), options)
+    if conflicts := request.fixed.conflicts:
+        lines = ["the model cannot run at its own sizes", *conflict_lines(request.fixed)]
+        raise BakedSizeError("\n".join(lines), (node for c in conflicts for node in c.nodes))
     if places := squeezes_of(request):
         with contextlib.suppress(BakedSizeError):
             return _freed_around_squeezes(request, places, options, check)

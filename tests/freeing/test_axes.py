@@ -125,6 +125,11 @@ def test_what_is_tied_to_a_length_is_blamed(nodes, blame):
     assert source.refusal({"t": 3}, "t").blame == blame
 
 
+def test_a_map_that_had_shrunk_to_one_cell_is_doubted():
+    source = Source(IMAGE, "y = Conv<strides = [4, 4]>(x, k)", k=(2, 4, 3, 3))
+    assert doubted(source.check(SQUARE, h=7, w=12)) == {"y"}
+
+
 def test_a_single_window_is_refused():
     source = Source(IMAGE, "y = Reshape(x, [1, 4, 1, 4, 1, 4])")
     assert "single window" in str(source.refusal(SQUARE, "h", "w"))

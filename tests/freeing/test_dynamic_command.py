@@ -143,3 +143,10 @@ def test_a_freed_size_may_be_allowed_to_be_empty():
     source = Source("float[batch, t, 4] x", "y = Reshape(x, [$(batch), $(2 * t), 2])")
     freed = source.freed({"batch": 2, "t": 3}, ["batch", "t"], allow_empty=["batch"])
     assert outputs_of(freed.model, {"x": floats(0, 5, 4)})["y"].shape == (0, 10, 2)
+
+
+def test_a_model_that_never_ran_has_status_1_and_its_conflict(command, tmp_path):
+    broken = model("g (float[1, 4] x) => (y) <int64[2] s = {1, 5}> { y = Reshape(x, s) }")
+    onnx.save(broken, fixed := tmp_path / "fixed.onnx")
+    status, out, _ = command("dynamic", fixed, "--input", "x=n,4", "-o", tmp_path / "free.onnx")
+    assert status == 1 and "must hold the same number of elements" in out

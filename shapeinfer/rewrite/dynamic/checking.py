@@ -89,13 +89,24 @@ class _Check:
                 feeds.update(self._fed_rows(feeds, [k % old for k in range(count)], count))
             return [self._fed_rows(feeds, rows, count) for rows in groups]
 
-        feeds, results = self._accepted({**self.point, own: count}, parts)
+        feeds, results = self._accepted(self._point_with(own, count), parts)
         got = self._run(feeds, f"a batch of {count}")
         for rows, fed, wanted in zip(groups, parts(feeds), results):
             part = {name: _rows(got[name], flow.axes, rows, count) for name, flow in apart.items()}
             self._compare(part, fed, wanted, f"in row {rows[0]} of a batch of {count}")
         rows_of = f"each of {count} {'equal' if is_copied else 'different'} rows"
         self.shown.append(f"{rows_of} equals the fixed model on that row")
+
+    def _point_with(self, batch: Symbol, count: int) -> dict[Symbol, int]:
+        """Sizes that were open give way, where a node takes a batch only at some of them."""
+        point, sizes = {**self.point, batch: count}, self.new.main.sizes
+        freed = [self.new.symbol(symbol.label) for symbol in self.space.freed]
+        for symbol in sorted(point, key=lambda symbol: symbol not in freed):
+            if symbol not in freed and not sizes.given(symbol.dim == point[symbol]):
+                other = sizes.example(symbol.dim != point[symbol], symbol.dim <= point[symbol] + 64)
+                point[symbol] = (other or point).get(symbol, point[symbol])
+            sizes = sizes.given(symbol.dim == point[symbol]) or sizes
+        return point
 
     def _fed_rows(self, feeds: Values, rows: list[int], count: int) -> Values:
         return {n: _rows(value, self.inputs.get(n), rows, count) for n, value in feeds.items()}

@@ -120,7 +120,7 @@ class Plan:
         """Refuse unless the solver finds that the new model runs, and that each size can change."""
         if new.conflicts:
             raise refusal([Remark(c.summary, tuple(c.nodes)) for c in new.conflicts])
-        point = self.point_in(new)
+        point = {new.symbol(symbol.label): old for symbol, old in self.request.freed.items()}
         for symbol, old in self.request.freed.items():
             own = new.symbol(symbol.label)
             sizes = new.main.sizes.given(*(s.dim == n for s, n in point.items() if s is not own))
@@ -143,7 +143,7 @@ def _is_bare_squeeze(node: Node) -> bool:
 
 
 def squeezes_of(request: Request) -> dict[Node, int]:
-    if request.fixed.conflicts or not any(map(_is_bare_squeeze, request.fixed.graph.nodes)):
+    if not any(map(_is_bare_squeeze, request.fixed.graph.nodes)):
         return {}
     return _best(request, trial_sizes(request.fixed)).squeezes
 
@@ -151,8 +151,6 @@ def squeezes_of(request: Request) -> dict[Node, int]:
 def planned(request: Request) -> Plan:
     """The first reading without faults."""
     fixed = request.fixed
-    if fixed.conflicts:
-        raise ModelError(f"the model cannot run at its own sizes: {fixed.conflicts[0].summary}")
     trial = trial_sizes(fixed)
     plan = _best(request, trial)
     if not plan.faults:

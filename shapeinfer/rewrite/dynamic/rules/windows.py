@@ -53,6 +53,8 @@ def _slid(site: Site, window: Window, whole: Sequence[int] = ()) -> list[Axis]:
             axes.append(axis)
         else:
             axes.append(site.space.axis(size).depending_on(*axis.knobs))
+            if axes[-1].is_free and axes[-1].old == 1 < axis.old:
+                site.doubt(f"{size} was 1, so the export may lack what worked along it")
     return axes
 
 
