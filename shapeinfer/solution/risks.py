@@ -21,6 +21,7 @@ from shapeinfer.solution.wording import as_range
 from shapeinfer.solver.agenda import Step
 from shapeinfer.solver.inference import Inference
 
+_Cause = str | Step  # in words, or an If whose other branch only later nodes rule out
 _MOST_RISKS = 8
 _MOST_CONSEQUENCES = 8
 _MOST_SAID = 2  # messages of one merged risk
@@ -32,19 +33,23 @@ def risks(main: Scope, facts: PublicFacts, requires: list[Requirement]) -> list[
     inference = facts.inference
     if inference.solver.conflicts:
         return []
-    blind, unseen = _blind_spots(facts)
+    blind = _blind_spots(facts)
+    unseen = {step for steps in blind.values() for step in steps}
     demands = open_demands(inference, _with_consequences([e.test for e in requires], inference))
     # Of a node that is sure to fail, nothing else need be said.
     failing = {demand.step for demand in demands if demand.test is False}
     demands = [d for d in demands if d.test is False or d.others or d.step not in failing]
     worded = Threats(facts)
     threats = [worded.of(demand) for demand in demands if demand.step not in unseen]
+    for threat in threats:
+        # Where the ruled-out branch is taken after all, any node behind it may be the one to fail.
+        threat.steps += [behind for step in threat.steps for behind in blind.pop(step, ())]
     groups = _grouped(threats, lambda threat: threat.cause)
     if len(groups) > _MOST_RISKS:
         groups = _grouped(threats, lambda t: (t.kind, t.safe_if is None, t.when, *t.inputs))
     if len(groups) > _MOST_RISKS:
         groups = _grouped(threats, lambda threat: (threat.kind, threat.safe_if is None))
-    return [*(_merged(group, inference) for group in groups), *blind]
+    return [*(_merged(group, inference) for group in groups), *_unproven(blind)]
 
 
 def _with_consequences(required: list[Test], inference: Inference) -> list[Test]:
@@ -123,7 +128,7 @@ def _sentence(group: list[Threat]) -> str:
     return "; ".join(said + [f"and {hidden} more"] * (hidden > 0))
 
 
-def _blind_spots(facts: PublicFacts) -> tuple[list[Risk], set[Step]]:
+def _blind_spots(facts: PublicFacts) -> dict[_Cause, list[Step]]:
     """Nodes whose rules are missing or unfinished, and all that read what a node leaves unknown."""
     inference, solver = facts.inference, facts.inference.solver
     solvers = list(dict.fromkeys([solver, *(solved.solver for solved in solver.scopes)]))
@@ -136,16 +141,16 @@ def _blind_spots(facts: PublicFacts) -> tuple[list[Risk], set[Step]]:
         if any(isinstance(part, Step) for part in record.involved)
         and any(symbol.kind >= Kind.DATA for symbol in symbols_of(record.test))
     }
-    causes: dict[str, list[Step]] = {}
+    causes: dict[_Cause, list[Step]] = {}
     ports = (inference.tensors[name] for name in inference.inputs)
-    hidden: dict[object, str] = {
+    hidden: dict[object, _Cause] = {
         x: f"no proof, since the shape of {x.name} is not known"
         for x in ports
         if not x.known.content and not facts.of(x).resolved
     }
     whole: set[Fact] = set()
     for step in (step for s in solvers for step in s.agenda.done):
-        cause = None
+        cause: _Cause | None = None
         if hidden:
             read = (hidden.get(x) or hidden.get(x.origin) for x in step.inputs if x)
             cause = next(filter(None, read), None)
@@ -160,15 +165,22 @@ def _blind_spots(facts: PublicFacts) -> tuple[list[Risk], set[Step]]:
             causes.setdefault(cause := cause or _cause(step), []).append(step)
             is_open = is_open or not step.is_stuck or cause != _cause(step)
         if is_open:
-            hidden |= dict.fromkeys(step.outputs, cause or _cause(step))
-    found = [
-        Risk(cause, "unproven", list(dict.fromkeys(step.label for step in steps)))
-        for cause, steps in causes.items()
-    ]
+            hidden |= dict.fromkeys(
+                step.outputs, cause or (step if step in tried else _cause(step))
+            )
+    return causes
+
+
+def _unproven(causes: dict[_Cause, list[Step]]) -> list[Risk]:
+    labels: dict[str, list[str]] = {}
+    for cause, steps in causes.items():
+        said = cause if isinstance(cause, str) else _cause(cause)
+        labels.setdefault(said, []).extend(step.label for step in steps)
+    found = [Risk(said, "unproven", list(dict.fromkeys(nodes))) for said, nodes in labels.items()]
     if len(found) > _MOST_SAID:
         nodes = list(dict.fromkeys(node for risk in found for node in risk.nodes))
         found = [Risk(f"{found[0]}; and {len(found) - 1} more", "unproven", nodes)]
-    return found, {step for steps in causes.values() for step in steps}
+    return found
 
 
 def _cause(step: Step) -> str:
