@@ -185,7 +185,7 @@ def _unproven(causes: dict[_Cause, list[Step]]) -> list[Risk]:
 
 def _cause(step: Step) -> str:
     node = step.public.node
-    kind = node.kind or node.op.name
+    kind = node.op_type
     if step.node.op.lacks_rules:
         return f"no rule says what {kind} needs and gives"
     return f"no proof, since the shape that {kind} gives is not known"

@@ -14,6 +14,7 @@ from shapeinfer.dims import (
     all_of,
     bare_symbol,
     implies,
+    is_on_inputs,
     substitute,
     symbols_of,
 )
@@ -68,7 +69,7 @@ class Threats:
             self._of_elements(demand, demand.finding) if demand.finding else self._of_sizes(demand)
         )
         if threat.safe_if is not None:
-            sized = [scope.premise for scope in demand.scopes if _is_on_inputs(scope.premise)]
+            sized = [scope.premise for scope in demand.scopes if is_on_inputs(scope.premise)]
             threat.safe_if = implies(all_of(*sized), threat.safe_if)
         if (
             when
@@ -213,10 +214,6 @@ def _depends_on_data(*formulas: Any) -> bool:
     return any(symbol.kind >= Kind.DATA for formula in formulas for symbol in symbols_of(formula))
 
 
-def _is_on_inputs(formula: Any) -> bool:
-    return all(symbol.kind is Kind.INPUT for symbol in symbols_of(formula))
-
-
 def _safe_sizes(
     finding: Finding, known: Knowledge, sides: Sequence[bool] = (False, True)
 ) -> Test | None:
@@ -230,7 +227,7 @@ def _safe_sizes(
             is_known = end is not None and not _is_a_type_limit(end)
             tests.append(end is not None and is_known and (end <= limit if up else end >= limit))
     return _sufficient(
-        implies(finding.present if _is_on_inputs(finding.present) else True, all_of(*tests)), known
+        implies(finding.present if is_on_inputs(finding.present) else True, all_of(*tests)), known
     )
 
 
@@ -244,4 +241,4 @@ def _sufficient(test: Test, known: Knowledge) -> Test | None:
     """A condition on the input sizes under which the test holds, whatever data decides."""
     enough = known.simplify(on_inputs(known.simplify(test), known.ranges, whatever_data=True))
     safe = all_of(*(known.present(without_divisors(part, known)) for part in conjuncts(enough)))
-    return None if safe is False or not _is_on_inputs(safe) else safe
+    return None if safe is False or not is_on_inputs(safe) else safe

@@ -23,6 +23,12 @@ def test_json_is_the_report_and_nothing_else(command, tmp_path):
     assert onnx.load(tmp_path / "out.onnx").graph.value_info
 
 
+def test_a_result_holds_the_names_that_the_command_lists(command):
+    result = shapeinfer.infer_shapes(UNET)
+    assert list(result) == list(json.loads(command(UNET, "--json")[1])["tensors"])
+    assert "sixteenth" in result and "seventeenth" not in result
+
+
 def test_all_lists_every_tensor(command):
     assert "sixteenth" not in command(UNET)[1]
     assert "sixteenth  float32[batch, 1, height // 16, width // 16]" in command(UNET, "--all")[1]
