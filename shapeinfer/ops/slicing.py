@@ -27,6 +27,7 @@ from shapeinfer.graph import Array, Op
 from shapeinfer.ops.axes import known_ints
 from shapeinfer.ops.shared.relations import (
     divide_evenly,
+    parts_of,
     same_rank,
     shared_rank,
     slice_bounds,
@@ -223,8 +224,7 @@ class Split(Op):
 
         lengths = yield s.given(sizes and sizes.elements, meanwhile=whatever_the_sizes)
         if lengths is not None:
-            lengths = [s.as_dim(length, at_most=dims[axis]) for length in lengths]
-            s.equals(total(lengths), dims[axis], "the parts must add up to the axis")
+            lengths = parts_of(s, dims[axis], lengths)
         elif self.uneven:
             chunk = ceil_div(dims[axis], self.count)
             lengths = [*[chunk] * (self.count - 1), dims[axis] - chunk * (self.count - 1)]

@@ -342,7 +342,10 @@ class Solver:
         return symbol is not None
 
     def as_dim(self, size: Size, at_most: Size | None = None) -> Size:
-        """Give a name to a dim that run-time values decide, or whose formula is too large."""
+        """Give a name to a dim that run-time values decide, or whose formula is too large.
+
+        `at_most` must follow from what is stated already: it is taken as a fact.
+        """
         if not isinstance(size, Dim):
             return size
         if Kind.VALUE in [symbol.kind for symbol in size.symbols]:

@@ -117,6 +117,13 @@ UNFORESEEN = {
             sum = ReduceSum<keepdims = 0>(item) d = Greater(sum, none) }>""",
         ({}, None),
     ),
+    "a split by a count that the axis need not have": (
+        "float[a] x, float[b] z",
+        """above = Greater(x, none) flags = Cast<to = 7>(above) count = ReduceSum(flags)
+        size = Shape(z) rest = Sub(size, count) parts = Concat<axis = 0>(count, rest)
+        y, others = Split(z, parts)""",
+        ({"a": 5, "b": 5}, {"a": 30, "b": 1}),
+    ),
     "a branch that only another node's risk had decided": (
         "float[a] x",
         """above = Greater(x, none) kept = Compress(x, above) count = Shape(kept)

@@ -13,6 +13,7 @@ from shapeinfer.graph import Array, DType, Fact, Op, SequenceOf, Shape
 from shapeinfer.graph.facts import is_followed, pack
 from shapeinfer.ops.containers.sequences import Chunks, item_at, resized, sequence_in, sequence_of
 from shapeinfer.ops.shared.bases import Waits
+from shapeinfer.ops.shared.relations import parts_of
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.contents import total_along
 
@@ -57,10 +58,9 @@ class SplitToSequence(Op):
             s.may_fail("the sizes in {} must add up to {}, and none may be negative", split, whole)
             return SequenceOf(split.shape[0], resized(x, axis, None))
         listed = (yield s.given(split.elements)) if stored is None else stored.tolist()
-        sizes = [s.as_dim(size, at_most=whole) for size in listed]
-        if not s.require(all_of(*(n >= 0 for n in sizes)), "a part's size cannot be negative"):
-            return SequenceOf(len(sizes), resized(x, axis, None))
-        s.equals(total(sizes), whole, "the parts must add up to the axis")
+        if not s.require(all_of(*(n >= 0 for n in listed)), "a part's size cannot be negative"):
+            return SequenceOf(len(listed), resized(x, axis, None))
+        sizes = parts_of(s, whole, listed)
         return sequence_of(s, [resized(x, axis, size) for size in sizes], x.dtype)
 
     def _chunked(self, s: Solver, x: Fact, axis: int, chunk: Size, keep: bool) -> SequenceOf:

@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shapeinfer.dims import Dim, Size, any_of, ceil_div, choose, implies, maximum, minimum, same
+from shapeinfer.dims import (
+    Dim,
+    Size,
+    any_of,
+    ceil_div,
+    choose,
+    implies,
+    maximum,
+    minimum,
+    same,
+    total,
+)
 from shapeinfer.dims.logic import cases
 from shapeinfer.graph import Array
 from shapeinfer.ops.shared.bases import Waits
@@ -120,6 +131,15 @@ def _position(s: Solver, size: Size, index: Size) -> Size:
             s.assume(size < abs(index), f"a slice up to {index} is read as one to the end")
         return size if index > 0 else -1
     return choose(s.simplify(index < 0), index + size, index)
+
+
+def parts_of(s: Solver, whole: Size, lengths: Sequence[Size]) -> list[Size]:
+    """Sizes that must add up to `whole`. Only once that is stated is each at most the whole."""
+    for length in lengths:
+        if not s.is_formula(length):
+            s.require(length >= 0, "a size cannot be negative: {}", length)
+    s.equals(total(lengths), whole, "the parts must add up to the axis")
+    return [s.as_dim(s.simplify(length), at_most=whole) for length in lengths]
 
 
 def divide_evenly(s: Solver, size: Size, parts: Size, what: str) -> Size:
