@@ -85,8 +85,8 @@ def briefest(test: Test, known: Knowledge) -> Test:
 
 
 def _is_beside(other: Cond, test: Cond) -> bool:
-    """Whether it compares two of the test's symbols, and may become needless in its turn."""
-    is_plain = isinstance(other, Compare) and len(other.symbols) == 2
+    """Whether it compares some of the test's symbols, and may become needless in its turn."""
+    is_plain = isinstance(other, Compare) and 2 <= len(other.symbols) <= 3
     return is_plain and set(other.symbols) <= set(test.symbols)
 
 

@@ -167,3 +167,18 @@ def test_the_nearest_sizes_lie_in_the_main_case():
     assert runs(text, x=(27, 27), table=(24, 24))  # on one cell of the table
     (conflict,) = infer(text, sizes={"h": 40, "w": 40}).conflicts
     assert [max(sizes.values()) for sizes in conflict.nearest] == [24]
+
+
+def test_no_layout_is_advised_against_the_dims_that_the_file_declares():
+    text = """g (float[b, n, 8] x) => (y) <int64[1] k = {3}> { y, at = TopK<axis = 1>(x, k) }"""
+    (conflict,) = shapeinfer.infer_shapes(model(text), inputs={"x": [1, 2, 8]}).conflicts
+    assert conflict.nearest == [{"n": 3}]
+
+
+def test_a_case_that_another_requirement_rules_out_is_not_shown():
+    text = """g (float[past] old, float[seq] new, float[total] mask) => (y, z)
+        <int64 zero = {0}, int64 one = {1}> {
+        keys = Concat<axis = 0>(old, new) sum = Add(keys, mask) y = Neg(sum)
+        size = Size(keys) at = Range(zero, size, one) z = Gather(mask, at) }"""
+    (requirement,) = shapeinfer.infer_shapes(model(text)).requires
+    assert requirement.condition == "total == past + seq"
