@@ -17,12 +17,13 @@ from shapeinfer.graph.facts import pack
 from shapeinfer.ops.shared.conversion import EXACT_UP_TO, bit_width, convert
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.rounding import is_negative
+from shapeinfer.solver.sameness import Converting
 from shapeinfer.solver.values import follow
 from shapeinfer.solver.wrapping import Modular, as_stored, fitted
 
 
 @dataclass(frozen=True)
-class Cast(Modular, Op):
+class Cast(Converting, Modular, Op):
     """`saturate` and `round_mode` concern 8-bit floats, as in `convert`."""
 
     dtype: DType

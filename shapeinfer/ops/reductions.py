@@ -89,6 +89,9 @@ class Reduce(Op):
             listed = yield s.given(listed)
         gone = {s.axis(axis, len(dims)) for axis in listed or range(len(dims))}
         s.equals(y.shape, _reduced(dims, gone, self.keep_dims))
+        is_total = self.kind == "sum" and len(gone) == len(dims) and x.known.dtype == INT64
+        if is_total and not s.can_name_elements(x) and (count := s.counted_flags(x)) is not None:
+            s.equals(y.value, pack([count], (1,) * len(dims) * self.keep_dims, INT64))
 
     def _at_run_time(self, s: Solver, dims: Shape, axes: list[Size]) -> list[Size]:
         """The result's dims, as formulas of axes that are no constants."""

@@ -72,7 +72,7 @@ def _count_nonzero(s: Solver, x: Tensor) -> Size:
         return s.as_dim(total(choose(test, 1, 0) for test in tests), at_most=x.size)
     if s.is_everywhere(x, True):
         return x.size
-    return s.data_dim(at_most=x.size, key=(_count_nonzero, s.elements_of(x)))
+    return s.nonzero_count(x)
 
 
 @dataclass(frozen=True)

@@ -17,16 +17,33 @@ class Rearranging:
     """Marks an op whose output, if it is as large as its first input, has that one's elements."""
 
 
+class Converting:
+    """Marks an op that turns False and True into 0 and 1."""
+
+
 def elements_key(x: Tensor) -> Hashable:
     """Equal for tensors with the same elements, in whatever order and shape."""
+    return _key(_source(x), _DEPTH)
+
+
+def holds_flags(x: Tensor) -> bool:
+    """Whether its elements are those of a bool tensor."""
+    dtype = _source(x).known.dtype
+    return dtype is not None and dtype.kind == "b"
+
+
+def _source(x: Tensor) -> Tensor:
     while True:
         x = _original(x)
         step = x.producer
-        source = step.inputs[0] if step and isinstance(step.node.op, Rearranging) else None
-        if source is None or not (source.known.resolved and x.known.resolved):
-            return _key(x, _DEPTH)
+        is_kept = step and isinstance(step.node.op, Rearranging | Converting)
+        source = step.inputs[0] if step and is_kept else None
+        if not step or source is None or not (source.known.resolved and x.known.resolved):
+            return x
+        if isinstance(step.node.op, Converting) and not (x.is_integer and holds_flags(source)):
+            return x
         if not same(source.size, x.size):
-            return _key(x, _DEPTH)
+            return x
         x = source
 
 

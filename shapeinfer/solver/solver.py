@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, NoReturn
 
@@ -33,7 +33,7 @@ from shapeinfer.solver import rounding, unify
 from shapeinfer.solver.agenda import Agenda, Rules, Step
 from shapeinfer.solver.extremes import on_inputs
 from shapeinfer.solver.records import Assumption, Check, Deduction, Origin, Rejected, Shared, Solved
-from shapeinfer.solver.sameness import elements_key
+from shapeinfer.solver.sameness import elements_key, holds_flags
 from shapeinfer.solver.tensor import OpenShape, Tensor
 from shapeinfer.solver.waiting import Wait
 
@@ -210,9 +210,16 @@ class Solver:
         self.particulars.append(x)
         return computed(self, x)
 
-    def elements_of(self, x: Tensor) -> Hashable:
-        """A `key` for `data_dim` that tensors share which are proven to hold the same elements."""
-        return elements_key(x)
+    def nonzero_count(self, x: Tensor) -> Size:
+        """The size that data decides, shared by tensors with the same elements."""
+        return self.data_dim(at_most=x.size, key=(Solver.nonzero_count, elements_key(x)))
+
+    def counted_flags(self, x: Tensor) -> Size | None:
+        """The sum of a tensor of 0 and 1, where an earlier node has asked for `nonzero_count`."""
+        if not holds_flags(x):
+            return None
+        self.particulars.append(x)
+        return self._named.get((Solver.nonzero_count, elements_key(x)))
 
     def is_formula(self, *formulas: Any) -> bool:
         """Whether sizes alone decide them, and no element that only a run can tell."""

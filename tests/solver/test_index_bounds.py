@@ -1,5 +1,6 @@
 """Indices that are computed from sizes give exactly the sizes at which onnxruntime runs."""
 
+import numpy as np
 import pytest
 
 import shapeinfer
@@ -85,3 +86,26 @@ def test_the_greatest_of_a_few_unknown_integers_is_searched_at_run_time():
     body = "twice = Mul(ids, two) best = ArgMax<keepdims=0>(twice) y = Gather(ids, best)"
     result = shapeinfer.infer_shapes(graph("int64[12] ids", body, STORED))
     assert not result.risks and not result.notes
+
+
+def test_a_few_run_time_indices_are_bounded_like_many():
+    body = """best, at = TopK(x, twenty) row = Div(at, five) y = Gather(rows, row)"""
+    stored = "int64[1] twenty = {20}, int64 five = {5}, float[4] rows = {1, 2, 3, 4}"
+    assert not shapeinfer.infer_shapes(graph("float[20] x", body, stored)).risks
+
+
+def test_the_sum_of_a_mask_is_the_number_of_its_places():
+    body = """places = NonZero(mask) at = Transpose(places) cells = Reshape(mask, flat)
+        ones = Cast<to=7>(cells) count = ReduceSum(ones) fill = Expand(half, count)
+        y = ScatterND(x, at, fill)"""
+    proto = graph("float[h, k] x, bool[h, k] mask", body, STORED)
+    result = shapeinfer.infer_shapes(proto)
+    assert not result.risks and result["fill"].shape[0] is result["at"].shape[0]
+    ran = run_all(proto, {"x": np.ones((3, 4), np.float32), "mask": np.eye(3, 4, dtype=bool)})
+    assert len(ran["fill"]) == len(ran["at"]) == 3
+
+
+def test_the_sum_of_other_integers_is_not():
+    body = "places = NonZero(ids) count = ReduceSum(ids) y = Expand(half, count)"
+    result = shapeinfer.infer_shapes(graph("int64[n] ids", body, STORED))
+    assert result["y"].shape[0] is not result["places"].shape[1]

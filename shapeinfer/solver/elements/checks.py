@@ -153,8 +153,8 @@ def computed(s: Solver, tensor: Tensor) -> Array | None:
         dims: Any = fact.shape
         if dims is None or not all(isinstance(dim, int) for dim in dims):
             return None
-        if (value := fact.value) is not None:
-            return None if value.dtype.hasobject else value
+        if (value := fact.value) is not None and not value.dtype.hasobject:
+            return value
         if x.origin:
             return x.origin.table if isinstance(x.origin, Constant) else of(x.origin, depth)
         step = x.producer

@@ -167,6 +167,11 @@ class Probe(Numbers):
             x = x.origin
         try:
             if x.known.value is not None:
+                # One of several run-time elements: its node tells more than a list of them.
+                is_open = not all(isinstance(at, int) for at in index)
+                is_followed = is_open and _is_run_time(x.known.value)
+                if is_followed and (element := self._computed(x, index)) is not None:
+                    return element
                 element = self._tied(picked(self, x.known.value, index))
                 if isinstance(element, Dim) and not element.atom and not self.is_formula(element):
                     assert x.known.dtype is not None
@@ -319,3 +324,8 @@ class Probe(Numbers):
 
 def _divides(element: Any) -> bool:
     return isinstance(element, Dim) and bool(divisors_of(element))
+
+
+def _is_run_time(value: Array) -> bool:
+    elements = value.flat if value.dtype.hasobject else ()
+    return any(symbol.kind is Kind.VALUE for e in elements for symbol in symbols_of(e))
