@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Size, ceil_div
+from shapeinfer.dims import Size, all_of, any_of, ceil_div
 from shapeinfer.graph import INT64, Array, Op
 from shapeinfer.ops.shared.numerics import widened
 from shapeinfer.ops.shared.relations import image_rank
@@ -19,9 +19,12 @@ from shapeinfer.solver import Rules, Solver, Tensor
 
 def pooled_shape(s: Solver, x: Sequence[Size], window: Window) -> list[Size]:
     counts = window.counts(s, x[2:])
+    if window.is_picky:
+        filled = any_of(x[0] == 0, all_of(*(dim >= 1 for dim in x[1:])))
+        s.may_fail("onnxruntime pools no empty axis but the batch", unless=filled)
     if window.auto_pad is not None:
         for index, (taps, axis) in enumerate(zip(window.kernel, window.axes(len(counts)))):
-            if window.must_reach_end and taps < axis.stride:
+            if window.is_picky and taps < axis.stride:
                 reason = "onnxruntime refuses SAME padding whose last window ends before the axis"
                 s.may_fail(reason, unless=(x[2 + index] - 1) % axis.stride < taps)
             if lost := ceil_div(axis.reach(taps) - taps, axis.stride):

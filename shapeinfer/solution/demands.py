@@ -305,7 +305,7 @@ class _Twins(Solver):
             *((r.step, None) for s in inner for r in (*s.deductions, *s.conflicts)),
             *((check.step, None) for s in inner for check in s.checks if not check.is_proven),
             *((step, None) for step in self.agenda.done if step.is_stuck),
-            *((record.step, None) for record in self.conflicts),
+            *((record.step, None) for record in (*self.conflicts, *self.hazards)),
         ]
         for who, test in records:
             if who:

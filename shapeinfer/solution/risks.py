@@ -139,7 +139,7 @@ def _blind_spots(facts: PublicFacts) -> dict[_Cause, list[Step]]:
         for s in solvers
         for record in s.deductions
         if any(isinstance(part, Step) for part in record.involved)
-        and any(symbol.kind >= Kind.DATA for symbol in symbols_of(record.test))
+        and any(x.kind >= Kind.ROUNDED for x in symbols_of(record.test))
     }
     causes: dict[_Cause, list[Step]] = {}
     ports = (inference.tensors[name] for name in inference.inputs)

@@ -156,7 +156,8 @@ class Solver:
         test = self.simplify(proviso)
         least = {x: int(max(self.knowledge.bounds(x.dim)[0], 1)) for x in symbols_of(test)}
         reason = "float arithmetic is exact up to there"
-        return substitute(test, least) is not False and self.assume(test, reason)
+        trials = (substitute(test, {x: n + more for x, n in least.items()}) for more in (0, 1))
+        return all(holds is not False for holds in trials) and self.assume(test, reason)
 
     def given(self, *items: Any, meanwhile: Callable[[], object] | None = None) -> Wait:
         """`yield` this to wait for ranks, shapes, sizes, dtypes, conditions, values or tensors.

@@ -11,6 +11,16 @@ from tests.fuzz.stepwise import Invalid, run_node
 from tests.oracle import model
 
 CASES = {
+    "a float range that is exact only at the least size": (
+        """g (float[a] x) => (y) <int64 one = {1}, float start = {0}, float step = {0.3}> {
+            size = Size(x)
+            rest = Sub(size, one)
+            sign = Sign(rest)
+            stop = Cast<to = 1>(sign)
+            y = Range(start, stop, step)
+        }""",
+        [{"a": 1}, {"a": 6}],
+    ),
     "a slice to the end whose step is a negative formula": (
         """g (float[a] x) => (y) <int64[1] one = {1}, int64[1] end = {9223372036854775807}> {
             size = Shape(x)
@@ -123,6 +133,12 @@ UNFORESEEN = {
         size = Shape(z) rest = Sub(size, count) parts = Concat<axis = 0>(count, rest)
         y, others = Split(z, parts)""",
         ({"a": 5, "b": 5}, {"a": 30, "b": 1}),
+    ),
+    "a pool over no channels": (
+        "float[1, a, 3] x",
+        "size = Shape<start = 1, end = 2>(x) rest = Slice(x, one, size, one)\n"
+        "y = MaxPool<kernel_shape = [2]>(rest)",
+        ({"a": 2}, {"a": 1}),
     ),
     "a branch that only another node's risk had decided": (
         "float[a] x",

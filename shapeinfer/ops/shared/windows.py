@@ -47,7 +47,7 @@ class Window:
     pads: tuple[int, ...] = ()
     auto_pad: AutoPad | None = None
     ceil_mode: bool = False
-    must_reach_end: bool = False  # onnxruntime's pools, where `auto_pad` would have to cut
+    is_picky: bool = False  # as onnxruntime's pools are, which refuse some valid sizes
 
     @property
     def rank(self) -> int | None:

@@ -39,7 +39,7 @@ def pool_window_of(node: OnnxNode) -> Window:
     window = window_of(node)
     if not window.kernel:
         raise ModelError(f"{node} needs a kernel_shape")
-    return replace(window, ceil_mode=node.flag("ceil_mode"), must_reach_end=True)
+    return replace(window, ceil_mode=node.flag("ceil_mode"), is_picky=True)
 
 
 @adapts("Conv")
