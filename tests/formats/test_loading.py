@@ -56,6 +56,7 @@ def strict(command, tmp_path, proto):
         (f"{{ {branching('y = Abs (x)', 'y')} }}", None),
         (f"{{ h = Neg (x) {branching('a = Add (x, h)', 'a', '<float[1] h = {1}>')} }}", None),
         ("{ h = Neg (x) y = own.F (h) }" + FUNCTION.format("h = Neg (v) w = Neg (h)"), None),
+        ("{ [p] h = Constant <value_float = 1.0> () [p] y = Add (x, h) }", None),
         ("{ y = Neg <__note = 1> (x) }", None),
         ("<float[1] w = {1}, float[1] w = {1}> { y = Add (x, w) }", None),
     ],

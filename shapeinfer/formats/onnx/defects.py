@@ -61,7 +61,8 @@ class Defects:
         self.add("the input {} has no type", map(repr, untyped))
 
     def check_graph(self, graph: Graph) -> None:
-        names = [node.name for node in graph.nodes if node.name]
+        # onnxruntime makes initializers of Constants, and so never sees their names.
+        names = [node.name for node in graph.nodes if node.name and node.kind != "Constant"]
         self.add("several nodes are named {}", map(repr, _repeated(names)))
 
     def check_subgraph(self, graph: Graph, holder: str, outer: Sequence[Names]) -> None:
