@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from shapeinfer.dims import extrema, logic, mixing
-from shapeinfer.dims.expr import Dim, Extremum, Quotient, Size, lone_atom, product
+from shapeinfer.dims.expr import Dim, Extremum, Quotient, Size, lone_atom, product, total
 from shapeinfer.dims.factoring import divide_exactly, factorize
 from shapeinfer.dims.intervals import bounds
 
@@ -82,6 +82,12 @@ def _by_formula(top: Size, bottom: Dim) -> Size:
         return exact
     if bounds(bottom)[0] >= 0 and (rows := divide_exactly(top + 1, bottom)) is not None:
         return rows - 1  # the row of a grid's last cell
+    if isinstance(top, Dim) and len(bottom.terms) == 1 and not bottom.const:
+        terms = (top.table.polynomial({m: c}, 0) for m, c in top.terms.items())
+        multiples = [q for term in terms if (q := divide_exactly(term, bottom)) is not None]
+        if multiples:
+            whole = total(multiples)
+            return whole + floor_div(top - whole * bottom, bottom)
     scale, factors = factorize(bottom)
     kept: list[Size] = []
     for factor in factors:

@@ -93,12 +93,16 @@ def value_of(trace: Trace, mode: str, simplify: Callable[[Size], Size]) -> int |
 
     if any(isinstance(simplify(leaf.top), Dim) for leaf in trace.leaves):
         return None
+    return value_at(plain(trace), mode, 0)
+
+
+def value_at(plain: Plain, mode: str, size: int) -> int | None:
     with np.errstate(all="ignore"):
-        result = _STEPS[mode](_run(plain(trace), None, 0))
+        result = _STEPS[mode](_run(plain, np.int64(size), 0))
     return int(result) if np.isfinite(result) else None
 
 
-def fit(source: Dim, plain: Plain, mode: str, low: int, high: float) -> Fit | None:
+def fit(source: Size, plain: Plain, mode: str, low: int, high: float) -> Fit | None:
     """The formula that holds the longest from `low` on, if that is long enough to be of use."""
     found = _best(plain, mode, low, int(min(high, MOST_TRIED)))
     if found is None:

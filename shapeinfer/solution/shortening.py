@@ -276,11 +276,14 @@ def without_divisors(test: Test, known: Knowledge) -> Test:
     """`a // b >= k` is `a >= k*b` where `b` is positive."""
     if isinstance(test, Junction):
         return junction(test.is_and, (without_divisors(part, known) for part in test.parts))
-    if not isinstance(test, Compare) or test.relation != ">=":
+    if not isinstance(test, Compare) or test.relation == "==":
         return test
     atom, sign = lone_atom(test.dim)
     if not isinstance(atom, Quotient) or abs(sign) != 1 or known.bounds(atom.bottom)[0] < 1:
         return test
+    if test.relation == "!=":
+        is_a_count = not test.dim.const and known.bounds(atom.top)[0] >= 0
+        return atom.top >= atom.bottom if is_a_count else test
     if sign > 0:
         return atom.top >= -test.dim.const * atom.bottom
     return atom.top < (test.dim.const + 1) * atom.bottom

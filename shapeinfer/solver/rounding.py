@@ -13,7 +13,9 @@ from shapeinfer.dims import (
     Test,
     all_of,
     bare_symbol,
+    choose,
     evaluate,
+    maximum,
     minimum,
     same,
     symbols_of,
@@ -21,7 +23,7 @@ from shapeinfer.dims import (
 from shapeinfer.dims.closed import MOST_EXPONENT, Closed
 from shapeinfer.dims.enclosures import Enclosure, rounded
 from shapeinfer.dims.extrema import extremum
-from shapeinfer.dims.fitting import fit, source_of, value_of
+from shapeinfer.dims.fitting import fit, source_of, value_at, value_of
 from shapeinfer.dims.reals import LEAST_USEFUL_SIZE, InexactError, Precision
 from shapeinfer.dims.traces import Trace
 from shapeinfer.solver.waiting import Wait
@@ -148,12 +150,15 @@ def _fitted(s: Solver, trace: Trace, mode: str) -> Size | None:
     low, high = s.knowledge.bounds(source)
     low = max([low, *(least for least in (0, 1) if low < least and s.proves(source >= least))])
     best = fit(source, plain, mode, int(low), high) if low >= -1024 else None
+    at_zero = value_at(plain, mode, 0) if best is None and low == 0 else None
+    if at_zero is not None:  # a root that is rounded up has its formula only from 1 on
+        best = fit(maximum(source, 1), plain, mode, 1, high)
     if best is None:
         return None
     _rely_on(s, trace, [source <= best.most])
     size = closed(s, best.function, best.argument) if best.function else best.argument
     exact: Size = s.simplify((size + best.shift) // best.bottom)
-    return exact
+    return exact if at_zero is None else choose(s.simplify(source >= 1), exact, at_zero)
 
 
 def _between(s: Solver, trace: Trace, mode: str, note: str) -> Size:
