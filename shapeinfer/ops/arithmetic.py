@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeinfer.dims import Real, choose, total, trunc_div
+from shapeinfer.dims import Dim, Real, choose, total, trunc_div
 from shapeinfer.dims.reals import InexactError, Precision
 from shapeinfer.dims.traces import Trace
 from shapeinfer.graph import Array, Op
@@ -26,7 +26,7 @@ from shapeinfer.ops.shared.floats import (
 )
 from shapeinfer.ops.shared.numerics import along_axis, widened
 from shapeinfer.ops.shared.relations import has_axis
-from shapeinfer.solver import Rules, Solver, Tensor
+from shapeinfer.solver import Index, Probe, Rules, Solver, Tensor
 from shapeinfer.solver.wrapping import Modular
 
 
@@ -71,6 +71,12 @@ class _Division(Binary):
         yield from super().rules(s, a, b, y)
         if (yield s.given(y.dtype)).kind in "iu":
             s.each_nonzero(b, "the divisor cannot be 0")
+
+    def element_at(self, p: Probe, index: Index, *tensors: Any) -> Any:
+        top, bottom = (p.aligned(x, index) for x in tensors[:2])
+        if isinstance(top, Dim) and isinstance(bottom, Dim) and not p.symbols.own(bottom):
+            p.symbols.divided(top, bottom)
+        return super().element_at(p, index, *tensors)
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ class Reduce(Op):
             listed = yield s.given(listed)
         gone = {s.axis(axis, len(dims)) for axis in listed or range(len(dims))}
         s.equals(y.shape, _reduced(dims, gone, self.keep_dims))
-        is_total = self.kind == "sum" and len(gone) == len(dims) and x.known.dtype == INT64
+        is_total = self.kind == "sum" and len(gone) == len(dims)
         if is_total and not s.can_name_elements(x) and (count := s.counted_flags(x)) is not None:
             s.equals(y.value, pack([count], (1,) * len(dims) * self.keep_dims, INT64))
 
@@ -111,7 +111,8 @@ class Reduce(Op):
         own = [None if axis in gone else next(kept) for axis in range(len(dims))]
         count = product(dims[axis] for axis in gone)
         if self.kind == "sum":
-            return p.totalled(x, own, count)
+            exact = p.added(x, own, count) if len(gone) == 1 else None
+            return p.totalled(x, own, count) if exact is None else exact
         if self.kind in ("min", "max") and p.proves(count >= 1):
             return p.greatest(x, own, self.kind == "max")
         return None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shapeinfer.dims import Size, all_of
 from shapeinfer.graph import FLOAT64, Array, DType, Op
 from shapeinfer.ops.gathering import (
     coordinates,
@@ -69,7 +70,23 @@ class ScatterND(Op):
         s.equals(updates.shape, [*picks[:-1], *dims[depth:]], reason)
 
     def element_at(self, p: Probe, index: Index, *tensors: Tensor) -> Any:
-        return _kept_or_written(p, index, self.reduction, *tensors)
+        x, indices, updates, _ = tensors
+        if self.reduction != "none" or (block := p.block(indices)) is None:
+            return _kept_or_written(p, index, self.reduction, *tensors)
+        dims, inside = p.dims(indices)[:-1], []
+        own: list[Size] = [0] * len(dims)
+        for at, (start, axis) in zip(index, block):
+            end = start + (1 if axis is None else dims[axis])
+            p.symbols.mark(at, start)
+            p.symbols.mark(at, end)
+            inside.append(p.symbols.inside(at, start, end))
+            if axis is not None:
+                own[axis] = p.symbols.shifted(at, start, dims[axis])
+        return p.either(
+            p.simplify(all_of(*inside)),
+            lambda: p.at(updates, [*own, *index[len(block) :]]),
+            lambda: p.at(x, index),
+        )
 
     def eval(self, x: Array, indices: Array, updates: Array) -> Array:
         if updates.shape != indices.shape[:-1] + x.shape[indices.shape[-1] :]:

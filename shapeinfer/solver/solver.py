@@ -26,7 +26,7 @@ from shapeinfer.dims import (
 )
 from shapeinfer.dims.expr import Extremum
 from shapeinfer.dims.reals import InexactError
-from shapeinfer.graph import Array, Constant, Fact, Shape
+from shapeinfer.graph import INT64, Array, Constant, Fact, Shape
 from shapeinfer.graph.facts import is_followed, pack
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.solver import rounding, unify
@@ -217,7 +217,7 @@ class Solver:
 
     def counted_flags(self, x: Tensor) -> Size | None:
         """The sum of a tensor of 0 and 1, where an earlier node has asked for `nonzero_count`."""
-        if not holds_flags(x):
+        if x.known.dtype != INT64 or not holds_flags(x):
             return None
         self.particulars.append(x)
         return self._named.get((Solver.nonzero_count, elements_key(x)))

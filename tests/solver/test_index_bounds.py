@@ -33,6 +33,16 @@ INDICES = {
     "scaled by a ratio of equal sizes": """m = Sub(n, two) rest = Range(zero, m, one)
         last = Gather(rest, zero) a = Cast<to=1>(m) ratio = Div(a, a) f = Cast<to=1>(rest)
         h = Mul(f, ratio) i = Cast<to=7>(h) y = Gather(rows, i)""",
+    "written over a slice": """far = Mul(r, three) rest = Range(one, n, one)
+        down = Unsqueeze(rest, back) i = ScatterND(far, down, rest) y = Gather(rows, i)""",
+    "written over the last but one": """m = Sub(n, one) rest = Range(zero, m, one)
+        down = Unsqueeze(rest, back) far = Mul(r, three) i = ScatterND(far, down, rest)
+        y = Gather(rows, i)""",
+    "a sum of two columns": """down = Unsqueeze(r, back) wide = Mul(down, two)
+        both = Concat<axis=1>(wide, down) i = ReduceSum(both, back) y = Gather(rows, i)""",
+    "rows and columns of a flat grid": """m = Add(n, one) all = Mul(n, m) k = Range(zero, all, one)
+        row = Div(k, m) column = Mod(k, m) wide = Mul(row, two) i = Add(wide, column)
+        y = Gather(rows, i)""",
     "a scatter": "down = Unsqueeze(r, back) y = ScatterND(rows, down, x)",
     "scattered elements": "i = Add(r, two) y = ScatterElements(rows, i, x)",
 }
@@ -109,3 +119,38 @@ def test_the_sum_of_other_integers_is_not():
     body = "places = NonZero(ids) count = ReduceSum(ids) y = Expand(half, count)"
     result = shapeinfer.infer_shapes(graph("int64[n] ids", body, STORED))
     assert result["y"].shape[0] is not result["places"].shape[1]
+
+
+def test_the_greatest_of_a_row_is_not_that_of_the_whole_grid():
+    body = """down = Unsqueeze(r, back) sums = Add(down, r) deep = Unsqueeze(sums, back)
+        pair = Concat<axis=2>(deep, deep) merged = Reshape(pair, pairs)
+        most = ReduceMax<keepdims=0>(merged, back) top = Mul(n, two) i = Sub(top, most)
+        y = Gather(rows, i)"""
+    proto = graph("float[n] x", COMMON + body, STORED + ", int64[2] pairs = {-1, 2}")
+    result = shapeinfer.infer_shapes(proto)
+    for n in (149, 150):
+        is_admitted = all(entry.test.evaluate({"n": n}) for entry in result.requires)
+        assert is_admitted == runs(proto, result, n) == (n == 149)
+
+
+def test_padding_to_whole_windows_of_a_clamped_size_requires_nothing():
+    body = """window = Min(n, three) over = Mod(n, window) lacking = Sub(window, over)
+        extra = Mod(lacking, window) after = Unsqueeze(extra, front)
+        pads = Concat<axis=0>(front, after) whole = Pad(x, pads) width = Unsqueeze(window, front)
+        target = Concat<axis=0>(flat, width) y = Reshape(whole, target)"""
+    proto = graph("float[n] x", COMMON + body, STORED)
+    result = shapeinfer.infer_shapes(proto)
+    assert not result.requires and not result.risks
+    for n in range(1, 8):
+        ran = run_all(proto, feeds_at(result, {"n": n}))
+        assert result["y"].evaluate({"n": n}) == ran["y"].shape
+
+
+def test_a_root_that_is_rounded_up_has_a_formula_from_0():
+    body = """m = Sub(n, one) f = Cast<to=1>(m) root = Sqrt(f) up = Ceil(root) side = Cast<to=7>(up)
+        y = Range(zero, side, one)"""
+    proto = graph("float[n] x", COMMON + body, STORED)
+    result = shapeinfer.infer_shapes(proto)
+    for n in (1, 2, 3, 5, 6, 10, 11):
+        ran = run_all(proto, feeds_at(result, {"n": n}))
+        assert result["y"].evaluate({"n": n}) == ran["y"].shape

@@ -35,6 +35,7 @@ from shapeinfer.dims.reals import InexactError, Precision
 from shapeinfer.dims.traces import Traced
 from shapeinfer.errors import ShapeInferError
 from shapeinfer.graph import Array, Constant, Op
+from shapeinfer.solver.elements.blocks import Block, block_of
 from shapeinfer.solver.elements.intervals import Between, image
 from shapeinfer.solver.elements.numbers import Numbers, exact_up_to
 from shapeinfer.solver.elements.quantified import flat_index
@@ -43,6 +44,7 @@ from shapeinfer.solver.solver import Solver
 from shapeinfer.solver.tensor import Tensor
 
 Index = Sequence[Size]
+_FEW_TERMS = 4
 _GIVES_UP = (ShapeInferError, ArithmeticError)
 
 
@@ -61,6 +63,7 @@ class Probe(Numbers):
         self.summed: list[Size] = []
         self._masks = masks
         self._found: dict[tuple[Any, ...], Any] = {}
+        self._blocks: dict[Tensor, Block | None] = {}
         self._depth = 0
         self._left = limits.PROBE_NODES
 
@@ -161,6 +164,16 @@ class Probe(Numbers):
     def _has_room(self) -> bool:
         """Whether a probe that starts here would get little further than this one."""
         return self._left > 0 and self._depth < limits.PROBE_DEPTH // 2
+
+    def block(self, indices: Tensor) -> Block | None:
+        """The box that rows of coordinates fill, each cell once, as in `x[a:b, c] = y`."""
+        if indices not in self._blocks:
+            outer, self.symbols.guard = self.symbols.guard, True
+            try:
+                self._blocks[indices] = block_of(self, indices)
+            finally:
+                self.symbols.guard = outer
+        return self._blocks[indices]
 
     def _element(self, x: Tensor, index: list[Size]) -> Any:
         while isinstance(x.origin, Tensor) and x.known.value is None:
@@ -280,13 +293,24 @@ class Probe(Numbers):
     def converted(self, x: Tensor, index: Index, y: Tensor) -> Any:
         return self.cast(self.at(x, index), x.known.dtype, y.known.dtype)
 
+    def added(self, x: Tensor, index: Sequence[Size | None], count: Size) -> Size | None:
+        """The sum along a short axis, where `index` has None, of integers that no input holds."""
+        if not isinstance(count, int) or not 1 < count <= _FEW_TERMS or not x.is_integer:
+            return None
+        terms = [self.at(x, [i if at is None else at for at in index]) for i in range(count)]
+        if any(symbol in self.sources for term in terms for symbol in symbols_of(term)):
+            return None
+        assert x.known.dtype is not None
+        added: Size | None = self.wrapped(sum(terms), x.known.dtype)
+        return added
+
     def totalled(self, x: Tensor, index: Sequence[Size | None], count: Size) -> Size | None:
         """The sum of `count` integers of `x`, from along the axes where `index` has None."""
-        before = set(self.symbols.bounds)
+        before = list(self.symbols.bounds)
         element = self._anywhere(x, index)
         if not isinstance(element, int | Dim):
             return None
-        new = [symbol for symbol in self.symbols.bounds if symbol not in before]
+        new = self.symbols.since(before)
         low, high = (self.symbols.extreme(element, up, new) for up in (False, True))
         if low is None or high is None:
             return None
@@ -310,9 +334,9 @@ class Probe(Numbers):
 
     def greatest(self, x: Tensor, index: Sequence[Size | None], up: bool) -> Any:
         """The extreme along the axes where `index` has None, none of which is empty."""
-        before = set(self.symbols.bounds)
+        before = list(self.symbols.bounds)
         element = self._anywhere(x, index)
-        new = [symbol for symbol in self.symbols.bounds if symbol not in before]
+        new = self.symbols.since(before)
         if isinstance(element, int | Dim):
             end = self.symbols.extreme(element, up, new)
             if any(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from itertools import product as combinations
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 from shapeinfer.dims import (
     Cond,
+    Dim,
     Kind,
     Size,
     Symbol,
@@ -22,8 +24,10 @@ from shapeinfer.dims import (
     substitute,
     symbols_of,
 )
-from shapeinfer.dims.expr import Compare
+from shapeinfer.dims.expr import Atom, Compare, Quotient, divisors_of
+from shapeinfer.dims.factoring import divide_exactly
 from shapeinfer.dims.logic import conjuncts
+from shapeinfer.dims.rewrite import map_atoms, map_parts
 from shapeinfer.knowledge import prover
 from shapeinfer.knowledge.knowledge import Knowledge
 from shapeinfer.solver.extremes import Extremes
@@ -87,6 +91,19 @@ class Quantified:
             if not self.own(offset):
                 self._marks.setdefault(symbol, []).extend([edge - offset - 1, edge - offset])
 
+    def inside(self, index: Size, start: Size, end: Size) -> Test:
+        """`start <= index < end`, without the side that the bounds of its symbols settle."""
+        low, high = (self.extreme(index, up) for up in (False, True))
+        return all_of(
+            (low is not None and self.known.proves(low >= start)) or index >= start,
+            (high is not None and self.known.proves(high < end)) or index < end,
+        )
+
+    def shifted(self, index: Size, start: Size, size: Size) -> Size:
+        """`index - start`. On a flattened grid it is a symbol, since only that can be split."""
+        is_grid = isinstance(size, Dim) and any(len(monomial) > 1 for monomial in size.terms)
+        return self.within(0, size - 1) if is_grid and not same(start, 0) else index - start
+
     def marks(self, position: Symbol) -> list[Size]:
         return list(dict.fromkeys(self._marks.get(position, ())))
 
@@ -109,11 +126,46 @@ class Quantified:
             index = 0 if same(dim, 0) else index // dim
         return [index, *reversed(coordinates)][: len(dims)]
 
+    def divided(self, index: Size, width: Size) -> None:
+        """Any position in a grid is just any row and column, if it is divided by the width."""
+        symbol = bare_symbol(index)
+        high = self.bounds[symbol].high if symbol and symbol in self.bounds else None
+        rows = None if high is None else divide_exactly(high + 1, width)
+        if rows is not None and self.known.bounds(width)[0] >= 0:
+            self.split(index, [rows, width])
+
     def current(self, formula: Any) -> Any:
         """The formula in the positions that `split` has left."""
         while any(symbol in self._refined for symbol in symbols_of(formula)):
-            formula = substitute(formula, self._refined)
+            formula = self._reduced(substitute(formula, self._refined))
         return formula
+
+    def _reduced(self, formula: Any) -> Any:
+        """With the row in place of each `(row * width + column) // width`."""
+
+        @functools.cache
+        def atom(part: Atom) -> Size:
+            if isinstance(part, Quotient) and (row := self._row(part)) is not None:
+                return row
+            return part.dim if isinstance(part, Symbol) else map_parts(part, visit)
+
+        def visit(part: Any) -> Any:
+            if isinstance(part, Dim):
+                return map_atoms(part, atom)
+            return map_parts(part, visit) if isinstance(part, Cond) else part
+
+        return visit(formula) if divisors_of(formula) else formula
+
+    def _row(self, quotient: Quotient) -> Size | None:
+        for column in self.positions_in(quotient.top):
+            if same(self.bounds[column].high, quotient.bottom - 1):
+                return divide_exactly(quotient.top - column.dim, quotient.bottom)
+        return None
+
+    def since(self, earlier: Sequence[Symbol]) -> list[Symbol]:
+        """The later symbols, without those into which an earlier one was split."""
+        old = {x for symbol in earlier for x in (symbol, *symbols_of(self.current(symbol.dim)))}
+        return [symbol for symbol in self.bounds if symbol not in old]
 
     def own(self, formula: Any) -> list[Symbol]:
         return [symbol for symbol in symbols_of(formula) if symbol in self.bounds]
