@@ -144,3 +144,12 @@ def test_a_refusal_says_what_can_be_freed():
     source = Source("float[batch, 4, t] x", "y = Add(x, table)", table=(4, 6))
     lines = str(source.refusal({"batch": 1, "t": 6}, "batch", "t")).splitlines()
     assert (lines[0], lines[-1]) == ("cannot free t:", "batch can be freed.")
+
+
+def test_as_many_indices_as_the_old_length_are_a_doubt():
+    source = Source(
+        "float[1, n] x, int64[1, 1] by",
+        "twice = Tile(x, [1, 2]) at = Add(count, by) [roll] y = GatherElements<axis=1>(twice, at)",
+        count=lambda n: np.arange(n)[None],
+    )
+    assert "roll" in doubted(source.freed({"n": 6}, ["n"]))

@@ -203,3 +203,14 @@ def test_a_stack_of_rows_keeps_the_batch_apart():
         y = Transpose<perm = [1, 0, 2]>(both)""",
     )
     assert source.check({"batch": 1}, batch=3).doubts == []
+
+
+def test_each_row_marks_its_own_place_in_zeros():
+    source = Source(
+        "int64[batch, 1] at",
+        "places = Concat<axis=1>(rows, at) y = ScatterND(zeros, places, ones)",
+        rows=lambda batch: np.arange(batch)[:, None],
+        zeros=lambda batch: np.zeros((batch, 5), np.float32),
+        ones=lambda batch: np.ones(batch, np.float32),
+    )
+    source.check({"batch": 1}, batch=3)

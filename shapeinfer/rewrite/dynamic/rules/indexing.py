@@ -189,6 +189,10 @@ def _by_elements(site: Site) -> Results:
         refuse_table(site, data[at])
     if not site.flow(0).is_free:
         counted_up(site, 1)
+    taken = indices[at]
+    for length in data[at].factors if taken.old > 1 and not taken.is_free else ():
+        if length.is_free and length.old == taken.old:
+            site.doubt(f"it has {taken.old} indices at any size, though {length.size} had as many")
     shared = [
         k if k != at and a.old == b.old else None for k, (a, b) in enumerate(zip(data, indices))
     ]
@@ -217,9 +221,10 @@ def _gather_nd(site: Site) -> Results:
 @rule(ScatterND)
 def _scatter_nd(site: Site) -> Results:
     depth = site.axes(1)[-1].old
-    lists_rows = batch_axis(site.axes(2)[: len(site.axes(1)) - 1]) is not None
-    if lists_rows and not site.flow(0).has_batch:
-        rows = Axis.of(f for axis in site.axes(2) for f in axis.factors if f.is_batch)
+    listing = (site.axes(p)[: len(site.axes(1)) - 1] for p in (2, 1))
+    with_rows = next((axes for axes in listing if batch_axis(axes) is not None), None)
+    if with_rows and not site.flow(0).has_batch:
+        rows = Axis.of(f for axis in with_rows for f in axis.factors if f.is_batch)
         if not can_stretch(site, 0, 0, rows):
             site.refuse(_ONE_PLACE, blame=[0])
         stretch(site, 0, {0: rows})
