@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
 
 from shapeinfer.dims import Cond, Symbol, negate, symbols_of
@@ -35,7 +36,16 @@ def conflicts(facts: PublicFacts) -> list[Conflict]:
         return []
     layout, found = layout_hint(inference), faults(inference)
     # The other layout mends them all.
-    return [_conflict(facts, fault, layout) for fault in found[: 1 if layout else None]]
+    entries = [_conflict(facts, fault, layout) for fault in found[: 1 if layout else None]]
+    return [entries[0], *map(_after, entries, entries[1:])] if entries else []
+
+
+def _after(earlier: Conflict, conflict: Conflict) -> Conflict:
+    """Where height and width stop one node alike, the screen tells its chain once."""
+    if conflict.lines[0] != earlier.lines[0] or conflict.chain != earlier.chain:
+        return conflict
+    told = {f"  {line}" for line in conflict.chain}
+    return replace(conflict, lines=[line for line in conflict.lines if line not in told])
 
 
 def _conflict(facts: PublicFacts, fault: Fault, layout: str) -> Conflict:

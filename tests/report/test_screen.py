@@ -182,3 +182,15 @@ def test_a_case_that_another_requirement_rules_out_is_not_shown():
         size = Size(keys) at = Range(zero, size, one) z = Gather(mask, at) }"""
     (requirement,) = shapeinfer.infer_shapes(model(text)).requires
     assert requirement.condition == "total == past + seq"
+
+
+def test_one_chain_is_told_once_for_two_sizes_that_stop_one_node():
+    text = """g (float[h, w] x) => (y) <int64[2] twos = {2, 2}> {
+        size = Shape (x) halves = Div (size, twos) target = Concat <axis = 0> (halves, twos)
+        y = Reshape (x, target) }"""
+    first, second = shapeinfer.infer_shapes(model(text), inputs={"x": [5, 7]}).conflicts
+    assert first.chain and first.chain == second.chain
+    assert [line.strip() for line in second.lines[1:]] == [
+        "the model requires w % 2 == 0",
+        "nearest sizes that work: w = 6 or 8",
+    ]
