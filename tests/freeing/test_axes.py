@@ -96,7 +96,7 @@ def test_a_length_is_freed(nodes):
     source.check({"t": 12}, t=7)
 
 
-@pytest.mark.parametrize("number", [12, 1 / 12, 11, 12**0.5])
+@pytest.mark.parametrize("number", [12, 1 / 12, 11])
 def test_a_number_that_may_be_a_size_is_doubted(number):
     source = Source(SEQUENCE, "most = ReduceMax(x, [2])  y = Mul(most, n)", n=np.float32(number))
     assert doubted(source.check({"t": 12}, t=7)) == {"n", "y"}
@@ -153,3 +153,79 @@ def test_as_many_indices_as_the_old_length_are_a_doubt():
         count=lambda n: np.arange(n)[None],
     )
     assert "roll" in doubted(source.freed({"n": 6}, ["n"]))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "number"),
+    [
+        ("sum = ReduceSum(x, [2])  y = Div(sum, n)", lambda t: t**0.5),
+        ("y = Mul(x, n)", lambda t: t**-0.5),
+        ("turned = Transpose<perm = [0, 2, 1]>(x)  d = Div(x, n)  y = MatMul(d, turned)", float),
+    ],
+)
+def test_a_scale_that_only_the_length_explains_follows_it(nodes, number):
+    source = Source(SEQUENCE, nodes, n=lambda t: np.float32(number(t)))
+    assert doubted(source.check({"t": 10}, t=7)) >= {"n"}
+
+
+@pytest.mark.parametrize(("width", "number"), [(10, 10**0.5), (100, 10), (100, 10**0.5)])
+def test_a_scale_that_a_fixed_width_explains_stays(width, number):
+    nodes = "turned = Transpose<perm = [0, 2, 1]>(x)  d = Div(turned, n)  y = MatMul(d, x)"
+    source = Source(f"float[1, {width}, t] x", nodes, n=np.float32(number))
+    assert doubted(source.check({"t": 10}, t=7)) == {"n", "d"}
+
+
+def test_a_count_that_was_moved_into_a_product():
+    source = Source("float[4, t] x", "y = Gemm<alpha = $(1 / t), transB = 1>(x, x)")
+    assert doubted(source.check({"t": 10}, t=7)) == {"y"}
+
+
+def test_a_split_that_mirrors_the_windows_is_a_grid():
+    source = Source(
+        SEQUENCE,
+        """windows = Reshape(x, [1, 4, $(t // 3), 3])
+        near = Softmax(windows)
+        flat = Reshape(near, [1, 4, $(t)])
+        grid = Reshape(flat, [1, 4, 3, $(t // 3)])
+        y = Softmax<axis = 2>(grid)""",
+    )
+    source.check({"t": 12}, t=18)
+
+
+def test_a_pad_of_0_fills_up_to_a_skip():
+    source = Source(
+        SEQUENCE,
+        """small = MaxPool<kernel_shape = [2], strides = [2]>(x)
+        large = ConvTranspose<strides = [2]>(small, k)
+        padded = Pad(large, [0, 0, 0, 0, 0, $(t % 2)])
+        y = Concat<axis = 1>(x, padded)""",
+        k=(4, 4, 2),
+    )
+    assert "padded" in doubted(source.check({"t": 12}, t=7))
+
+
+def test_a_target_with_the_ratio_of_the_sides_is_refused():
+    source = Source(IMAGE, 'y = Resize(x, "", "", [1, 4, 24, 18])')
+    assert source.refusal({"h": 40, "w": 30}, "h", "w").blame == ["v0", "y"]
+    assert doubted(source.check({"h": 40, "w": 40}, h=7, w=10)) == {"v0", "y"}
+
+
+def test_a_cut_far_from_the_ends_and_the_middle_is_refused():
+    nodes = """a = Slice(x, [0], [28], [2])  b = Slice(x, [28], [40], [2])
+        y = Concat<axis = 2>(b, a)"""
+    assert {"v1", "a"} <= {*Source(SEQUENCE, nodes).refusal({"t": 40}, "t").blame}
+
+
+def test_a_loop_over_a_fixed_number_of_chunks_is_refused():
+    source = Source(
+        SEQUENCE,
+        """y = Loop(trips, "") <body = chunk (int64 i, bool go) => (bool on, float[1, 4, 1] most) {
+            on = Identity(go)
+            start = Mul(i, [4])
+            end = Add(start, [4])
+            part = Slice(x, start, end, [2])
+            most = ReduceMax(part, [2])
+        }>""",
+        trips=lambda t: t // 4,
+    )
+    assert source.refusal({"t": 12}, "t").blame == ["trips", "y", "part"]

@@ -214,3 +214,19 @@ def test_each_row_marks_its_own_place_in_zeros():
         ones=lambda batch: np.ones(batch, np.float32),
     )
     source.check({"batch": 1}, batch=3)
+
+
+@pytest.mark.parametrize("nodes", ["y = Sub(x, x)", "sum = ReduceSum(x, [0])  y = Sub(x, sum)"])
+def test_a_mean_over_one_row_that_was_dropped_is_refused(nodes):
+    assert Source("float[batch, 4] x", nodes).refusal({"batch": 1}, "batch").blame == ["y"]
+
+
+def test_a_sum_of_one_row_that_is_divided_by_1_is_a_mean():
+    nodes = "sum = ReduceSum(x, [0])  mean = Div(sum, n)  y = Sub(x, mean)"
+    source = Source("float[batch, 4] x", nodes, n=lambda batch: np.float32(batch))
+    assert "n" in doubted(source.check({"batch": 1}, batch=3))
+
+
+def test_a_bare_squeeze_that_kept_the_batch_is_doubted():
+    source = Source("float[batch, 4, 1] x", "y = Squeeze(x)")
+    assert doubted(source.check({"batch": 2}, batch=3)) == {"y"}

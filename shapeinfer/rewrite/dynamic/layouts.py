@@ -22,6 +22,7 @@ class Factor:
     is_batch: bool = False
     parts: tuple[Axis, ...] = ()  # where it is several axes laid end to end
     is_padded: bool = False  # the last of `parts` is padding
+    trimmed: int = 0  # positions that a Slice may have cut off to leave a multiple
 
     @property
     def is_hidden(self) -> bool:

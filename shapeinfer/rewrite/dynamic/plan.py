@@ -32,7 +32,10 @@ class Plan:
         self.request = request
         self.space = Space(request.freed, batch, trial)
         self._search = Search(self.space, Steps(request).all)
-        self.faults = grouped(self._search.faults)
+        outcomes = self._search.outcomes
+        self._confirmed = {knob for outcome in outcomes for knob in outcome.confirmed}
+        toss_ups = (why for o in outcomes for why, k in o.toss_ups if k not in self._confirmed)
+        self.faults = grouped([*self._search.faults, *toss_ups])
 
     @property
     def outputs(self) -> dict[str, Flow]:
@@ -47,8 +50,7 @@ class Plan:
 
     @property
     def doubts(self) -> list[Remark]:
-        outcomes = self._search.outcomes
-        confirmed = {knob for outcome in outcomes for knob in outcome.confirmed}
+        outcomes, confirmed = self._search.outcomes, self._confirmed
         listed = (doubt for o in outcomes for doubt, unless in o.doubts if unless not in confirmed)
         return grouped([*self._input_doubts(), *listed])
 

@@ -42,6 +42,7 @@ class Outcome:
     outputs: list[Flow] = field(default_factory=list)
     edits: list[tuple[str, Edit]] = field(default_factory=list)
     doubts: list[tuple[Remark, Knob | None]] = field(default_factory=list)
+    toss_ups: list[tuple[Remark, Knob]] = field(default_factory=list)
     confirmed: list[Knob] = field(default_factory=list)
 
 
@@ -234,6 +235,12 @@ class Site:
     def doubt(self, message: str, blame: Iterable[int] = (), unless: Knob | None = None) -> None:
         """With `unless`, the doubt lapses if a later node bears that choice out."""
         self.outcome.doubts.append((Remark(message, self.names(blame)), unless))
+
+    def toss_up(self, why: str) -> Knob:
+        """A reading no likelier than another: a fault, unless a later node bears out the knob."""
+        knob = Knob(self.step.index, "toss-up", (Remedy(0),))
+        self.outcome.toss_ups.append((Remark(f"{self.step.shown.kind}: {why}", self.names()), knob))
+        return knob
 
     def edit(self, what: str, edit: Edit) -> None:
         if self.step.shown is not self.node:

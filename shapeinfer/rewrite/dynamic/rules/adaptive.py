@@ -20,6 +20,8 @@ from shapeinfer.rewrite.dynamic.editing import Editor
 from shapeinfer.rewrite.dynamic.rules.table import Results
 from shapeinfer.rewrite.dynamic.site import Site
 
+_FEW = 8
+
 
 def _cells(site: Site, node: Node) -> tuple[Any, ...] | None:
     """The size of a pool's result, if its window is what adaptive pooling to it would have."""
@@ -44,6 +46,17 @@ def is_adaptive(site: Site) -> bool:
         return _cells(site, site.node) is not None
     grids = {cells for node in site.readers(site.node.inputs[0]) if (cells := _cells(site, node))}
     return _cells(site, site.node) is not None and len(grids) > 1 and max(min(grids)) <= 2
+
+
+def few_cells(site: Site) -> list[Size] | None:
+    """The cells of an average whose wide windows tile a freed axis a few times."""
+    op, cells = site.op, _cells(site, site.node)
+    if not isinstance(op, AveragePool) or op.window.ceil_mode or op.window.auto_pad or not cells:
+        return None
+    for axis, taps, count in zip(site.axes()[2:], op.window.kernel, cells):
+        if axis.is_free and taps > 2 and 1 < count <= _FEW and axis.old == taps * count:
+            return list(cells)
+    return None
 
 
 def adaptive_pool(site: Site) -> Results:

@@ -23,6 +23,7 @@ from shapeinfer.ops.recurrent import Recurrent
 from shapeinfer.ops.reductions import ArgReduce, Cumulative, Reduce
 from shapeinfer.ops.reshaping import Expand
 from shapeinfer.ops.selecting import ReverseSequence, TopK
+from shapeinfer.rewrite.dynamic.choices import Remedy
 from shapeinfer.rewrite.dynamic.editing import Editor
 from shapeinfer.rewrite.dynamic.joining import join
 from shapeinfer.rewrite.dynamic.layouts import ONE, Axis, Tally, merged
@@ -30,12 +31,16 @@ from shapeinfer.rewrite.dynamic.rules.general import refuse_single_step
 from shapeinfer.rewrite.dynamic.rules.table import TIED, Results, rule
 from shapeinfer.rewrite.dynamic.site import Site
 
+_LEAST_SHARE = 3
 _LENGTHS, _STATES = 4, (5, 6)  # among the operands of a recurrent layer
 
 
 def _along(site: Site, indices: Iterable[int]) -> list[int]:
     axes = site.axes()
     mixed = sorted({index % len(axes) for index in indices}) if axes else []
+    if mixed == [0, 2, 3] and axes[0].has_batch and axes[3].is_one:
+        # Keras spells a layer norm as a batch norm of `[1, all rows, features, 1]`.
+        site.prefer("rows as channels", axes[:1], Remedy.PLACE)
     site.mixes([axes[i] for i in mixed], [a for i, a in enumerate(axes) if i not in mixed])
     return mixed
 
@@ -119,9 +124,14 @@ def _group_norm(site: Site) -> Results:
 @rule(BatchNorm)
 def _batch_norm(site: Site) -> Results:
     axes = site.axes()
-    site.rigid(axes[1:2] if site.op.spatial else axes[1:], TIED, [1])
     if site.op.training:
-        site.mixes([axes[0], *axes[2:]])
+        _along(site, [0, *range(2, len(axes))])
+    is_learned = not site.op.training and site.flow(3).load
+    if site.op.spatial and not is_learned and axes[1:] and axes[1].is_free:
+        parameters = {position: [1] for position in site.present[1:]}
+        axes = (axes[0], join(site, {0: range(len(axes)), **parameters}, strict=[1])[1], *axes[2:])
+    else:
+        site.rigid(axes[1:2] if site.op.spatial else axes[1:], TIED, [1])
     return [axes]
 
 
@@ -136,6 +146,8 @@ def _top_k(site: Site) -> Results:
         count = axes[at]
         site.set_sizes(1, "the count becomes", [count.size])
         site.doubt(f"TopK took all {count.old} elements, and is read as a sort of {count.size}")
+    elif axes[at].is_free and count.old >= _LEAST_SHARE and not axes[at].old % count.old:
+        site.doubt(f"TopK still takes {count.old}, which may be a share of {axes[at].size}", [1])
     site.among, axes[at] = _if_free(axes[at]), count
     return [axes, axes]
 

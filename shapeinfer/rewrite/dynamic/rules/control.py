@@ -12,6 +12,7 @@ from shapeinfer.ops.scans import Scan
 from shapeinfer.rewrite.dynamic.joining import join
 from shapeinfer.rewrite.dynamic.layouts import Axes, Axis, Flow
 from shapeinfer.rewrite.dynamic.rules.scalars import free_count
+from shapeinfer.rewrite.dynamic.rules.slicing import FAR
 from shapeinfer.rewrite.dynamic.rules.table import Results
 from shapeinfer.rewrite.dynamic.site import Site
 from shapeinfer.rewrite.dynamic.stretching import adaptable
@@ -33,6 +34,10 @@ def enter(site: Site) -> Results:
             if (size := free_count(site, position)) is not None:
                 value = pack([size], (1,) * len(site.axes(position)), INT64)
                 site.inputs[position] = Flow(site.axes(position), is_sized=True, value=value)
+        count = site.constant(0) if site.has(0) else None
+        for body in site.step.inner:
+            is_fixed = count is not None and 1 < count.item() < FAR
+            site.context.memo["fixed trips", body] = site.names([0]) if is_fixed else ()
         _carry(site, range(2, 2 + op.carried))
     elif isinstance(op, Scan):
         _carry(site, range(op.states))

@@ -77,5 +77,5 @@ def _shares(site: Site, whole: Axis, olds: list[Axis]) -> list[Axis]:
         ways.append([rest if k == free else old.size for k, old in enumerate(olds)])
     sizes, knob = site.choose("shares", [(way, Remedy.RESIZE) for way in ways])
     if site.has(1):
-        site.doubt(f"{whole.size} was split into {numbers}, which is read as {shown(sizes)}")
+        site.doubt(f"{whole.size} was split into {numbers}, which is read as {shown(sizes)}", [1])
     return [site.sized(size).depending_on(knob, *whole.knobs) for size in sizes]

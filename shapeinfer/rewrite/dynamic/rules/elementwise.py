@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from shapeinfer.dims import same
 from shapeinfer.ops.activations import Dropout, PRelu
+from shapeinfer.ops.arithmetic import Sub
 from shapeinfer.ops.casts import BitCast, Cast, CastLike
 from shapeinfer.ops.elementwise import Combine, Elementwise, Map
 from shapeinfer.ops.gathering import OneHot
@@ -28,9 +30,19 @@ def _broadcasting(site: Site) -> Results:
     if len(site.present) == 1:
         return [site.flow(0).axes]
     recount(site)
-    axes = broadcast(site, site.present) if site.is_reached else None
     read_numbers(site)
-    return [axes]
+    if isinstance(site.op, Sub):
+        _refuse_lost_mean(site)
+    return [broadcast(site, site.present) if site.is_reached else None]
+
+
+def _refuse_lost_mean(site: Site) -> None:
+    """Nobody subtracts a tensor from itself, or its sum: an axis of 1 has hidden a mean."""
+    tally = site.flow(1).tally
+    for axis in site.flow(0).axes or ():
+        is_summed = tally and not tally.is_mean and same(tally.count.size, axis.size)
+        if axis.is_free and axis.old == 1 and (is_summed or len(set(site.node.inputs)) == 1):
+            site.refuse(f"{axis.size} was 1, and the export has dropped a mean over it", [axis])
 
 
 @rule(Identity)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Sequence
 from fractions import Fraction
+
+import numpy as np
 
 from shapeinfer.dims import Size, same, symbols_of
 from shapeinfer.graph import INT64
@@ -15,16 +19,19 @@ from shapeinfer.ops.random import Random
 from shapeinfer.ops.reshaping import Expand, Tile
 from shapeinfer.ops.signal import DFT
 from shapeinfer.ops.sources import Fill, Range
+from shapeinfer.rewrite.dynamic.editing import Editor
 from shapeinfer.rewrite.dynamic.evaluating import forward, results_like
 from shapeinfer.rewrite.dynamic.layouts import ONE, Axis, knobs_of, merged
 from shapeinfer.rewrite.dynamic.rules.general import general
+from shapeinfer.rewrite.dynamic.rules.padding import is_converted
 from shapeinfer.rewrite.dynamic.rules.slicing import starts_a_table
 from shapeinfer.rewrite.dynamic.rules.table import Results, rule
-from shapeinfer.rewrite.dynamic.site import Site
+from shapeinfer.rewrite.dynamic.site import Site, shown
 from shapeinfer.rewrite.dynamic.stretching import can_stretch, stretch
 
 _LEAST_TELLING = 3  # a smaller number is taken for a length only if a later node asks for that
 _SCALE_BOTTOM = 4096
+_ASPECT_SLACK = 0.1  # for sides that were rounded to whole patches
 
 
 def _baked(
@@ -57,11 +64,11 @@ def _baked(
             known.append(site.sized(like.size // (like.old // given)))
     default = known[0] if known else Axis.fixed(given)
     axis = site.size(f"size {place}", default, lambda wanted: not (has_batch and wanted.has_batch))
-    kind = site.step.shown.kind
+    kind, holder = site.step.shown.kind, site.present[-1:]
     if axis.is_free and given > 1:
-        site.doubt(f"the size {given} in {kind} is read as {axis.size}", unless=axis.knobs[0])
+        site.doubt(f"the size {given} in {kind} is read as {axis.size}", holder, axis.knobs[0])
     elif like.is_free and not axis.is_free:
-        site.doubt(f"{kind} still makes {given} of {like.size}, at any size")
+        site.doubt(f"{kind} still makes {given} of {like.size}, at any size", holder)
     return axis
 
 
@@ -184,8 +191,19 @@ def _resize(site: Site) -> Results:
         elif not is_kept or (k > 1 and not axis.is_free):
             axes[k] = _baked(site, k - len(axes), size, axes[:k], axis)
         sizes[at] = axes[k].size if axes[k].is_free else size
+    _refuse_kept_aspect(site, axes)
     site.set_sizes(3, "the sizes become", sizes)
     return [axes]
+
+
+def _refuse_kept_aspect(site: Site, axes: Sequence[Axis]) -> None:
+    """A fixed target that happens to have the sides' ratio was more likely computed from them."""
+    pairs = [(a, b) for a, b in zip(site.axes(), axes) if a.is_free and not b.is_free]
+    if len(pairs) == 2 and all(target.old > _LEAST_TELLING for _, target in pairs):
+        before, after = (math.log(a.old / b.old) for a, b in zip(*pairs))
+        if abs(before - after) < min(_ASPECT_SLACK, abs(before) / 2):
+            why = "its target has the ratio of the old sides, and the file lacks how it was found"
+            site.refuse(why, [target for _, target in pairs], [3])
 
 
 def _by_scales(site: Site, listed: list[int]) -> Results:
@@ -198,12 +216,25 @@ def _by_scales(site: Site, listed: list[int]) -> Results:
         axis, ratio = axes[k], Fraction(scale).limit_denominator(_SCALE_BOTTOM)
         if scale != 1 and axis.has_batch:
             site.refuse("it would mix the rows of the batch", [axis])
-        if scale != 1:
+        if scale != 1 and axis.is_one:  # a single cell is spread over some other map
+            axes[k] = _baked(site, k - len(axes), olds[k].size, axes[:k]).depending_on(*axis.knobs)
+        elif scale != 1:
             size = axis.size * ratio.numerator // ratio.denominator
             axes[k] = (site.sized(size) if axis.is_free else olds[k]).depending_on(*axis.knobs)
         if axis.is_free and 1 not in (ratio.numerator, ratio.denominator):
-            site.doubt(f"Resize keeps the scale {scale:g}, which may be a ratio of sizes")
+            site.doubt(f"Resize keeps the scale {scale:g}, which may be a ratio of sizes", [2])
+        elif axis.is_free and scale != 1 and is_converted(site):  # it writes sizes as scales
+            for twin in site.seen(axes[k].old)[-1:]:
+                if not same(twin.size, axes[k].size) and site.space.agree(twin.size, axes[k].size):
+                    site.doubt(f"Resize keeps its scale, though it may make {twin.size}", [2])
+    if any(axis.is_free and source.is_one for axis, source in zip(axes, site.axes())):
+        site.edit(f"it resizes to {shown(axes)}", functools.partial(_resize_to, axes, listed))
     return [axes]
+
+
+def _resize_to(axes: Sequence[Axis], listed: list[int], editor: Editor) -> None:
+    editor.set(2, np.zeros(0, np.float32))
+    editor.set(3, editor.vector([axes[k].size for k in listed]))
 
 
 _SIZE_OPERANDS = {AffineGrid: 1, Col2Im: 1, MaxUnpool: 2}

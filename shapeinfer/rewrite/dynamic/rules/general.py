@@ -13,7 +13,7 @@ from shapeinfer.ops.selecting import Compress, NonMaxSuppression, NonZero, Uniqu
 from shapeinfer.ops.sources import Const, ShapeOf, SizeOf
 from shapeinfer.rewrite.dynamic.evaluating import forward, results_like
 from shapeinfer.rewrite.dynamic.layouts import Axis, Flow, batch_axis
-from shapeinfer.rewrite.dynamic.rules.scalars import doubt_factor, doubt_numbers
+from shapeinfer.rewrite.dynamic.rules.scalars import doubt_numbers, read_factor
 from shapeinfer.rewrite.dynamic.rules.table import Results, rule
 from shapeinfer.rewrite.dynamic.site import Site
 from shapeinfer.rewrite.dynamic.stretching import can_stretch, stretch
@@ -45,7 +45,7 @@ def general(site: Site) -> Results:
     if rows and not any(axis.has_batch for axes in results for axis in axes or ()):
         site.refuse("its results have no axis for the rows of the batch")
     doubt_numbers(site, site.present)
-    doubt_factor(site)
+    read_factor(site)
     return results
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from shapeinfer.dims import Dim, Size, ceil_div, maximum, same
 from shapeinfer.dims.factoring import factorize
-from shapeinfer.graph import Node
+from shapeinfer.graph import Node, Op
 from shapeinfer.ops.axes import Transpose
 from shapeinfer.ops.convolution import Conv
 from shapeinfer.ops.padding import Pad
@@ -44,13 +44,43 @@ def window_of(site: Site) -> Window:
     window: Window = site.op.window
     is_free = any(axis.is_free and not axis.has_batch for axis in site.axes()[2:])
     is_lopsided = _lopsided(site.scope, site.node, window.pads) if is_free else None
-    if is_lopsided and not _pads_same(site):
-        site.doubt("uneven pads of a strided window stay, though they may be TensorFlow's SAME")
-    elif is_lopsided is not None and _pads_same(site):
+    if is_lopsided is None:
+        return window
+    is_padded = any(window.pads)
+    if not is_padded and not _would_pad(site.scope, site.node):
+        return window
+    if is_converted(site) or (is_padded and _pads_same(site)):
         window = replace(window, pads=(), auto_pad=AutoPad.SAME_UPPER)
         site.set_op("the pads become SAME", replace(site.op, window=window))
         site.doubt(_SAME_DOUBT)
+    elif is_lopsided:
+        site.doubt("uneven pads of a strided window stay, though they may be TensorFlow's SAME")
     return window
+
+
+def _would_pad(scope: Scope, node: Node) -> bool:
+    return any(not same(taps, 1) for taps in kernel_of(scope, node))
+
+
+def is_converted(site: Site) -> bool:
+    """Whether the file states pads only where the source said SAME, even if they are all 0.
+
+    Such a file turns its channels to the front or has lopsided pads, and leaves out the defaults
+    of some window. PyTorch states them all, so that its pads tell nothing.
+    """
+    key = ("converted", site.scope)
+    if key not in site.context.memo:
+        ops = [node.op for node in site.scope.nodes]
+        is_terse = any(
+            not op.window.auto_pad
+            and not (op.window.pads and (op.window.dilations or isinstance(op, AveragePool)))
+            for op in ops
+            if isinstance(op, (*CONVOLUTIONS, *POOLS))
+        )
+        is_turned = isinstance(_first_window_or_turn(site.scope), Transpose)
+        is_same = _pads_same(site)
+        site.context.memo[key] = (is_terse and (is_turned or is_same)) or (is_turned and is_same)
+    return bool(site.context.memo[key])
 
 
 def _own_pads(node: Node) -> Sequence[int]:
@@ -67,7 +97,7 @@ def _lopsided(scope: Scope, node: Node, pads: Sequence[Size], shape: Any = None)
         return None
     if not all(isinstance(n, int) for n in (*sizes, *kernel, *pads)) or len(sizes) != len(kernel):
         return None
-    if max(window.strides, default=1) == 1 or not any(pads):
+    if max(window.strides, default=1) == 1 or not pads:
         return None
     fronts, backs = zip(*replace(window, auto_pad=AutoPad.SAME_UPPER).padding(sizes, kernel))
     return fronts != backs if [*fronts, *backs] == list(pads) else None
@@ -82,7 +112,7 @@ def _padded_for(site: Site, node: Node) -> tuple[Node, bool] | None:
     front, back = pads.reshape(2, -1).tolist()
     for reader in site.readers(node.outputs[0]):
         found = _lopsided(scope, reader, front[2:] + back[2:], shape)
-        if found is not None and not any(_own_pads(reader)):
+        if found is not None and pads.any() and not any(_own_pads(reader)):
             return reader, found
     return None
 
@@ -101,17 +131,16 @@ def _pads_same(site: Site) -> bool:
             else _lopsided(scope, node, _own_pads(node))
             for node in scope.nodes
         )
-        site.context.memo[key] = is_lopsided and _starts_as_same_does(scope)
+        first: Any = _first_window_or_turn(scope)
+        site.context.memo[key] = is_lopsided and (
+            isinstance(first, Transpose) or max(first.window.strides, default=1) > 1
+        )
     return bool(site.context.memo[key])
 
 
-def _starts_as_same_does(scope: Scope) -> bool:
-    for node in scope.nodes:
-        if isinstance(node.op, Transpose):
-            return True
-        if isinstance(node.op, (*CONVOLUTIONS, *POOLS)):
-            return max(node.op.window.strides, default=1) > 1
-    return False
+def _first_window_or_turn(scope: Scope) -> Op | None:
+    kinds = (Transpose, *CONVOLUTIONS, *POOLS)
+    return next((node.op for node in scope.nodes if isinstance(node.op, kinds)), None)
 
 
 @rule(Pad)
@@ -124,6 +153,9 @@ def _pad(site: Site) -> Results:
     for at, k in enumerate(listed):
         axis, before, after = axes[k], pads[at], pads[at + len(listed)]
         if same(before, 0) and same(after, 0):
+            if axis.is_free and not axis.has_batch and axis.old > 1:
+                axes[k] = _unpadded(site, k, axis)
+                pads[at + len(listed)] = axes[k].size - axis.size
             continue
         if axis.has_batch:
             site.refuse("it would pad the rows of the batch", [axis])
@@ -168,7 +200,22 @@ def _padded(site: Site, k: int, axis: Axis, before: int, after: int) -> Axis:
         f"padded {k}", default, lambda wanted: wanted.is_free and not wanted.has_batch
     )
     if same(chosen.size, plain.size):
-        site.doubt(f"a pad of {after} after {axis.size} stays, though it may fill up to some size")
+        site.doubt(f"a pad of {after} after {axis.size} stays, though it may fill it up", [1])
     else:
-        site.doubt(f"a pad of {after} after {axis.size} is read as filling up to {chosen.size}")
+        site.doubt(
+            f"a pad of {after} after {axis.size} is read as filling up to {chosen.size}", [1]
+        )
     return chosen
+
+
+def _unpadded(site: Site, k: int, axis: Axis) -> Axis:
+    """A pad of 0 may have been computed. It fills up to a size that a later node asks for."""
+
+    def fills_up(wanted: Axis) -> bool:
+        is_rounded_down = isinstance(axis.size, Dim) and factorize(axis.size)[0] > 1
+        return is_rounded_down and site.space.agree(wanted.size, axis.size)
+
+    chosen = site.size(f"padded {k}", axis, fills_up)
+    if not same(chosen.size, axis.size):
+        site.doubt(f"a pad of 0 after {axis.size} is read as filling up to {chosen.size}", [1])
+    return chosen.depending_on(*axis.knobs)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from shapeinfer.ops.einsum import Einsum
-from shapeinfer.ops.fused.products import MatMulIntegerToFloat, QuantizedGemm
+from shapeinfer.ops.fused.products import MatMulIntegerToFloat, QuantizedGemm, ScaledMatMul
 from shapeinfer.ops.linalg import Gemm, MatMul
 from shapeinfer.ops.quantized.blockwise import MatMulBnb4, MatMulNBits, MatMulSmallFloats
 from shapeinfer.ops.quantized.products import MatMulInteger, MatMulInteger16, QLinearMatMul
 from shapeinfer.rewrite.dynamic.joining import Labels, join
 from shapeinfer.rewrite.dynamic.layouts import Axis, Tally, merged
 from shapeinfer.rewrite.dynamic.rules.general import general
-from shapeinfer.rewrite.dynamic.rules.scalars import doubt_factor
+from shapeinfer.rewrite.dynamic.rules.scalars import read_factor
 from shapeinfer.rewrite.dynamic.rules.table import TIED, Results, rule
 from shapeinfer.rewrite.dynamic.site import Site
 
@@ -22,9 +22,9 @@ def _contracted(site: Site, labels: Labels, result: Sequence[Hashable]) -> list[
     joined = join(site, labels, summed=summed)
     axes, sums = [joined[label] for label in result], [joined[label] for label in summed]
     site.mixes(sums, axes)
-    doubt_factor(site)
-    if sums and (count := merged(sums)).is_free:
+    if (count := merged(sums)).is_free:
         site.tally = Tally(count)
+    read_factor(site, count)
     return axes
 
 
@@ -36,6 +36,19 @@ def _matmul(site: Site) -> Results:
     columns: list[Hashable] = [*range(2 - right, 0), "k", "n"]
     result = [*range(2 - max(left, right), 0), *["m"] * (left > 1), *["n"] * (right > 1)]
     return [_contracted(site, {0: rows[-left:], second: columns[:right]}, result)]
+
+
+@rule(ScaledMatMul)
+def _scaled_matmul(site: Site) -> Results:
+    op, (left, right) = site.op, (len(site.axes(position)) for position in (0, 1))
+    if min(left, right) < 2:
+        return general(site)
+    labels: dict[int, list[Hashable]] = {}
+    for position, layout, last in ((0, op.left, "mk"), (1, op.right, "kn")):
+        places = range(len(site.axes(position)))
+        names = dict(zip(layout.undone(places), [*range(2 - len(places), 0), *last]))
+        labels[position] = [names[place] for place in places]
+    return [_contracted(site, labels, [*range(2 - max(left, right), 0), "m", "n"])]
 
 
 @rule(Gemm, QuantizedGemm)

@@ -132,6 +132,8 @@ def _squeeze(site: Site) -> Results:
         return [axes]
     if not listed and site.flow(0).is_free:  # or it would drop a freed axis where that is 1
         op = RemoveAxes(tuple(gone)) if gone else Identity()
+        if site.flow(0).has_batch:
+            site.doubt("a Squeeze of all axes of size 1 keeps the batch, also where that is 1")
         site.edit("it names its axes", lambda editor: editor.become(op, editor.inputs[0]))
     return [[source[k] for k in kept]]
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from shapeinfer.dims import Size, ceil_div, same, symbols_of
 from shapeinfer.ops.slicing import Slice
+from shapeinfer.rewrite.dynamic.choices import ClashError, Remark
 from shapeinfer.rewrite.dynamic.evaluating import forward
-from shapeinfer.rewrite.dynamic.layouts import Axis
+from shapeinfer.rewrite.dynamic.layouts import Axis, Factor
 from shapeinfer.rewrite.dynamic.rules.cutting import ROWS_CUT
 from shapeinfer.rewrite.dynamic.rules.general import general
 from shapeinfer.rewrite.dynamic.rules.segments import between, from_either_end
@@ -16,7 +17,8 @@ from shapeinfer.rewrite.dynamic.rules.table import Results, rule
 from shapeinfer.rewrite.dynamic.site import TO_THE_END, Site
 
 TABLE_OFFSET = 2  # tables of positions start at 0, or after a padding entry or two
-_FAR = 10**9  # exporters write at least this for "to the end"
+_LONGEST_MARGIN = 8  # that is more likely a number of its own than a share of the axis
+FAR = 10**9  # exporters write at least this for "to the end"
 
 
 class _Cut(NamedTuple):
@@ -34,6 +36,8 @@ def _slice(site: Site) -> Results:
         return general(site)
     axes = list(site.axes())
     cut_axes = [site.space.old(k) % len(axes) for k in listed]
+    if site.constant(1) is None and not site.flow(1).is_sized:
+        _refuse_fixed_trips(site, [axes[k] for k in cut_axes])
     if starts is None or ends is None or not (site.is_as_read(1) and site.is_as_read(2)):
         return _slice_by_data(site, cut_axes or range(len(axes)))
     olds = site.old_axes()
@@ -43,6 +47,13 @@ def _slice(site: Site) -> Results:
     site.set_sizes(1, "the starts become", starts)
     site.set_sizes(2, "the ends become", ends)
     return [axes]
+
+
+def _refuse_fixed_trips(site: Site, walked: Sequence[Axis]) -> None:
+    loop = site.context.memo.get(("fixed trips", site.scope))
+    for axis in (axis for axis in walked if loop and axis.is_free):
+        why = f"Loop: it walks along {axis.size} in a fixed number of steps"
+        raise ClashError(Remark(why, (*(loop or ()), *site.names())), axis.knobs, site.progress)
 
 
 def _slice_by_data(site: Site, cut: Sequence[int]) -> Results:
@@ -62,8 +73,8 @@ def _cut(site: Site, at: int, cut: _Cut, step: int) -> _Cut:
         return _strided(site, at, cut, step)
     start, end = space.old(cut.start), space.old(cut.end)
     low, high, _ = slice(start, end).indices(axis.old)
-    to_the_end = cut.end if end >= _FAR else TO_THE_END
-    if axis.old == 1 and not axis.has_batch and high > low and (start < 0 or end < _FAR):
+    to_the_end = cut.end if end >= FAR else TO_THE_END
+    if axis.old == 1 and not axis.has_batch and high > low and (start < 0 or end < FAR):
         site.doubt(f"a Slice of {axis.size}, which was 1, is read as taking one position")
         return cut
     if (low, high) == (0, axis.old):
@@ -90,7 +101,7 @@ def _last(site: Site, at: int, cut: _Cut) -> _Cut:
         return _Cut(-part.size, cut.end, part)
     for twin in (a for a in site.seen(part.old)[:1] if part.old > 1 and not a.has_batch):
         message = f"a Slice still takes the last {part.old} positions, which may be {twin.size}"
-        site.doubt(message, unless=part.knobs[0])
+        site.doubt(message, [1], unless=part.knobs[0])
     return cut._replace(axis=part)
 
 
@@ -150,17 +161,20 @@ def _strided(site: Site, at: int, cut: _Cut, step: int) -> _Cut:
         site.doubt(
             f"a strided Slice that ended at {end} of {axis.size} is read as ending at {last}"
         )
-    last = end if abs(last) == TO_THE_END and abs(end) >= _FAR else last
+    last = end if abs(last) == TO_THE_END and abs(end) >= FAR else last
     return _Cut(first, last, site.sized(size).depending_on(*axis.knobs))
 
 
 def _guessed(site: Site, at: int, cut: _Cut, low: int, high: int) -> _Cut:
     """A range inside a freed factor. Its length is a choice, and its start follows from that."""
     axis, end = site.axes()[at], site.space.old(cut.end)
-    n, length, is_open = axis.old, high - low, end < 0 or end >= _FAR
+    n, length, is_open = axis.old, high - low, end < 0 or end >= FAR
     margin = axis.size - (n - length)
     twins = [a for a in site.seen(length) if symbols_of(a.size) == symbols_of(axis.size)]
     is_long, is_centred = 2 * length > n, low == (n - length) // 2
+    if not twins and _is_cut_in_two(site, at, low, high):
+        why = f"it cuts {axis.size} in two at {low or high} of {n}, which may be a share of it"
+        site.refuse(why, [axis], [1, 2])
     if is_open:
         default = site.sized(margin)
     elif twins and (is_long or (length > 2 and is_centred)):
@@ -169,7 +183,7 @@ def _guessed(site: Site, at: int, cut: _Cut, low: int, high: int) -> _Cut:
         default = site.sized(axis.size // 2 if low == 0 else axis.size - axis.size // 2)
     elif is_long:
         default = site.sized(margin)
-    elif length == 1 and low and _single_positions(site, at) >= n:
+    elif length == 1 and low and _lengths_taken(site, at).count(1) >= n:
         site.refuse(f"it unrolls the {n} positions of {axis.size}", [axis], [1, 2])
     elif low > TABLE_OFFSET and high < n:
         site.refuse(f"it takes the positions {low} to {high} of {axis.size}", [axis], [1, 2])
@@ -187,15 +201,26 @@ def _guessed(site: Site, at: int, cut: _Cut, low: int, high: int) -> _Cut:
         site.doubt(
             f"a Slice of the positions {low} to {high} of {axis.size} is read as "
             f"{part.size} positions from {first}",
+            [1, 2] if low else [2],
             unless=part.knobs[0] if part.is_free and not low else None,
         )
+    if has_margins and not (low or is_open or twins):
+        trimmed = Factor(length, margin, is_free=True, trimmed=n - length)
+        part = Axis.of([trimmed], part.knobs)
     last = high - n if has_margins else first + part.size
     last = (end if is_open else TO_THE_END) if high == n else last
     return _Cut(first, last, part.depending_on(*axis.knobs))
 
 
-def _single_positions(site: Site, at: int) -> int:
-    """How many Slices take one position each from this axis of the operand."""
+def _is_cut_in_two(site: Site, at: int, low: int, high: int) -> bool:
+    """Another Slice takes the rest, and the cut is neither near an end nor in the middle."""
+    n, length = site.axes()[at].old, high - low
+    is_inside = min(length, n - length) > max(n // 4, _LONGEST_MARGIN) and abs(n - 2 * length) > 1
+    return is_inside and (low == 0 or high == n) and n - length in _lengths_taken(site, at)
+
+
+def _lengths_taken(site: Site, at: int) -> list[int]:
+    """How many positions each Slice of the operand takes from this axis."""
     nodes = (node for node in site.readers(site.node.inputs[0]) if isinstance(node.op, Slice))
     shapes = (site.scope[node.outputs[0]].shape for node in nodes)
-    return sum(shape is not None and shape[at : at + 1] == (1,) for shape in shapes)
+    return [n for shape in shapes if shape and isinstance(n := shape[at], int)]

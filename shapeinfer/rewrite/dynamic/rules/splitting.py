@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -113,19 +114,31 @@ class Dealer:
         if factor.is_padded and factor.parts[-1].old < olds[-1]:
             filled = ceil_div(factor.size - factor.parts[-1].size, olds[-1]) * olds[-1]
             site.prefer(f"pad {run.start}", [whole], Remedy.WANTED, [site.space.axis(filled)])
+        if 0 < factor.trimmed < olds[-1]:
+            left = (factor.size + factor.trimmed) // olds[-1] * olds[-1]
+            site.prefer(f"trim {run.start}", [whole], Remedy.WANTED, [site.space.axis(left)])
         if exact := self._as_stated(factor, places) or self._as_seen(factor, olds):
             return exact
         rest = [k for k, (axis, _) in enumerate(places) if same(self.stated[axis], -1)]
         ways = [rest[0], 0] if rest and rest[0] else [0, len(places) - 1]
+        if self._mirrors_a_split(olds) and not rest:
+            ways.reverse()
         free, knob = site.choose("split", [(way, Remedy.RESIZE) for way in ways])
         width = factor.old // olds[free]
         pieces = [Factor(old, old) for old in olds]
         pieces[free] = Factor(olds[free], quotient(factor.size, width), is_free=True)
-        site.doubt(
-            f"{factor.size} was split into {olds}, which is read as {[p.size for p in pieces]}"
-        )
+        sizes = [piece.size for piece in pieces]
+        site.doubt(f"{factor.size} was split into {olds}, which is read as {sizes}", [1])
         run.knobs = recent((knob, *run.knobs))
         return pieces
+
+    def _mirrors_a_split(self, olds: list[int]) -> bool:
+        """After `[n, window]`, the same axis as `[window, n]` is a grid of that size."""
+        if len(olds) != 2 or min(olds) <= 2:  # `[n, 2]` merges patches
+            return False
+        splits = self.site.context.memo.setdefault("splits", {})
+        splits.setdefault(tuple(olds), self.site.step.index)
+        return bool(splits.get((olds[1], olds[0]), math.inf) < splits[tuple(olds)])
 
     def _as_stated(self, factor: Factor, places: _Places) -> list[Factor] | None:
         """The pieces, where the graph computes some of them from freed sizes."""

@@ -23,7 +23,7 @@ from shapeinfer.ops.shared.windows import Window
 from shapeinfer.rewrite.dynamic.editing import Editor
 from shapeinfer.rewrite.dynamic.evaluating import forward
 from shapeinfer.rewrite.dynamic.layouts import ONE, Axis, merged
-from shapeinfer.rewrite.dynamic.rules.adaptive import adaptive_pool, is_adaptive
+from shapeinfer.rewrite.dynamic.rules.adaptive import adaptive_pool, few_cells, is_adaptive
 from shapeinfer.rewrite.dynamic.rules.padding import (
     CONVOLUTIONS,
     POOLS,
@@ -104,6 +104,9 @@ def _pool(site: Site) -> Results:
     elif any(axis.is_free and not axis.has_batch for axis in spatial) and is_adaptive(site):
         return adaptive_pool(site)
     axes = [rows, channels, *_slid(site, site.op.window if whole else window_of(site), whole)]
+    if cells := few_cells(site):
+        knob = site.toss_up(f"its window may be fixed, or may have been fitted to {cells} cells")
+        axes[2:] = [axis.depending_on(knob) if axis.is_free else axis for axis in axes[2:]]
     return [axes, axes]
 
 
