@@ -229,3 +229,51 @@ def test_a_loop_over_a_fixed_number_of_chunks_is_refused():
         trips=lambda t: t // 4,
     )
     assert source.refusal({"t": 12}, "t").blame == ["trips", "y", "part"]
+
+
+def test_a_loop_over_a_list_of_offsets_is_refused():
+    source = Source(
+        SEQUENCE,
+        """y = Loop("", yes) <body = bag (int64 i, bool go) => (bool on, float[1, 4, 1] most) {
+            on = Less(i, one)
+            first = Add(i, [0])  second = Add(i, [1])  third = Add(i, [2])
+            start = Slice(offsets, first, second)
+            end = Slice(offsets, second, third)
+            part = Slice(x, start, end, [2])
+            most = ReduceMax(part, [2])
+        }>""",
+        yes=True,
+        one=1,
+        offsets=lambda t: np.array([0, t // 2, t]),
+    )
+    assert source.refusal({"t": 12}, "t").blame[0] == "offsets"
+
+
+def test_an_average_to_a_few_cells_needs_another_map_to_bear_it_out():
+    pool = "small = AveragePool<kernel_shape = [4], strides = [4]>(x)\n"
+    assert Source(SEQUENCE, pool + "y = Relu(small)").refusal({"t": 12}, "t").blame == ["small"]
+    nodes = pool + "other = Conv<strides = [4]>(x, k)  y = Add(small, other)"
+    Source(SEQUENCE, nodes, k=(4, 4, 4)).check({"t": 12}, t=21)
+
+
+def test_the_logarithm_of_a_length_follows_it():
+    nodes = "sum = ReduceLogSumExp(x, [2])  y = Sub(sum, n)"
+    source = Source(SEQUENCE, nodes, n=lambda t: np.float32(np.log(t)))
+    assert doubted(source.check({"t": 12}, t=7)) == {"n", "y"}
+
+
+def test_boxes_are_scaled_by_the_sides_if_those_differed():
+    nodes = "boxes = ReduceMax<keepdims = 0>(x, [2, 3])  y = Mul(boxes, sides)"
+    source = Source(IMAGE, nodes, sides=lambda h, w: np.float32([w, h, w, h]))
+    assert doubted(source.check({"h": 6, "w": 8}, h=7, w=10)) == {"sides", "y"}
+    assert source.refusal({"h": 8, "w": 8}, "h", "w").blame == ["sides", "y"]
+
+
+def test_a_trim_before_a_split_leaves_a_multiple():
+    nodes = "even = Slice(x, [0], [$(t - t % 4)], [2])  y = Reshape(even, [1, 4, $(t // 4), 4])"
+    Source(SEQUENCE, nodes).check({"t": 10}, t=17)
+
+
+def test_a_count_of_topk_that_divides_the_length_is_doubted():
+    source = Source(SEQUENCE, "y, order = TopK(x, [3])")
+    assert doubted(source.check({"t": 12}, t=7)) == {"v0", "y"}

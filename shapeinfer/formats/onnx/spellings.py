@@ -20,6 +20,7 @@ from shapeinfer.ops.gathering import Gather
 from shapeinfer.ops.images.resizing import Resize
 from shapeinfer.ops.linalg import MatMul
 from shapeinfer.ops.padding import Pad
+from shapeinfer.ops.powers import Log
 from shapeinfer.ops.reductions import Reduce
 from shapeinfer.ops.selecting import TopK
 from shapeinfer.ops.shared.resampling import Sampling
@@ -69,7 +70,7 @@ def _spells(*ops: type[Op]) -> Callable[[Spelling], Spelling]:
 @_spells(
     arithmetic.Abs, arithmetic.Ceil, arithmetic.Floor, arithmetic.Neg, arithmetic.Reciprocal,
     arithmetic.Round, arithmetic.Sqrt, logical.Not, logical.Where, pooling.GlobalAveragePool,
-    pooling.GlobalMaxPool, reshaping.Expand, sources.Identity, sources.Range, MatMul,
+    pooling.GlobalMaxPool, reshaping.Expand, sources.Identity, sources.Range, MatMul, Log,
 )  # fmt: skip
 def _by_its_name(out: Emitter, op: Op, x: Names, y: Names) -> None:
     out.node(op.name, x, y)

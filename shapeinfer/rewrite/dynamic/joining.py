@@ -63,7 +63,10 @@ def _common(site: Site, lead: Axis, axes: list[Axis]) -> Axis:
     if len(axes) == 1 or not any(axis.knobs for axis in axes):
         return lead
     knobs = knobs_of(axes)
-    site.outcome.confirmed += [k for k in knobs if not all(k in axis.knobs for axis in axes)]
+    confirmed = [k for k in knobs if not all(k in axis.knobs for axis in axes)]
+    site.outcome.confirmed += confirmed
+    if any(factor.is_free and not factor.is_batch for factor in lead.factors):
+        site.outcome.matched += confirmed
     is_settled = not lead.is_one and not all(axis.knobs for axis in axes)
     return replace(lead, knobs=() if is_settled else knobs)
 

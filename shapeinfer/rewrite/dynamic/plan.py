@@ -33,8 +33,8 @@ class Plan:
         self.space = Space(request.freed, batch, trial)
         self._search = Search(self.space, Steps(request).all)
         outcomes = self._search.outcomes
-        self._confirmed = {knob for outcome in outcomes for knob in outcome.confirmed}
-        toss_ups = (why for o in outcomes for why, k in o.toss_ups if k not in self._confirmed)
+        matched = {knob for outcome in outcomes for knob in outcome.matched}
+        toss_ups = (why for o in outcomes for why, k in o.toss_ups if k not in matched)
         self.faults = grouped([*self._search.faults, *toss_ups])
 
     @property
@@ -50,7 +50,8 @@ class Plan:
 
     @property
     def doubts(self) -> list[Remark]:
-        outcomes, confirmed = self._search.outcomes, self._confirmed
+        outcomes = self._search.outcomes
+        confirmed = {knob for outcome in outcomes for knob in outcome.confirmed}
         listed = (doubt for o in outcomes for doubt, unless in o.doubts if unless not in confirmed)
         return grouped([*self._input_doubts(), *listed])
 

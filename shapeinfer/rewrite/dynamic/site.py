@@ -44,6 +44,7 @@ class Outcome:
     doubts: list[tuple[Remark, Knob | None]] = field(default_factory=list)
     toss_ups: list[tuple[Remark, Knob]] = field(default_factory=list)
     confirmed: list[Knob] = field(default_factory=list)
+    matched: list[Knob] = field(default_factory=list)  # those that a freed length has confirmed
 
 
 class Context(Protocol):

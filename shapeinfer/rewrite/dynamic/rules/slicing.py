@@ -38,6 +38,7 @@ def _slice(site: Site) -> Results:
     cut_axes = [site.space.old(k) % len(axes) for k in listed]
     if site.constant(1) is None and not site.flow(1).is_sized:
         _refuse_fixed_trips(site, [axes[k] for k in cut_axes])
+        _refuse_offsets(site)
     if starts is None or ends is None or not (site.is_as_read(1) and site.is_as_read(2)):
         return _slice_by_data(site, cut_axes or range(len(axes)))
     olds = site.old_axes()
@@ -54,6 +55,16 @@ def _refuse_fixed_trips(site: Site, walked: Sequence[Axis]) -> None:
     for axis in (axis for axis in walked if loop and axis.is_free):
         why = f"Loop: it walks along {axis.size} in a fixed number of steps"
         raise ClashError(Remark(why, (*(loop or ()), *site.names())), axis.knobs, site.progress)
+
+
+def _refuse_offsets(site: Site) -> None:
+    """A loop looks up where each bag starts, in a list that ends with their total length."""
+    axes, dtype = site.axes(), site.fact(0).dtype
+    is_list = len(axes) == 1 and axes[0].old > 1 and dtype is not None and dtype.kind == "i"
+    offsets = site.constant(0) if is_list else None
+    if offsets is not None and offsets[0] == 0 and offsets[-1] > max(len(offsets), 2):
+        for axis in site.seen(int(offsets[-1]))[:1]:
+            site.refuse(f"a constant lists offsets along {axis.size}", blame=[0])
 
 
 def _slice_by_data(site: Site, cut: Sequence[int]) -> Results:
