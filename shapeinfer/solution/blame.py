@@ -107,7 +107,7 @@ def _edges(
             continue
         sizes = np.arange(max(size - _SWEEP, symbol.low), size + _SWEEP, dtype=np.int64)
         line = {**works, symbol: sizes}
-        holds = evaluate(test, line)
+        holds = np.broadcast_to(evaluate(test, line), sizes.shape)
         at_edge = ~holds & (np.append(holds[1:], False) | np.append(False, holds[:-1]))
         alone = at_edge & evaluate(all_of(*plain[1:]), line)
         for found in sizes[alone if alone.any() else at_edge][:_MOST_EDGES]:

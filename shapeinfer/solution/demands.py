@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from shapeinfer import limits
-from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, symbols_of
+from shapeinfer.dims import Cond, Kind, Symbol, Test, all_of, implies, symbols_of
 from shapeinfer.dims.expr import by_serial
 from shapeinfer.graph import Graph
 from shapeinfer.knowledge.knowledge import Knowledge
@@ -84,6 +85,10 @@ class _Audit:
         self._known: dict[tuple[frozenset[Step], bool], Knowledge] = {}
         self.twins = _Twins(solver, base)
 
+    @cached_property
+    def order(self) -> dict[Step, int]:
+        return {step: number for number, step in enumerate(self.steps)}
+
     def demands(self) -> Iterator[Demand]:
         solver = self.solver
         masking = [] if self.is_settled else self._conditions()
@@ -128,8 +133,11 @@ class _Audit:
         records = [
             (step, r) for step, r in records if not r.option and not self.base.proves(r.test)
         ]
-        for step, record in records:
-            self.shown.setdefault(step, []).append(record.test)
+        for number, (step, record) in enumerate(records):
+            # A condition that was stated late may lean on those of the nodes behind it.
+            place = self.order.get(step, len(self.order))
+            leans = (r.test for other, r in records[:number] if self.order.get(other, -1) > place)
+            self.shown.setdefault(step, []).append(implies(all_of(*leans), record.test))
         self._trace()
         of_checks = {id(record) for check in solver.checks for record in check.deductions}
         found = []
@@ -217,7 +225,8 @@ class _Audit:
 
     def _exposed(self, masking: list[Demand]) -> dict[Step, Demand]:
         own, exposed = set(self.steps), dict[Step, Demand]()
-        order = {step: number for number, step in enumerate(self.steps)} if masking else {}
+        order = self.order if masking else {}
+        sized = _by_symbol(self.steps if masking else [])
         for demand in masking:
             holder = self._holder(demand.step, own)
             assert demand.record is not None
@@ -225,6 +234,7 @@ class _Audit:
                 [*symbols_of(demand.record.test), *symbols_of(demand.test)]
             )
             seen: set[Tensor | None] = {y for x in symbols for y in _where_born(x)}
+            seen.update(y for x in symbols for y in sized.get(x, ()))
             is_general = bool(self.scopes) or not seen
             for step in self.steps:
                 if is_general or not seen.isdisjoint(step.inputs):
@@ -245,6 +255,15 @@ def _with_their_sources(symbols: list[Symbol]) -> list[Symbol]:
             found |= dict.fromkeys(new)
             pending += new
     return list(found)
+
+
+def _by_symbol(steps: list[Step]) -> dict[Symbol, list[Tensor]]:
+    """Nodes on equal elements share a count, so a symbol may come from several."""
+    found: dict[Symbol, list[Tensor]] = {}
+    for y in (y for step in steps for y in step.outputs):
+        for symbol in (x for dim in y.known.shape or () for x in symbols_of(dim)):
+            found.setdefault(symbol, []).append(y)
+    return found
 
 
 def _where_born(symbol: Symbol) -> list[Tensor]:

@@ -51,8 +51,8 @@ def judge(case):
     listed = {node.rpartition("/")[2] for risk in result.risks for node in risk.nodes}
     silent = (
         Fault("silent", f"{node.op_type} {node.output[0]} fails, and is no risk", sizes)
-        for sizes, node in failures
-        if listed.isdisjoint(_labels(node))
+        for sizes, node, holders in failures
+        if listed.isdisjoint((*holders, *_labels(node)))
     )
     unproven = any(risk.kind == "unproven" for risk in result.risks)
     fault = next(faults, None) or next(silent, None)
@@ -83,7 +83,7 @@ def _failures(case, result):
         if comparison.mismatches or is_empty:
             continue
         if all(substitute(claim.test, comparison.sizes) is True for claim in claims):
-            yield from ((sizes, node) for node in failing(graph, feeds, opset))
+            yield from ((sizes, *found) for found in failing(graph, feeds, opset))
 
 
 def _truths(case):

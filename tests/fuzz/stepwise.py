@@ -63,8 +63,11 @@ def run_node(node, values, opset):
     return outputs
 
 
-def failing(graph, values, opset):
-    """The nodes that fail though all that they read is there. A runtime may start with any."""
+def failing(graph, values, opset, holders=()):
+    """The nodes that fail though all that they read is there, each with the Ifs around it.
+
+    A runtime may start with any of them.
+    """
     values = values | {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
     made = {name for node in graph.node for name in node.output}
     for node in graph.node:
@@ -72,16 +75,16 @@ def failing(graph, values, opset):
             continue
         try:
             if node.op_type == "If" and values[node.input[0]].size != 1:
-                yield node
+                yield node, holders
                 continue
             if node.op_type == "If":
                 taken = "then_branch" if values[node.input[0]].item() else "else_branch"
                 branch = next(a.g for a in node.attribute if a.name == taken)
-                yield from failing(branch, values, opset)
+                yield from failing(branch, values, opset, (*holders, node.output[0]))
             values |= zip(node.output, run_node(node, values, opset))
         except Fails:
             if node.op_type != "If":
-                yield node
+                yield node, holders
         except (Invalid, KeyError):
             continue
 

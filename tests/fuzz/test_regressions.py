@@ -140,6 +140,19 @@ UNFORESEEN = {
         "y = MaxPool<kernel_shape = [2]>(rest)",
         ({"a": 2}, {"a": 1}),
     ),
+    "a count that two selections share": (
+        "float[a] x",
+        """above = Greater(x, none) kept = Compress(x, above) first = Gather(kept, zero)
+        again = Compress(x, above) y = ArgMax(again)""",
+        ({"a": 5}, None),
+    ),
+    "a divisor behind indices that were checked last": (
+        "float[a] x, float[4] z",
+        """above = Greater(x, none) kept = Compress(x, above) n = Size(kept)
+        start = Squeeze(zero) step = Squeeze(one) all = Range(start, n, step)
+        rows = Gather(z, all) count = Size(rows) y = Div(step, count)""",
+        ({"a": 3}, None),
+    ),
     "a branch that only another node's risk had decided": (
         "float[a] x",
         """above = Greater(x, none) kept = Compress(x, above) count = Shape(kept)
