@@ -153,10 +153,12 @@ def on_inputs(test: Test, ranges: Ranges, whatever_data: bool) -> Test:
             return junction(part.is_and, map(visit, part.parts))
         assert isinstance(part, Compare)
         if part.relation == "!=":
-            return not whatever_data or any_of(visit(part.dim >= 1), visit(part.dim <= -1))
-        sides = [part.dim] if part.relation == ">=" else [part.dim, -part.dim]
-        ends = (extremes.of(side, not whatever_data) for side in sides)
-        return all_of(*(not whatever_data if end is None else end >= 0 for end in ends))
+            return not whatever_data or any_of(at_least(part.dim, 1), at_least(-part.dim, 1))
+        return all_of(at_least(part.dim, 0), part.relation == ">=" or at_least(-part.dim, 0))
+
+    def at_least(size: Size, least: int) -> Test:
+        end = extremes.of(size, not whatever_data)
+        return not whatever_data if end is None else end >= least
 
     return visit(test)
 
