@@ -26,7 +26,7 @@ class PublicFacts:
         self.counters: dict[str, SymbolEntry] = {}  # of the loops whose tensors show them
         self._numbers: dict[str, Iterator[int]] = defaultdict(count)
         self._facts: dict[tuple[Fact, Knowledge], Fact] = {}
-        self._sizes: dict[tuple[Any, Knowledge], Any] = {}
+        self._sizes: dict[tuple[Any, type, Knowledge], Any] = {}
         self._sources: dict[Tensor, Tensor | bool] = {}
         self.tensors = {name: self._input(name) for name in inference.inputs}
         seen: dict[Fact, Fact] = {}
@@ -51,7 +51,7 @@ class PublicFacts:
         knowledge = knowledge or self.inference.solver.knowledge
         if isinstance(formula, Real):
             return None
-        key = formula, knowledge
+        key = formula, type(formula), knowledge  # 2.0 equals 2, and is no size
         if key not in self._sizes:
             shown = knowledge.present(formula)
             self._sizes[key] = shown if self.can_name(shown, knowledge) else None

@@ -156,3 +156,10 @@ def test_a_split_into_parts_of_one_size_is_proven():
     result = shapeinfer.infer_shapes(proto)
     assert not result.risks and not result.requires
     assert result["y"].shape == run_all(proto, {"x": floats(1, 2, 3)})["y"].shape
+
+
+def test_a_float_element_does_not_turn_an_equal_bound_into_a_float():
+    body = """n = Shape(other) f = Cast<to=1>(n) both = Concat<axis=0>(pair, f)
+        above = Greater(x, none) kept = Compress(x, above)"""
+    proto = graph("float[2] x, float[k] other", body, STORED + ", float[2] pair = {1, 2}")
+    assert repr(shapeinfer.infer_shapes(proto).to_dict()["symbols"]["n0"]["max"]) == "2"
