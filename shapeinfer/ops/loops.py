@@ -15,7 +15,7 @@ from shapeinfer.graph.facts import pack
 from shapeinfer.solver import Rules, Solver, Tensor
 from shapeinfer.solver.induction import Induction
 from shapeinfer.solver.scopes import current_fact, once_more_when_known, the_element
-from shapeinfer.solver.trips import trip_limits
+from shapeinfer.solver.trips import likely_trips, trip_limits
 
 _NO_LIMIT = 2**63 - 1  # what exporters write as the trip count of a while loop
 
@@ -80,6 +80,11 @@ class Loop(Op):
             )
 
         goes_on, *results = solve(limit)
+        if (likely := likely_trips(loop, _condition(goes_on))) is not None:
+            # A size that is used up shrinks evenly only while the condition holds.
+            goes_on, *results = solve(likely if limit is None else minimum(likely, limit))
+            if not loop.body.solver.proves(implies(_condition(goes_on), loop.index + 1 < likely)):
+                goes_on, *results = solve(limit)
         trips = self._trips(s, loop, goes_on, limit, begins, len(outputs) > self.carried)
         dims = [dim for fact in results[self.carried :] for dim in fact.shape or ()]
         if loop.varying or any(map(loop.varies, dims)):
@@ -105,9 +110,7 @@ class Loop(Op):
         is_a_dim: bool,
     ) -> Size:
         value = goes_on.value
-        limits, exact = trip_limits(
-            loop, value.item() if value is not None and value.size == 1 else True, limit
-        )
+        limits, exact = trip_limits(loop, _condition(goes_on), limit)
         bound = s.simplify(choose(begins, maximum(minimum(*limits), 0), 0)) if limits else None
         if bound is not None and ((exact and value is not None) or s.proves(bound <= 1)):
             return s.as_dim(bound) if is_a_dim else bound
@@ -150,6 +153,13 @@ class Loop(Op):
         counter = np.zeros(self._counters[0], INT64)
         samples = execute(self.body, [counter, ~cond, *args])[1 + self.carried :]
         return [np.zeros([0, *sample.shape], sample.dtype) for sample in samples]
+
+
+def _condition(goes_on: Fact) -> Test:
+    """One that is not known may hold."""
+    value = goes_on.value
+    test: Test = value.item() if value is not None and value.size == 1 else True
+    return test
 
 
 def _stacked(s: Solver, result: Fact, dims: list[Size | None] | None, trips: Size) -> Fact:

@@ -55,6 +55,7 @@ class Induction:
         self.varying: set[Symbol] = set()  # sizes that follow no formula
         self.geometric: dict[Symbol, Geometric] = {}  # those of them that are doubled or halved
         self._starts: dict[Symbol, Size] = {}
+        self._lines: dict[Size, Size] = {}  # the even growth that was first guessed, by its start
         self._suggested: set[Size] = set()
         self._trips: Size | None = None
         self._before_another: Knowledge | None = None
@@ -102,6 +103,11 @@ class Induction:
 
     def at(self, formula: Any, iteration: Size) -> Any:
         return substitute(formula, {self.index.symbols[0]: iteration})
+
+    def if_even(self, test: Test) -> Test:
+        """What it would be, if the sizes that vary went on as in the first iteration."""
+        starts = {x: self._starts[x] for x in self.varying}
+        return substitute(test, {x: self._lines[n] for x, n in starts.items() if n in self._lines})
 
     def varies(self, formula: Any) -> bool:
         return self.index.symbols[0] in symbols_of(formula) or self.body.is_local(formula)
@@ -188,6 +194,8 @@ class Induction:
             return guess if solved is None else solved
         line = self._line(guess, seen)
         if line is not None and (same(line, guess) or not _is_piecewise(line - guess)):
+            if not same(line, guess):
+                self._lines.setdefault(guess, line)
             return line
         if inner.mentions([guess, seen], Kind.UNKNOWN):
             return None

@@ -22,6 +22,14 @@ def trip_limits(loop: Induction, goes_on: Test, most: Size | None) -> tuple[list
     return limits, exact and bool(limits)
 
 
+def likely_trips(loop: Induction, goes_on: Test) -> Size | None:
+    """A guess, where the loop goes on while enough is left of a size that follows no formula."""
+    if loop.geometric or not loop.body.is_local(goes_on):
+        return None
+    even = loop.if_even(goes_on)
+    return None if loop.body.is_local(even) else _until_false(loop, even, None, False)
+
+
 def _until_false(loop: Induction, test: Test, most: Size | None, alone: bool) -> Size | None:
     """`most` bounds the trips where the test never fails."""
     if test is False:

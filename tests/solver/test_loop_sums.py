@@ -1,11 +1,12 @@
 """Sizes that a loop builds up, against onnxruntime."""
 
+import numpy as np
 import pytest
 
 import shapeinfer
 from shapeinfer.dims import Kind, is_determined
 from tests.ops.models import graph
-from tests.oracle import check, shape
+from tests.oracle import check, run_all, shape
 
 STORED = """int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64 hop = {3}, int64 five = {5},
     int64 seven = {7}, int64[1] axis = {0}, int64[1] keep = {-7},
@@ -105,3 +106,23 @@ def test_a_loop_that_reorders_chunks_forgets_which_is_the_short_one():
     proto = graph("float[n] x", body, STORED)
     check(proto, {"n": 4}, {"n": 5})
     assert shapeinfer.infer_shapes(proto).symbols["n0"].kind == "data"
+
+
+@pytest.mark.parametrize(("step", "is_even"), [("three", True), ("part", False)])
+def test_a_loop_that_uses_up_its_input(step, is_even):
+    body = f"""size = Size(x) begins = Greater(size, eight)
+        y, heads = Loop("", begins, x) <body = b (int64 i, bool on, float[?] old)
+            => (bool more, float[?] new, float[?] head) {{
+            had = Shape(old) quarter = Div(had, four) part = Max(quarter, three)
+            head = Slice(old, front, three) new = Slice(old, {step}, had)
+            left = Size(new) more = Greater(left, eight) }}>"""
+    stored = "int64 eight = {8}, int64[1] three = {3}, int64[1] four = {4}, int64[1] front = {0}"
+    proto = graph("float[n] x", body, stored)
+    result = shapeinfer.infer_shapes(proto)
+    assert not result.requires
+    assert is_even == (result["y"].shape[0].symbols == result["x"].shape[0].symbols)
+    for n in (1, 8, 9, 11, 12, 13, 40) if is_even else ():
+        ran = run_all(proto, {"x": np.ones(n, np.float32)})
+        assert result["y"].evaluate({"n": n}) == ran["y"].shape
+        assert shapeinfer.infer_shapes(proto, sizes={"n": n})["y"].shape == ran["y"].shape
+        assert result["heads"].shape[0].evaluate({"n": n}) == len(ran["heads"])
