@@ -39,7 +39,7 @@ class Trip:
         largest_first = sorted(self.runs, key=lambda run: -min([*run.values()][1:], default=0))
         for self.sizes in largest_first if isinstance(first, str) else ():
             with contextlib.suppress(Exception):  # some fused ops take a batch only at some sizes
-                self.run_at(self.sizes | {first: ROWS})
+                self.feeds, self.expected = self.run_at(self.sizes | {first: ROWS})
                 self.batch = first
                 break
 
@@ -54,7 +54,7 @@ class Trip:
                 value[...] = 16000
         return feeds, self.original.run(None, feeds)
 
-    def freed(self, sizes):
+    def freed(self, sizes, check):
         """The model specialized to `sizes`, with its batch freed again."""
         fixed = shapeinfer.infer_shapes(self.model, sizes=sizes, **self.options).specialize()
         ports = {port.name: port.type.tensor_type.shape.dim for port in fixed.graph.input}
@@ -66,16 +66,16 @@ class Trip:
             if (pairs := list(zip(dims, ports[name])))
         }
         empty = [symbol for symbol in self.options["allow_empty"] if symbol not in sizes]
-        return shapeinfer.make_dynamic(fixed, inputs, allow_empty=empty)
+        return shapeinfer.make_dynamic(fixed, inputs, allow_empty=empty, check=check)
 
-    def verdict(self, fixes_all):
+    def verdict(self, fixes_all, check=True):
         kept = {s: n for s, n in self.sizes.items() if fixes_all and s != self.batch}
         try:
-            freed = self.freed(kept | {self.batch: 1})
+            freed = self.freed(kept | {self.batch: 1}, check)
         except BakedSizeError as error:
             return f"refused: {error}"
-        feeds, expected = self.run_at(self.sizes | {self.batch: ROWS})
-        return "matches" if is_close(session(freed.model).run(None, feeds), expected) else "wrong"
+        found = session(freed.model).run(None, self.feeds)
+        return "matches" if is_close(found, self.expected) else "wrong"
 
 
 def _with_weights(path):

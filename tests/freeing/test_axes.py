@@ -277,3 +277,25 @@ def test_a_trim_before_a_split_leaves_a_multiple():
 def test_a_count_of_topk_that_divides_the_length_is_doubted():
     source = Source(SEQUENCE, "y, order = TopK(x, [3])")
     assert doubted(source.check({"t": 12}, t=7)) == {"v0", "y"}
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_indices_that_unfold_an_axis_are_counted_anew(stride, order):
+    def table(t):
+        return (np.arange(0, t - 2, stride)[:, None] + np.arange(3)).transpose(order)
+
+    source = Source(SEQUENCE, "y = Gather<axis = 2>(x, table)", table=table)
+    assert doubted(source.check({"t": 12}, t=7)) == {"table", "y"}
+
+
+def test_indices_that_stop_before_the_end_are_no_windows():
+    table = np.arange(5)[:, None] + np.arange(3)
+    source = Source(SEQUENCE, "y = Gather<axis = 2>(x, table)", table=table)
+    assert source.refusal({"t": 12}, "t").blame == ["table", "y"]
+
+
+def test_what_may_be_a_single_chunk_is_doubted():
+    nodes = "chunks = Reshape(x, [1, 1, $(t), 4])  y = MatMul(chunks, k)"
+    source = Source("float[1, t, 4] x", nodes, k=(4, 2))
+    assert doubted(source.check({"t": 6}, t=9)) == {"v0", "chunks"}

@@ -18,7 +18,7 @@ def test_a_batch_that_was_fixed_is_freed_again(path):
     if (trip := Trip(path)).batch is None:
         pytest.skip("it does not run at batch 3")
     for fixes_all in (False, True):
-        verdict = trip.verdict(fixes_all)
+        verdict = trip.verdict(fixes_all, check=fixes_all)  # the original checks both anyway
         assert verdict == "matches" or (path.stem in REFUSED and verdict.startswith("refused"))
 
 

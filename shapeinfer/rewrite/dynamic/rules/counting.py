@@ -87,6 +87,25 @@ def _step(site: Site, value: Array, k: int, axis: Axis) -> Array:
     return np.array(steps.any(), value.dtype)
 
 
+def slid(site: Site, indices: Array, axis: Axis) -> list[Axis] | None:
+    """Indices `window * stride + tap` that sweep a whole axis, as unfolding leaves them.
+
+    The windows must outnumber the taps and lie no closer than they, or either could be the other.
+    """
+    if indices.ndim != 2 or min(indices.shape) < 2 or indices.shape[0] == indices.shape[1]:
+        return None
+    k = int(np.argmax(indices.shape))
+    table = np.moveaxis(indices, k, 0)
+    count, taps, stride = *table.shape, int(table[1, 0])
+    is_sweep = stride > 0 and count == (axis.old - taps) // stride + 1
+    if not is_sweep or (table != np.arange(count)[:, None] * stride + np.arange(taps)).any():
+        return None
+    windows = site.sized((axis.size - taps) // stride + 1).depending_on(*axis.knobs)
+    site.doubt(f"constant indices are read as {windows.size} windows of {taps}", [1])
+    _counted(site, 1, indices, {k: (windows, np.array(stride, indices.dtype))})
+    return list(site.axes(1))
+
+
 def numbered(site: Site, indices: Array, indexed: Sequence[Axis]) -> list[Axis]:
     """Constant indices for GatherND or ScatterND, whose numbers run through whole freed axes."""
     outer = site.axes(1)[:-1]

@@ -24,6 +24,7 @@ from shapeinfer.rewrite.dynamic.rules.counting import (
     numbered,
     refuse_table,
     row_numbers,
+    slid,
 )
 from shapeinfer.rewrite.dynamic.rules.regrouping import become_reshape, regrouped
 from shapeinfer.rewrite.dynamic.rules.segments import between, from_either_end
@@ -75,7 +76,7 @@ def _gather(site: Site) -> Results:
     elif axis.has_batch:
         picked = _in_each_row(site, axis)
     elif indices is not None:
-        picked = _by_position(site, at, indices)
+        picked = slid(site, indices, axis) or _by_position(site, at, indices)
     else:
         counted_up(site, 1)
         picked = list(site.axes(1))

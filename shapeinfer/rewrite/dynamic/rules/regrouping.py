@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from shapeinfer.dims import Size, product, same
 from shapeinfer.ops.axes import AddAxes, RemoveAxes, Squeeze, Transpose, Unsqueeze
 from shapeinfer.ops.images.blocks import DepthToSpace, SpaceToDepth
+from shapeinfer.ops.linalg import MatMul
 from shapeinfer.ops.reshaping import Flatten, Reshape
 from shapeinfer.ops.sources import Identity
 from shapeinfer.rewrite.dynamic.choices import Remedy
@@ -62,11 +63,21 @@ def _reshape(site: Site) -> Results:
     if stated is None and not site.flow(1).is_sized:
         site.refuse(f"only a run can tell its target {site.node.inputs[1]}")
     axes = regrouped(site, stated)
+    _doubt_single_chunk(site, axes)
     if flow.is_free or site.flow(1).is_sized:
         is_right = stated is not None and site.is_as_read(1) and _gives(site, stated, axes)
         if not is_right or _moves_batch(site, axes):
             become_reshape(site, axes)
     return [axes]
+
+
+def _doubt_single_chunk(site: Site, axes: Sequence[Axis]) -> None:
+    """`[t, c]` as `[1, t, c]` before a product has a single head, or a single chunk."""
+    source = site.axes()
+    if len(source) == 3 and len(axes) == 4 and axes[1].is_one and source[1].is_free:
+        readers = site.readers(site.node.outputs[0])
+        if same(axes[2].size, source[1].size) and any(isinstance(n.op, MatMul) for n in readers):
+            site.doubt(f"{source[1].size} stays whole, though it may have been one chunk", [1])
 
 
 def _gives(site: Site, stated: Sequence[Size], axes: Sequence[Axis]) -> bool:
