@@ -50,6 +50,7 @@ class Freed:
     doubts: list[Remark]
     result: Result  # the inference of the new model
     checks: list[str]  # what real runs have shown
+    unchecked: list[str]  # the freed dims but the batch: no run can show what they should give
 
     @property
     def requires(self) -> list[Requirement]:
@@ -127,7 +128,8 @@ def _freed(plan: Plan, original: Graph, check: bool, grown: Sequence[str] = ()) 
         if new.conflicts:
             required = (Remark(f"it requires {r}", tuple(r.nodes)) for r in general.requires)
             raise refusal([*(Remark(c.summary, tuple(c.nodes)) for c in new.conflicts), *required])
-    return Freed(annotated(new), plan.changes, [*plan.doubts, *doubts], Result(new), checks)
+    others = [symbol.label for symbol in plan.request.freed if symbol is not plan.space.batch]
+    return Freed(annotated(new), plan.changes, [*plan.doubts, *doubts], Result(new), checks, others)
 
 
 def _reread(patched: Graph, original: Graph) -> Graph:

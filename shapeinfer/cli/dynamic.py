@@ -40,12 +40,14 @@ def _report(freed: Freed) -> list[str]:
     ports = [name for name in result.solution.inputs if name not in result.graph.defaults]
     accepted = [f"{name}: {result[name]}" for name in ports]
     accepted += (f"requires {requirement}" for requirement in freed.requires)
+    others = f"other values of {', '.join(freed.unchecked)}: compare with the source model once"
     return [
         *_section(
             "Changes", _remarks(freed.changes, _CHANGES_SHOWN) or ["only the dims of inputs"]
         ),
         *_section("Doubts", _remarks(freed.doubts, len(freed.doubts))),
         *_section("Checked", freed.checks),
+        *_section("Not checked", [others] if freed.unchecked else []),
         *_section("Accepts", accepted),
         *_section("Gives", [f"{name}: {result[name]}" for name in result.graph.outputs]),
     ]

@@ -108,6 +108,12 @@ def test_without_the_check_there_is_a_doubt():
     assert freed.checks == [] and "not checked" in freed.doubts[0].message
 
 
+def test_the_dims_that_no_run_can_check_are_named():
+    assert shapeinfer.make_dynamic(EXAMPLE, {"image": ["batch", 1, 8, 8]}).unchecked == []
+    assert shapeinfer.make_dynamic(EXAMPLE, {"image": ["batch", 1, "h", 8]}).unchecked == ["h"]
+    assert shapeinfer.make_dynamic(EXAMPLE, {"image": [5, 1, 8, 12]}).unchecked == ["image_dim3"]
+
+
 def test_external_weights_follow_the_model(command, tmp_path):
     (tmp_path / "out").mkdir()
     fixed, free = tmp_path / "fixed.onnx", tmp_path / "out/free.onnx"
