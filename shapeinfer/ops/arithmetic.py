@@ -85,6 +85,14 @@ class Div(Tracing, _Division):
 
     step = "div"
 
+    def rules(self, s: Solver, a: Tensor, b: Tensor, y: Tensor) -> Rules:
+        yield from super().rules(s, a, b, y)
+        dtype = yield s.given(y.dtype)
+        # The processor traps on this quotient. Narrower types are widened first.
+        if dtype.kind == "i" and dtype.itemsize >= 4:
+            reason = "the lowest integer cannot be divided by -1"
+            s.each_above(a, int(np.iinfo(dtype).min), reason, only_if=(b, -1))
+
     def eval(self, a: Array, b: Array) -> Any:
         if a.dtype.kind not in "iu":
             return np.true_divide(a, b).astype(a.dtype)

@@ -39,6 +39,7 @@ class Check:
     column: int | None = None
     where: Test = True
     magnitude: bool = False  # the limits hold of the absolute value
+    only_if: tuple[Tensor, int] | None = None  # they matter only if this tensor holds this number
     is_proven: bool = False
     deductions: list[Deduction] = field(default_factory=list)
 

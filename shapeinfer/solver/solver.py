@@ -137,6 +137,14 @@ class Solver:
         else:
             self.require(bool(value.all()), reason)
 
+    def each_above(self, x: Tensor, low: int, reason: str, only_if: tuple[Tensor, int]) -> None:
+        """Each integer of `x` is above `low`, if another tensor holds a certain number."""
+        assert self.step is not None
+        other, number = only_if
+        value = other.known.value
+        if value is None or not all(self.proves(held != number) for held in value.ravel().tolist()):
+            self.checks.append(Check(self.step, x, (low + 1, None), reason, only_if=only_if))
+
     def may_fail(self, reason: str, *involved: Any, unless: Test = False) -> None:
         """The node can stop though its sizes are valid: on some values, or in some runtime."""
         if (test := self.simplify(unless)) is not True:

@@ -185,6 +185,13 @@ def _divisor_is_not_zero(_, a, b):
     return b.dtype.kind == "f" or bool(b.all())
 
 
+def _quotient_fits(_, a, b):
+    """Else onnxruntime's process dies."""
+    if a.dtype.kind != "i" or a.itemsize < 4:
+        return True
+    return not ((a == np.iinfo(a.dtype).min).any() and (b == -1).any())
+
+
 def _axis_has_elements(attributes, x):
     return x.ndim > 0 and x.shape[attributes.get("axis", 0) % x.ndim] > 0
 
@@ -230,7 +237,7 @@ _VALID = {
     "Concat": _concat_agrees,
     "ConcatFromSequence": _items_agree,
     "Conv": _window_fits,
-    "Div": _divisor_is_not_zero,
+    "Div": lambda *given: _divisor_is_not_zero(*given) and _quotient_fits(*given),
     "Gather": _indices_in_range,
     "GatherElements": _indices_in_range,
     "GatherND": _tuples_in_range,

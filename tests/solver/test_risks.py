@@ -163,3 +163,31 @@ def test_a_float_element_does_not_turn_an_equal_bound_into_a_float():
         above = Greater(x, none) kept = Compress(x, above)"""
     proto = graph("float[2] x, float[k] other", body, STORED + ", float[2] pair = {1, 2}")
     assert repr(shapeinfer.infer_shapes(proto).to_dict()["symbols"]["n0"]["max"]) == "2"
+
+
+MINUS = STORED + ", int64 minus = {-1}, int64 less = {-2}, int64[2] mixed = {2, -2}"
+QUOTIENTS = {
+    "[it] y = Div(a, minus)": True,
+    "[it] y = Div(a, pairs)": True,
+    "below = Min(a, minus) [it] y = Div(a, below)": True,
+    "n = Size(a) by = Neg(n) [it] y = Div(a, by)": True,
+    "y = Div(a, less)": False,
+    "y = Div(a, mixed)": False,
+    "n = Size(a) y = Div(a, n)": False,
+    "above = Max(a, one) y = Div(a, above)": False,
+    "below = Min(a, less) y = Div(a, below)": False,
+    "above = Max(a, zero) y = Div(above, minus)": False,
+    "n = Size(a) y = Div(n, minus)": False,
+}
+
+
+@pytest.mark.parametrize(("body", "traps"), QUOTIENTS.items())
+def test_the_lowest_integer_divided_by_minus_one_is_a_risk(body, traps):
+    proto = graph("int64[n] a", body, MINUS)
+    result = shapeinfer.infer_shapes(proto)
+    lowest = np.iinfo(np.int64).min
+    expected = [(["it"], f"a must be at least {lowest + 1}")] if traps else []
+    assert [
+        (risk.nodes, risk.message.replace("values made from ", "")) for risk in result.risks
+    ] == expected
+    run_all(proto, {"a": ints(lowest + traps)})

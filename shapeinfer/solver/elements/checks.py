@@ -55,12 +55,24 @@ class Finding:
             self.element = maximum(element, -element) if check.magnitude else element
 
     def holds(self) -> bool:
+        if self.check.only_if and self._never_holds(*self.check.only_if):
+            return True
         if self.present is False or self.element is None:
             return self.present is False
         if self.probe.symbols.stays(self.element, self.low, self.high, self.present):
             return True
         ends = self._computed_ends()
         return bool(ends) and all(self.probe.proves(self.inside(end)) for end in ends)
+
+    def _never_holds(self, x: Tensor, number: int) -> bool:
+        if (array := computed(self.probe, x)) is not None:
+            return number not in array
+        for side in ((number + 1, None), (None, number - 1)):
+            finding = Finding(self.probe, Check(self.check.step, x, side, ""))
+            if finding.holds():
+                self.probe.assumptions += finding.probe.assumptions
+                return True
+        return False
 
     def inside(self, size: Size) -> Test:
         low, high = self.low, self.high
@@ -89,7 +101,7 @@ def enforce(s: Solver, check: Check) -> None:
     """Require what the extremes that are attained need. Loose bounds can only clear the check."""
     finding = Finding(s, check)
     check.is_proven = finding.holds()
-    if not check.is_proven and (attained := finding.attained()):
+    if not check.is_proven and not check.only_if and (attained := finding.attained()):
         inside = all_of(*(implies(exists, finding.inside(at)) for exists, at in attained))
         ends = [at for exists, at in attained if exists is True] or [attained[0][1]]
         shown = s.simplify(minimum(*ends)), s.simplify(maximum(*ends))
