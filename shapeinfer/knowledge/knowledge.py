@@ -64,6 +64,8 @@ class Knowledge:
         self._simplified: dict[Term, tuple[int, Any]] = {}
         self._resolved: dict[Symbol, int] = {}
         self.for_now: dict[Any, Any] = {}  # what callers have worked out; it goes at any change
+        # Conditions on the inputs whose proof may rest on data. All forks add to this one.
+        self.proven_with_data: dict[Test, None] = {}
 
     def fork(self) -> Knowledge:
         """A copy for an inner scope: nothing that it learns comes back."""

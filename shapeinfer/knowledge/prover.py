@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shapeinfer import limits
-from shapeinfer.dims import Cond, Symbol, Test, negate
+from shapeinfer.dims import Cond, Symbol, Test, is_on_inputs, negate
 from shapeinfer.dims.expr import Compare
 
 if TYPE_CHECKING:
@@ -23,6 +23,13 @@ def decide(known: Knowledge, cond: Cond) -> bool | None:
     relations = known.relations_on(cond.symbols, _MOST_RELATIONS)
     if not relations and _is_plain(known, cond):
         return None
+    verdict = _by_relations(known, cond, relations)
+    if verdict is not None and is_on_inputs(cond) and not all(map(is_on_inputs, relations)):
+        known.proven_with_data[cond if verdict else negate(cond)] = None
+    return verdict
+
+
+def _by_relations(known: Knowledge, cond: Cond, relations: list[Cond]) -> bool | None:
     seen = known.samples.outcomes(cond, relations) if cond.weight <= limits.ELEMENT_SIZE else {}
     if len(seen) == 2:
         return None

@@ -227,15 +227,20 @@ class _Audit:
         own, exposed = set(self.steps), dict[Step, Demand]()
         order = self.order if masking else {}
         sized = _by_symbol(self.steps if masking else [])
+        # `n * (a - 3) >= 1` on a count n shows `a >= 4` to nodes that have nothing to do with n.
+        leaning = list(self.solver.knowledge.proven_with_data) if masking else []
+        reaches_all = bool(self.scopes) or not all(map(self.base.proves, leaning))
         for demand in masking:
             holder = self._holder(demand.step, own)
+            if self._was_solved_again(demand.step, holder):
+                exposed.setdefault(holder, demand)
             assert demand.record is not None
             symbols = _with_their_sources(
                 [*symbols_of(demand.record.test), *symbols_of(demand.test)]
             )
             seen: set[Tensor | None] = {y for x in symbols for y in _where_born(x)}
             seen.update(y for x in symbols for y in sized.get(x, ()))
-            is_general = bool(self.scopes) or not seen
+            is_general = reaches_all or not seen
             for step in self.steps:
                 if is_general or not seen.isdisjoint(step.inputs):
                     seen.update(step.outputs)
@@ -243,6 +248,14 @@ class _Audit:
                     if is_later and step is not holder and holder not in self.before[step]:
                         exposed.setdefault(step, demand)
         return {step: exposed[step] for step in sorted(exposed, key=order.__getitem__)}
+
+    def _was_solved_again(self, step: Step, holder: Step) -> bool:
+        """A later pass over a subgraph takes for granted what an earlier one has required."""
+        if step is holder or holder not in self.passes:
+            return False
+        while step.parent and step.parent.step is not holder:
+            step = step.parent.step
+        return all(step not in solved.steps for solved in self.passes[holder].values())
 
 
 def _with_their_sources(symbols: list[Symbol]) -> list[Symbol]:

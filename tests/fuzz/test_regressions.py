@@ -163,6 +163,16 @@ UNFORESEEN = {
         y = ArgMax(chosen)""",
         ({"a": 5}, None),
     ),
+    "a least size that only a product with a count had shown": (
+        "float[a] x",
+        """above = Greater(x, none) marks = Cast<to = 7>(above) count = ReduceSum(marks)
+        two = Add(one, one) four = Add(two, two) rest = Neg(one)
+        n = Shape(x) half = Div(n, two) rows = Sub(half, one) fewer = Max(rows, zero)
+        dims = Concat<axis = 0>(fewer, count) grid = ConstantOfShape(dims)
+        flat = Reshape(grid, rest) first = Gather(flat, zero)
+        left = Sub(n, four) sizes = Concat<axis = 0>(four, left) y, other = Split(x, sizes)""",
+        ({"a": 6}, {"a": 3}),
+    ),
 }
 
 
@@ -173,3 +183,16 @@ def test_the_failure_is_foreseen(name):
     verdict = judge(Case(proto, [good], failed=(bad,) if bad else ()))
     assert (verdict.fault, verdict.runs) == (None, 1)
     assert verdict.failures or shapeinfer.infer_shapes(proto).requires
+
+
+def test_a_branch_that_is_solved_twice_keeps_its_risk():
+    proto = model(f"""g (float[2, 3, a] x, float[2, 1, a] late) => (y) {STORED} {{
+        sum = ReduceL1<keepdims = 0>(x) any = Less(none, sum)
+        chosen = If(any) <then_branch = t () => (float[] p) {{
+                pads = Concat<axis = 0>(zero, zero, one, zero, zero, zero)
+                wide = Pad<mode = "reflect">(x, pads) p = Concat<axis = 1>(late, late) }},
+            else_branch = e () => (float[] q) {{ q = Identity(x) }}>
+        taps = Constant<value = float[1, 1, 1] {{1}}>()
+        y = ConvTranspose(late, taps) }}""")
+    verdict = judge(Case(proto, [{"a": 3}], blind=("late",), failed=({"a": 1},)))
+    assert (verdict.fault, verdict.runs, verdict.failures) == (None, 1, 1)
