@@ -235,17 +235,26 @@ class Domain:
         if abs(self.low) > _LARGEST_START or profile.period > _LONGEST_STAIR:
             return None
         low = int(self.low)
-        values = evaluate(dim, {symbol: np.arange(low, low + profile.period + 1)})
-        jumps = np.flatnonzero(np.diff(values))
-        candidate: Size = int(values[0])
-        if self.table is None and len(jumps) and profile.slope:
-            first = int(jumps[0]) + 1
-            rise = int(values[first] - values[0])
-            run = Fraction(rise) / profile.slope
-            if run.denominator == 1 and run >= first:
-                candidate += rise * ((symbol.dim + int(run) - first - low) // int(run))
+        sizes = np.arange(low, low + profile.period + 1)
+        values = evaluate(dim, {symbol: sizes})
+        first, rise, run = 1, 0, 1
+        if self.table is None and profile.slope and (jump := int((values != values[0]).argmax())):
+            height = int(values[jump] - values[0])
+            width = Fraction(height) / profile.slope
+            if width.denominator == 1 and width >= jump:
+                first, rise, run = jump, height, int(width)
         elif profile.slope and self.high == math.inf:
             return None
+
+        def stair(size: Any) -> Any:
+            return int(values[0]) + (rise and rise * ((size + run - first - low) // run))
+
+        # Most formulas are no staircase, which numbers show sooner than the proof does.
+        late = self.below(max(profile.start, low) + profile.period)
+        differs_early = (self.has(sizes) & (values != stair(sizes))).any()
+        if differs_early or evaluate(dim, {symbol: late}) != stair(late):
+            return None
+        candidate: Size = stair(symbol.dim)
         differs = dim != candidate
         part = self.where(differs) if isinstance(differs, Cond) else None
         return candidate if differs is False or (part and part.is_empty) else None
