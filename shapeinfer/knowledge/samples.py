@@ -24,19 +24,19 @@ _DEEPEST = 32  # symbols that bound one another
 
 
 @functools.cache
-def _choices() -> NDArray[np.intp]:
+def _choices(column: int) -> NDArray[np.intp]:
     """Each row draws from a few distances only, so that equations between symbols often hold."""
-    rows, columns = np.arange(_ROWS)[:, None], np.arange(_COLUMNS)
+    rows = np.arange(_ROWS)
 
     def scramble(numbers: Any) -> Any:
         mixed = (numbers + 1) * 2654435761 % 2**32
         return (mixed ^ mixed >> 15) * 73244475 % 2**32 >> 12
 
-    slot = scramble(rows * _COLUMNS + columns) % (1 + rows % 4 + 8 * (rows % 16 == 15))
-    drawn = scramble(rows * 16 + slot) % len(_DISTANCES)
+    slot = scramble(rows * _COLUMNS + column) % (1 + rows % 4 + 8 * (rows % 16 == 15))
+    drawn: NDArray[np.intp] = scramble(rows * 16 + slot) % len(_DISTANCES)
     drawn[(slot == 1) & (rows % 8 < 6)] = 0
-    drawn[: len(_DISTANCES)] = np.arange(len(_DISTANCES))[:, None]
-    return np.ascontiguousarray(drawn.T)
+    drawn[: len(_DISTANCES)] = np.arange(len(_DISTANCES))
+    return drawn
 
 
 class Samples:
@@ -117,7 +117,7 @@ class Samples:
 
     def _drawn(self, symbol: Symbol, domain: Domain, bounds: list[Any]) -> Any:
         """Few rows would meet a chain of bounds by chance, so sizes are moved within them."""
-        column = np.array(_members(domain), np.int64)[_choices()[symbol.serial % _COLUMNS]]
+        column = np.array(_members(domain), np.int64)[_choices(symbol.serial % _COLUMNS)]
         for bound in bounds:
             sign = bound.dim.terms[symbol,]
             end = self._evaluated(symbol.dim - sign * bound.dim)

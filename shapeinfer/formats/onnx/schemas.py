@@ -109,15 +109,11 @@ def signature_of(node: OnnxNode, schema: OpSchema, wiring: Sequence[Any] | None)
     """The schema's type constraints, by the positions that the node's tensors end up in."""
     positions = range(len(node.inputs)) if wiring is None else wiring
     moved = tuple(p if isinstance(p, int) and p < len(node.inputs) else None for p in positions)
-    return _signature(schema.domain, schema.name, schema.since_version, moved, len(node.outputs))
+    return _signature(schema, moved, len(node.outputs))
 
 
 @functools.lru_cache(maxsize=4096)
-def _signature(
-    domain: str, op_type: str, version: int, inputs: tuple[int | None, ...], outputs: int
-) -> Signature:
-    schema = find_schema(domain, op_type, version)
-    assert schema is not None
+def _signature(schema: OpSchema, inputs: tuple[int | None, ...], outputs: int) -> Signature:
     allowed = {c.type_param_str: c.allowed_type_strs for c in schema.type_constraints}
     members: dict[str, tuple[list[int], list[int]]] = {}
     sides = ((schema.inputs, inputs), (schema.outputs, range(outputs)))
@@ -127,12 +123,19 @@ def _signature(
                 parameter = parameters[min(source, len(parameters) - 1)]
                 if parameter.is_homogeneous:
                     members.setdefault(parameter.type_str, ([], []))[side].append(position)
-    groups = []
-    for name, (ins, outs) in members.items():
-        types = allowed.get(name, [name])
-        if all(text.startswith("tensor(") for text in types):
-            groups.append(TypeGroup(tuple(ins), tuple(outs), frozenset(map(_dtype, types))))
+    groups = (
+        TypeGroup(tuple(ins), tuple(outs), dtypes)
+        for name, (ins, outs) in members.items()
+        if (dtypes := _dtypes(*allowed.get(name, [name]))) is not None
+    )
     return Signature(tuple(groups))
+
+
+@functools.cache
+def _dtypes(*types: str) -> frozenset[DType] | None:
+    """None unless all of them are tensors."""
+    are_tensors = all(text.startswith("tensor(") for text in types)
+    return frozenset(map(_dtype, types)) if are_tensors else None
 
 
 @functools.cache
