@@ -99,7 +99,10 @@ def _read(path: Path, signature: str | None) -> Graph:
         return read_model(model, Folder.of(path))
     suffix = path.suffix.lower()
     if suffix in suffixes.TEXT or not re.search(rb"[\x00-\x08\x0e-\x1a]", data[:4096]):
-        return _read_text(data, path)
+        try:
+            return _read_text(data, path)
+        except ModelError as error:
+            raise ModelError(f"{error}{foreign.colour_advice(data)}") from None
     if data.startswith(_GRAPH_DEF_STARTS):
         return _tensorflow().read_bytes(data)
     if data.startswith(_ONNX_START):

@@ -35,3 +35,11 @@ def recognize(data: bytes) -> str | None:
     """What the file is and what to do about it, if it is known to be no model."""
     head = data[:512] if data[:512].strip() else data
     return next((what for pattern, what in _KINDS if re.match(pattern, head)), None)
+
+
+def colour_advice(text: bytes) -> str:
+    """For a text that could not be read: output saved from a terminal keeps its colour codes."""
+    if not (code := re.search(rb"\x1b\[[0-9;]*m", text)):
+        return ""
+    line = text.count(b"\n", 0, code.start()) + 1
+    return f"; line {line} holds a terminal's colour code: save the text without colours"

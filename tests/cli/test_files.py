@@ -48,6 +48,17 @@ def test_a_file_that_is_no_model(command, tmp_path, data, cause):
     assert cause in refusal(command, path).removeprefix(f"shapeinfer: {path}")
 
 
+@pytest.mark.parametrize("name", ["unet.onnxtxt", "keyword_spotter.pbtxt"])
+@pytest.mark.parametrize("line", [1, 4])
+def test_colour_codes_are_named_with_their_line(command, tmp_path, name, line):
+    lines = (EXAMPLES / name).read_text().splitlines()
+    lines[line - 1] = f"\x1b[32m{lines[line - 1]}\x1b[0m"
+    (path := tmp_path / name).write_text("\n".join(lines))
+    message = refusal(command, path)
+    assert f"line {line} holds a terminal's colour code" in message
+    assert "\x1b" not in message
+
+
 def test_a_folder_or_an_absent_file(command, tmp_path):
     assert "it is a folder" in refusal(command, tmp_path)
     assert "No such file" in refusal(command, tmp_path / "absent.onnx")
